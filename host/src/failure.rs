@@ -1,0 +1,69 @@
+//! The ways that work for an agent can fail, by whose failure it is.
+
+use serde::{Deserialize, Serialize};
+
+/// A call that failed, as the agent hears of it. The attempt goes on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "kind", content = "message", rename_all = "kebab-case")]
+pub enum CallError {
+    /// Names the setting that would allow the call.
+    #[error("denied: {0}")]
+    Denied(String),
+    #[error("invalid: {0}")]
+    Invalid(String),
+    #[error("not found: {0}")]
+    NotFound(String),
+    #[error("exhausted: {0}")]
+    Exhausted(String),
+    #[error("context full: {0}")]
+    ContextFull(String),
+    #[error("failed: {0}")]
+    Failed(String),
+}
+
+/// The closed list of failures that are not the agent's.
+///
+/// A fault earns a retry, so raise one only after a probe that the agent has no part in.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(tag = "kind", content = "message", rename_all = "kebab-case")]
+pub enum Fault {
+    #[error("{0}")]
+    EngineDown(String),
+    #[error("{0}")]
+    ProviderDown(String),
+    #[error("{0}")]
+    ImageUnavailable(String),
+    #[error("{0}")]
+    CapsuleUnavailable(String),
+    #[error("{0}")]
+    WorkerLost(String),
+}
+
+/// Why the host ends an attempt before its agent returns.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Stop {
+    #[error("the time limit was reached")]
+    TimeLimit,
+    #[error("{0}")]
+    ResourceLimit(String),
+    #[error(transparent)]
+    Fault(#[from] Fault),
+    /// No attempt can go on, as with a wrong API key. The run stops, and can be resumed.
+    #[error("{0}")]
+    Abort(String),
+}
+
+/// What a capability's backend can answer in place of a reply.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Failure {
+    #[error(transparent)]
+    Call(#[from] CallError),
+    #[error(transparent)]
+    Stop(#[from] Stop),
+}
+
+impl From<Fault> for Failure {
+    fn from(fault: Fault) -> Self {
+        Self::Stop(fault.into())
+    }
+}

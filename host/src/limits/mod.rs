@@ -1,0 +1,49 @@
+//! Every bound, by name: here those that a run sets, and in the files beside this the fixed ones.
+
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+pub const KIB: u64 = 1 << 10;
+pub const MIB: u64 = 1 << 20;
+pub const GIB: u64 = 1 << 30;
+
+/// What one attempt may use. The defaults are the paper's.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Limits {
+    pub seconds: f64,
+    /// None where the model has no known price.
+    pub cost_usd: Option<f64>,
+    pub tokens: Option<u64>,
+    pub memory_bytes: u64,
+    pub cpus: f64,
+    /// Soft: it is measured as the attempt goes, not enforced by the filesystem.
+    pub disk_bytes: u64,
+    pub processes: u32,
+    /// Calls from the agent and requests from its container, together.
+    pub calls: u64,
+    pub transcript_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Self {
+        Self {
+            seconds: 8100.0,
+            cost_usd: Some(4.0),
+            tokens: None,
+            memory_bytes: 16 * GIB,
+            cpus: 2.0,
+            disk_bytes: 80 * GIB,
+            processes: 2048,
+            calls: 100_000,
+            transcript_bytes: GIB,
+        }
+    }
+}
+
+impl Limits {
+    pub fn time(&self) -> Duration {
+        const YEAR: f64 = 365.0 * 86_400.0;
+        Duration::try_from_secs_f64(self.seconds.min(YEAR)).unwrap_or_default()
+    }
+}

@@ -1,0 +1,135 @@
+//! Text as people save it, and as it is safe to show.
+
+use std::borrow::Cow;
+
+use anyhow::{Context, Result, bail};
+use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use serde::de::DeserializeOwned;
+
+/// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
+pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
+    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [1.., 0, ..] => (UTF_16LE, 0),
+        [0, 1.., ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    });
+    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
+    if malformed {
+        let before = text.split(char::REPLACEMENT_CHARACTER).next();
+        let line = before.unwrap_or_default().matches('\n').count() + 1;
+        bail!(
+            "line {line} is not valid {}; save the file as UTF-8",
+            encoding.name()
+        );
+    }
+    Ok(text)
+}
+
+/// Parses JSON from a file that a person or a Python program wrote. An error names the place.
+pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
+    let text = decode(bytes)?;
+    let json = null_for_non_finite(&text);
+    let mut reader = serde_json::Deserializer::from_str(&json);
+    let value = serde_path_to_error::deserialize(&mut reader)?;
+    reader.end().context("more text follows the JSON")?;
+    Ok(value)
+}
+
+/// Replaces the bare `NaN` and `Infinity` that Python writes, and JSON lacks, with `null`.
+pub fn null_for_non_finite(json: &str) -> Cow<'_, str> {
+    static TOKEN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
+        regex::Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"?|-?Infinity|NaN"#).expect("a valid pattern")
+    });
+    if !json.contains("NaN") && !json.contains("Infinity") {
+        return json.into();
+    }
+    TOKEN.replace_all(json, |token: &regex::Captures<'_>| match &token[0] {
+        string if string.starts_with('"') => string.to_owned(),
+        _ => "null".to_owned(),
+    })
+}
+
+/// Escapes all that a terminal would obey, other than a new line or a tab.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_obeyed = |c: char| {
+        (c.is_control() && c != '\n' && c != '\t')
+            || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_obeyed) {
+        return text.into();
+    }
+    let mut safe = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_obeyed(c) {
+            safe.extend(c.escape_default());
+        } else {
+            safe.push(c);
+        }
+    }
+    safe.into()
+}
+
+/// One printable line of at most `width` characters.
+pub fn one_line(text: &str, width: usize) -> String {
+    let words: Vec<&str> = text.split_whitespace().take(width).collect();
+    clip(&printable(&words.join(" ")), width).into_owned()
+}
+
+/// At most `width` characters, the last an ellipsis if some were cut.
+pub fn clip(text: &str, width: usize) -> Cow<'_, str> {
+    if text.chars().nth(width).is_none() {
+        return text.into();
+    }
+    let kept = text.chars().take(width.saturating_sub(1));
+    kept.chain(['…']).collect::<String>().into()
+}
+
+/// A size in the binary units that the command line takes.
+pub fn size(bytes: u64) -> String {
+    indicatif::HumanBytes(bytes).to_string().replace(".00", "")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::{Value, json};
+
+    #[test]
+    fn json_reads_the_same_in_every_encoding() {
+        let text = "{\"é\": 1}\r\n";
+        let marked = format!("\u{feff}{text}");
+        let little = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        let big = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+        let files: [Vec<u8>; 5] = [
+            little(text),
+            big(text),
+            little(&marked),
+            big(&marked),
+            marked.into(),
+        ];
+        for file in files {
+            assert_eq!(parse_json::<Value>(&file).unwrap(), json!({"é": 1}));
+        }
+    }
+
+    #[test]
+    fn another_encoding_is_refused_with_its_line() {
+        let error = decode(b"a\nb\xe9c").unwrap_err().to_string();
+        assert_eq!(error, "line 2 is not valid UTF-8; save the file as UTF-8");
+    }
+
+    #[test]
+    fn only_bare_non_finite_numbers_become_null() {
+        let parsed: Value = parse_json(br#"{"a \" NaN": [NaN, -Infinity, "Infinity"]}"#).unwrap();
+        assert_eq!(parsed, json!({"a \" NaN": [null, null, "Infinity"]}));
+    }
+
+    #[test]
+    fn a_terminal_obeys_nothing_printable() {
+        assert_eq!(
+            printable("a\x1b[2J\r\u{9b}\u{202e}\n"),
+            "a\\u{1b}[2J\\r\\u{9b}\\u{202e}\n"
+        );
+        assert_eq!(one_line("één\n twee drie", 8), "één twe…");
+    }
+}

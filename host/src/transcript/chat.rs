@@ -1,0 +1,117 @@
+//! A conversation with a model, as the interface has it and as it is stored.
+
+use std::ops::AddAssign;
+
+use serde::{Deserialize, Serialize};
+
+/// A picture that `vision.load` issued. An agent may pass any text as one.
+pub type Figure = String;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct ChatRequest {
+    pub messages: Vec<Message>,
+    pub tools: Vec<Tool>,
+    /// JSON text, as the agent gave it.
+    pub settings: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "role", rename_all = "kebab-case")]
+pub enum Message {
+    System { text: String },
+    User { text: String, figures: Vec<Figure> },
+    Assistant(Turn),
+    Tool(ToolResult),
+}
+
+/// What the model said in one turn.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Turn {
+    pub text: String,
+    pub tool_calls: Vec<ToolCall>,
+    /// None in a turn that the agent wrote itself.
+    pub id: Option<String>,
+    /// JSON text: `stop`, `usage`, `cost_usd`, `reasoning`. Empty in a turn that is sent back.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub details: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Tool {
+    pub name: String,
+    pub description: String,
+    /// A JSON Schema, as text.
+    pub parameters: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolCall {
+    pub id: String,
+    pub name: String,
+    /// As the model wrote them, so possibly malformed.
+    pub arguments: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct ToolResult {
+    pub call_id: String,
+    pub content: String,
+    pub figures: Vec<Figure>,
+    pub is_error: bool,
+}
+
+/// Tokens by how they are priced. No token is in two classes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Usage {
+    pub input: u64,
+    pub cached: u64,
+    pub cache_write: u64,
+    pub output: u64,
+    pub reasoning: u64,
+    /// The provider left out a count, so the host estimated it.
+    pub estimated: bool,
+}
+
+impl Usage {
+    pub fn total(&self) -> u64 {
+        [self.cached, self.cache_write, self.output, self.reasoning]
+            .into_iter()
+            .fold(self.input, u64::saturating_add)
+    }
+}
+
+/// What model calls have used.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Spend {
+    pub model_calls: u64,
+    pub usage: Usage,
+    /// None once any call had no known price.
+    pub cost_usd: Option<f64>,
+}
+
+impl Default for Spend {
+    fn default() -> Self {
+        Self {
+            model_calls: 0,
+            usage: Usage::default(),
+            cost_usd: Some(0.0),
+        }
+    }
+}
+
+impl AddAssign for Spend {
+    fn add_assign(&mut self, more: Self) {
+        for (sum, count) in [
+            (&mut self.model_calls, more.model_calls),
+            (&mut self.usage.input, more.usage.input),
+            (&mut self.usage.cached, more.usage.cached),
+            (&mut self.usage.cache_write, more.usage.cache_write),
+            (&mut self.usage.output, more.usage.output),
+            (&mut self.usage.reasoning, more.usage.reasoning),
+        ] {
+            *sum = sum.saturating_add(count);
+        }
+        self.usage.estimated |= more.usage.estimated;
+        self.cost_usd = self.cost_usd.zip(more.cost_usd).map(|(a, b)| a + b);
+    }
+}

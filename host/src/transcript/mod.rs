@@ -1,0 +1,3 @@
+//! What happened in an attempt: all of it, in order.
+
+pub mod chat;
