@@ -151,19 +151,11 @@ async fn build_on_pulled_base(engine: &Engine, log: &Path) -> Result<()> {
     let docker = engine.docker().clone().with_timeout(PATIENCE);
     let context = Some(bollard::body_full(RECIPE.into()));
     let mut progress = std::pin::pin!(docker.build_image(options.build(), None, context));
-    while let Some(step) = progress.try_next().await.map_err(explain)? {
+    while let Some(step) = progress.try_next().await? {
         log.write_all(step.stream.unwrap_or_default().as_bytes())?;
     }
     ensure!(is_current(engine).await?, "the engine made no image");
     Ok(())
-}
-
-/// bollard's own message leaves out what the engine said.
-fn explain(error: bollard::errors::Error) -> anyhow::Error {
-    match error {
-        bollard::errors::Error::DockerStreamError { error } => anyhow::anyhow!(error),
-        other => other.into(),
-    }
 }
 
 #[cfg(test)]

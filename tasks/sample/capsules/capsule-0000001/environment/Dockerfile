@@ -1,0 +1,6 @@
+FROM debian:bookworm-slim
+
+ARG DEBIAN_FRONTEND=noninteractive
+RUN apt-get update \
+    && apt-get install -y --no-install-recommends python3 python-is-python3 python3-numpy python3-pil fonts-dejavu-core \
+    && rm -rf /var/lib/apt/lists/*

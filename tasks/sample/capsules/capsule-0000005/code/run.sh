@@ -1,0 +1,4 @@
+#!/usr/bin/env bash
+set -e
+
+python -u reliability.py
