@@ -31,6 +31,7 @@ mod options;
 pub mod report;
 pub mod shell;
 pub mod task;
+pub mod tool_loop;
 pub mod vision;
 
 pub use agent::{Agent, Assignment};
