@@ -1,0 +1,155 @@
+//! The running container of an attempt, and the commands sent to it.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use tokio::sync::{Mutex, watch};
+
+use super::container::{Container, Role, Spec};
+use super::engine::Engine;
+use super::link::Link;
+use super::protocol::{Excerpt, Frame, Message};
+use super::slot::Slot;
+use super::workspace::Workspace;
+use crate::failure::{CallError, Failure, Stop};
+use crate::limits::sandbox::{COMMAND_BYTES, OUTPUT_END_BYTES, SUPERVISOR_REPLY};
+use crate::text;
+use crate::transcript::Output;
+
+pub struct Sandbox {
+    engine: Engine,
+    slot: Arc<Slot>,
+    shell: Container,
+    link: Arc<Link>,
+    /// Held for each command: there is one shell.
+    turn: Mutex<()>,
+    pauses: Mutex<u32>,
+    is_paused: watch::Sender<bool>,
+}
+
+impl Sandbox {
+    pub async fn start(
+        engine: &Engine,
+        workspace: &Workspace,
+        spec: Spec,
+    ) -> Result<Self, Failure> {
+        let (slot, role) = (&workspace.slot, Role::Shell(workspace.capsule.clone()));
+        let (shell, channel) = Container::start(engine, slot, &spec, role).await?;
+        let link = Arc::new(Link::new(channel));
+        slot.set_supervisor(Arc::downgrade(&link));
+        Ok(Self {
+            engine: engine.clone(),
+            slot: slot.clone(),
+            shell,
+            link,
+            turn: Mutex::default(),
+            pauses: Mutex::default(),
+            is_paused: watch::Sender::new(false),
+        })
+    }
+
+    /// Runs a command in the shell. Time spent paused does not count towards `timeout`.
+    pub async fn exec(&self, command: &str, timeout: Duration) -> Result<Output, Failure> {
+        if command.len() > COMMAND_BYTES || command.contains('\0') {
+            Err(CallError::Invalid(format!(
+                "a command has at most {}, and no NUL; write larger text to a file",
+                text::size(COMMAND_BYTES as u64)
+            )))?;
+        }
+        let _turn = self.turn.lock().await;
+        let request = Message::Exec(command.into(), OUTPUT_END_BYTES);
+        let (id, mut reply) = self.link.request(request);
+        let mut answer = self.within(timeout, &mut reply).await;
+        if answer.is_none() {
+            let message = Message::Kill;
+            self.link.send(Frame { id, message });
+            answer = self.within(SUPERVISOR_REPLY, &mut reply).await;
+        }
+        match answer {
+            Some(Ok(Message::Done(exit_code, stdout, stderr)))
+                if fits(&stdout) && fits(&stderr) =>
+            {
+                Ok(Output {
+                    exit_code,
+                    omitted_bytes: stdout.omitted.saturating_add(stderr.omitted),
+                    stdout: to_text(stdout),
+                    stderr: to_text(stderr),
+                })
+            }
+            Some(Ok(Message::Failed(reason))) => {
+                Err(CallError::Failed(text::one_line(&reason, 400)))?
+            }
+            _ => Err(self.lost().await),
+        }
+    }
+
+    /// A container that dies or stops answering is the agent's doing, unless the engine is down.
+    async fn lost(&self) -> Failure {
+        if let Err(fault) = self.engine.probe().await {
+            return fault.into();
+        }
+        self.shell.kill().await;
+        let reason = "the container died or stopped answering, perhaps for want of memory";
+        Stop::ResourceLimit(reason.into()).into()
+    }
+
+    /// None if the containers run for all of `time` before `work` is done.
+    async fn within<T>(&self, mut time: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let mut is_paused = self.is_paused.subscribe();
+        let expiry = async {
+            loop {
+                let _ = is_paused.wait_for(|is_paused| !is_paused).await;
+                let since = Instant::now();
+                let pause = tokio::time::timeout(time, is_paused.changed());
+                if pause.await.is_err() {
+                    return;
+                }
+                time = time.saturating_sub(since.elapsed());
+            }
+        };
+        tokio::select! { biased; done = work => Some(done), () = expiry => None }
+    }
+
+    /// Freezes every process of the attempt, until each `pause` has had its `resume`.
+    pub async fn pause(&self) {
+        let mut pauses = self.pauses.lock().await;
+        *pauses += 1;
+        if *pauses == 1 {
+            self.is_paused.send_replace(true);
+            self.shell.set_paused(true).await;
+        }
+    }
+
+    pub async fn resume(&self) {
+        let mut pauses = self.pauses.lock().await;
+        *pauses = pauses.saturating_sub(1);
+        if *pauses == 0 && self.is_paused.send_replace(false) {
+            self.shell.set_paused(false).await;
+        }
+    }
+
+    /// Afterwards no process of the attempt lives, and the host can read the whole workspace.
+    pub async fn stop(&self) {
+        let is_paused = *self.is_paused.borrow();
+        let is_readable = rustix::process::geteuid().is_root()
+            || (!is_paused && (self.link.count(Message::Finish, SUPERVISOR_REPLY).await).is_some());
+        self.shell.kill().await;
+        self.slot.set_supervisor(Weak::new());
+        if !is_readable && let Err(error) = self.slot.reclaim_all().await {
+            tracing::warn!("cannot take back a workspace's files: {error:#}");
+        }
+    }
+}
+
+fn fits(excerpt: &Excerpt) -> bool {
+    excerpt.head.len().max(excerpt.tail.len()) <= OUTPUT_END_BYTES as usize
+}
+
+fn to_text(excerpt: Excerpt) -> String {
+    let mut bytes = excerpt.head;
+    if excerpt.omitted > 0 {
+        bytes.extend(format!("\n[{} bytes omitted]\n", excerpt.omitted).bytes());
+    }
+    bytes.extend(excerpt.tail);
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,75 @@
+//! One of a command's output streams, of which both ends are kept.
+
+use std::collections::VecDeque;
+use std::fs::{self, File, OpenOptions, Permissions};
+use std::io::{self, Read};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+
+use crate::channel::CHUNK_BYTES;
+use crate::protocol::Excerpt;
+use crate::sys;
+
+/// The most that a pipe can be made to hold.
+const PIPE_BYTES: usize = 1 << 20;
+
+pub struct Capture {
+    pub pipe: File,
+    /// Keeps the pipe from looking finished before the shell has opened it.
+    _writer: File,
+    kept_bytes: usize,
+    head: Vec<u8>,
+    tail: VecDeque<u8>,
+    omitted: u64,
+}
+
+impl Capture {
+    /// A new pipe at `path`. Jobs of earlier commands keep the pipe that was there before.
+    pub fn new(path: &str, kept_bytes: usize) -> io::Result<Self> {
+        let _ = fs::remove_file(path);
+        sys::make_fifo(path)?;
+        // A process that has changed user may still open `/dev/stdout`.
+        fs::set_permissions(path, Permissions::from_mode(0o666))?;
+        let open = |options: &mut OpenOptions| options.custom_flags(sys::O_NONBLOCK).open(path);
+        Ok(Self {
+            pipe: open(OpenOptions::new().read(true))?,
+            _writer: open(OpenOptions::new().write(true))?,
+            kept_bytes,
+            head: Vec::new(),
+            tail: VecDeque::new(),
+            omitted: 0,
+        })
+    }
+
+    /// Reads once, and says how much there was.
+    pub fn read(&mut self) -> usize {
+        let mut chunk = [0; CHUNK_BYTES];
+        let count = self.pipe.read(&mut chunk).unwrap_or(0);
+        self.push(&chunk[..count]);
+        count
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(self.kept_bytes - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        let excess = self.tail.len().saturating_sub(self.kept_bytes);
+        self.tail.drain(..excess);
+        self.omitted += excess as u64;
+    }
+
+    /// What was written so far, and the pipe, which background jobs may go on writing to.
+    pub fn finish(mut self) -> (Excerpt, File) {
+        let mut drained = 0;
+        while drained < PIPE_BYTES
+            && let count @ 1.. = self.read()
+        {
+            drained += count;
+        }
+        let excerpt = Excerpt {
+            head: self.head,
+            omitted: self.omitted,
+            tail: self.tail.into(),
+        };
+        (excerpt, self.pipe)
+    }
+}

@@ -1,0 +1,100 @@
+//! The static program that is process 1 in each of Proctor's containers.
+//!
+//! Under other names it is the container's `docker` and `sudo`.
+
+mod capture;
+mod channel;
+mod docker;
+mod filter;
+mod forwarder;
+mod ownership;
+mod processes;
+mod protocol;
+mod server;
+mod shell;
+mod sibling;
+mod sudo;
+mod sys;
+mod user;
+
+use std::path::Path;
+use std::{env, fs, io, process};
+
+use protocol::{ALIASES, Message, PROGRAMS, SUPERVISOR};
+
+fn main() {
+    let mut arguments = env::args_os();
+    let program = arguments.next().unwrap_or_default();
+    let name = Path::new(&program).file_name().unwrap_or_default();
+    let result = match name.to_str() {
+        Some("sudo") => sudo::run(arguments.collect()),
+        Some("docker" | "nvidia-docker") => docker::run(arguments.map(to_text).collect()),
+        // Anywhere but in a container of its own, it would kill processes that are not its to kill.
+        Some(SUPERVISOR) if process::id() == 1 => {
+            supervise(&arguments.map(to_text).collect::<Vec<_>>()).or_else(|error| {
+                channel::tell_host(Message::Failed(error.to_string()));
+                Ok(1)
+            })
+        }
+        _ => Err(io::Error::other("only Proctor starts this program")),
+    };
+    process::exit(result.unwrap_or_else(|error| {
+        eprintln!("{}: {error}", name.display());
+        1
+    }));
+}
+
+fn to_text(text: std::ffi::OsString) -> String {
+    text.to_string_lossy().into_owned()
+}
+
+fn supervise(arguments: &[String]) -> io::Result<i32> {
+    let ready = Message::Ready(sys::has_seccomp_filter());
+    sys::shield_self()?;
+    filter::install()?;
+    match arguments {
+        [role, process_limit, capsule @ ..] if role == "shell" => {
+            furnish()?;
+            let process_limit = process_limit.parse().map_err(io::Error::other)?;
+            let server = server::Server::start(process_limit, capsule.first())?;
+            channel::tell_host(ready);
+            server.run()
+        }
+        [role] if role == "sibling" => {
+            furnish()?;
+            channel::tell_host(ready);
+            sibling::run()
+        }
+        [role] if role == "reclaim" => {
+            channel::tell_host(ready);
+            channel::tell_host(Message::Count(ownership::reclaim_all()?));
+            Ok(0)
+        }
+        _ => Err(io::Error::other("unknown arguments")),
+    }
+}
+
+/// Gives the container `docker`, `sudo` and the forwarded ports.
+fn furnish() -> io::Result<()> {
+    let path = env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".into());
+    // SAFETY: there is no other thread yet.
+    unsafe { env::set_var("PATH", format!("{PROGRAMS}:{path}")) };
+    // For a login shell, which sets a PATH of its own.
+    for alias in ALIASES {
+        let _ = std::os::unix::fs::symlink(
+            format!("{PROGRAMS}/{alias}"),
+            format!("/usr/local/bin/{alias}"),
+        );
+    }
+    forwarder::start()
+}
+
+/// Makes `place` a symlink to `source`, instead of whatever the image has there.
+fn link(source: &Path, place: &Path) -> io::Result<()> {
+    match fs::symlink_metadata(place) {
+        Ok(old) if old.is_dir() => fs::remove_dir_all(place)?,
+        Ok(_) => fs::remove_file(place)?,
+        Err(_) => {}
+    }
+    std::os::unix::fs::symlink(source, place)
+}

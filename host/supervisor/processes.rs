@@ -1,0 +1,125 @@
+//! Which command each process came from, and how a command's processes are ended.
+//!
+//! A command's number is kept in a limit that nothing enforces. Every descendant inherits it,
+//! through `setsid`, `env -i` and a change of user.
+
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
+use std::time::{Duration, Instant};
+use std::{fs, io, thread};
+
+use crate::sys::{self, EVERYONE, SIGCONT, SIGKILL, SIGSTOP};
+
+const FIRST_TAG: u64 = 1 << 60;
+/// How long a killed process may take to go. One that is stuck in the kernel runs no more code.
+const PATIENCE: Duration = Duration::from_secs(5);
+
+struct Process {
+    pid: i32,
+    threads: u32,
+    /// None if the process has changed its tag.
+    command: Option<u32>,
+}
+
+pub fn tag(pid: i32, command: u32) -> io::Result<()> {
+    sys::set_resident_limit(pid, FIRST_TAG + u64::from(command) * 1024)
+}
+
+fn pids() -> impl Iterator<Item = i32> {
+    let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+    let pids = entries.filter_map(|entry| entry.file_name().to_str()?.parse().ok());
+    pids.filter(|&pid| pid != 1)
+}
+
+/// None if the process has ended.
+fn inspect(pid: i32) -> Option<Process> {
+    let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
+    let stat = String::from_utf8_lossy(&stat);
+    let mut fields = stat.rsplit_once(") ")?.1.split(' ');
+    let (state, threads) = (fields.next()?, fields.nth(16)?.parse().ok()?);
+    // A process whose first thread has ended looks like a zombie while the others run.
+    if matches!(state, "Z" | "X") && threads <= 1 {
+        return None;
+    }
+    let limits = fs::read_to_string(format!("/proc/{pid}/limits")).unwrap_or_default();
+    let command = || {
+        let (_, limit) = limits.split_once("Max resident set")?;
+        let limit: u64 = limit.split_whitespace().next()?.parse().ok()?;
+        u32::try_from(limit.checked_sub(FIRST_TAG)? / 1024).ok()
+    };
+    Some(Process {
+        pid,
+        threads,
+        command: command(),
+    })
+}
+
+fn kill_where(is_doomed: impl Fn(&Process) -> bool) {
+    // With everything stopped at one stroke, nothing can fork its way ahead of the search.
+    sys::kill(EVERYONE, SIGSTOP);
+    let started = Instant::now();
+    loop {
+        let doomed = pids().filter_map(inspect).filter(&is_doomed);
+        let killed = doomed.filter(|process| sys::kill(process.pid, SIGKILL));
+        if killed.count() == 0 || started.elapsed() > PATIENCE {
+            break;
+        }
+        thread::sleep(Duration::from_millis(2));
+    }
+    sys::kill(EVERYONE, SIGCONT);
+}
+
+/// Spares only what shows that it came from an earlier command.
+pub fn kill_command(id: u32) {
+    kill_where(|process| process.command.is_none_or(|command| command >= id));
+}
+
+pub fn kill_all() {
+    sys::kill(EVERYONE, SIGKILL);
+    kill_where(|_| true);
+}
+
+/// If the process table is nearly full, kills the jobs of the command that holds most of it,
+/// unless that is the command `running`. Says whether it did.
+pub fn make_room(limit: u32, running: u32, shell: Option<i32>) -> bool {
+    let count = |name| {
+        let folders = ["/sys/fs/cgroup", "/sys/fs/cgroup/pids"].iter();
+        let mut texts = folders.map(|folder| fs::read_to_string(format!("{folder}/{name}")));
+        texts.find_map(|text| text.ok()?.trim().parse::<u32>().ok())
+    };
+    let used = count("pids.current").unwrap_or_else(|| pids().count() as u32);
+    let limit = count("pids.max").unwrap_or(limit);
+    if used < limit - limit / 8 {
+        return false;
+    }
+    let mut threads = HashMap::<_, u32>::new();
+    sys::kill(EVERYONE, SIGSTOP);
+    for process in pids().filter_map(inspect) {
+        *threads.entry(process.command).or_default() += process.threads;
+    }
+    let largest = threads.into_iter().max_by_key(|&(_, threads)| threads);
+    match largest {
+        Some((command, _)) if command != Some(running) => {
+            kill_where(|process| process.command == command && Some(process.pid) != shell);
+            true
+        }
+        _ => {
+            sys::kill(EVERYONE, SIGCONT);
+            false
+        }
+    }
+}
+
+/// The disk space in files that are deleted but open, which no walk of a folder finds.
+pub fn deleted_bytes() -> u64 {
+    let memory = ["/dev", "/dev/shm"].map(|path| fs::metadata(path).map(|m| m.dev()).ok());
+    let folders = pids().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok());
+    let mut seen = HashSet::new();
+    let files = folders.flatten().flatten();
+    files
+        .filter_map(|entry| fs::metadata(entry.path()).ok())
+        .filter(|file| file.is_file() && file.nlink() == 0 && !memory.contains(&Some(file.dev())))
+        .filter(|file| seen.insert((file.dev(), file.ino())))
+        .map(|file| file.blocks() * 512)
+        .sum()
+}

@@ -1,0 +1,291 @@
+//! What the host, the supervisor and the `docker` client say to each other.
+//!
+//! The host compiles this file too, so both ends always agree. A frame is its length, an id and a
+//! message; numbers are little-endian, and strings and lists follow their count.
+
+/// The read-only folder that holds the supervisor under each of its names.
+pub const PROGRAMS: &str = "/.proctor";
+pub const SUPERVISOR: &str = "supervisor";
+pub const ALIASES: [&str; 3] = ["docker", "nvidia-docker", "sudo"];
+pub const WORKSPACE: &str = "/workspace";
+/// The folders of a capsule that are also at the root of the container.
+pub const CAPSULE_FOLDERS: [&str; 3] = ["code", "data", "results"];
+/// A sibling's workspace is out of the way, so that a volume can be called `/workspace`.
+pub const SIBLING_WORKSPACE: &str = "/.workspace";
+/// The folder of the sockets that the forwarder serves.
+pub const SOCKETS: &str = "/run/proctor";
+/// The folder of the broker's socket. Siblings lack it.
+pub const BROKER: &str = "/run/proctor-broker";
+pub const BROKER_SOCKET: &str = "docker.sock";
+pub const MAX_FRAME_BYTES: usize = 2 << 20;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Frame {
+    /// A reply repeats its request's id.
+    pub id: u32,
+    pub message: Message,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Message {
+    /// The supervisor's first words: whether the engine put it under a seccomp filter.
+    Ready(bool),
+    /// The answer to anything that could not be done.
+    Failed(String),
+    /// A command, and how many bytes to keep from each end of each stream. Answered by `Done`.
+    Exec(String, u32),
+    /// Ends the command with this frame's id, if it is still running.
+    Kill,
+    /// An exit code, unless the command was killed, then stdout and stderr.
+    Done(Option<i32>, Excerpt, Excerpt),
+    /// Gives the host's user the way to a path in the workspace. Answered by `Count`.
+    Reclaim(String),
+    /// Ends every process and gives the host's user the whole workspace. Answered by `Count`.
+    Finish,
+    /// Asks for the bytes in files that are deleted but open. Answered by `Count`.
+    MeasureDeleted,
+    Count(u64),
+    /// The `docker` client's request. Answered as `Launch` is.
+    Docker(Invocation),
+    /// What a sibling is to run. Answered by `Stdout` and `Stderr`, then `Exit` or `Failed`.
+    Launch(Launch),
+    /// Asks the `docker` client to send its input.
+    WantStdin,
+    /// Empty at the end of the input.
+    Stdin(Vec<u8>),
+    Stdout(Vec<u8>),
+    Stderr(Vec<u8>),
+    Exit(i32),
+}
+
+/// Both ends of a stream.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Excerpt {
+    pub head: Vec<u8>,
+    pub omitted: u64,
+    pub tail: Vec<u8>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Invocation {
+    pub arguments: Vec<String>,
+    pub folder: String,
+    /// For `--env NAME`, which passes on the client's own value.
+    pub environment: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Launch {
+    pub command: Vec<String>,
+    pub folder: String,
+    pub user: String,
+    pub environment: Vec<(String, String)>,
+    /// Each source, relative to the workspace, with its absolute target.
+    pub volumes: Vec<(String, String)>,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Malformed;
+
+impl From<Malformed> for std::io::Error {
+    fn from(_: Malformed) -> Self {
+        Self::new(std::io::ErrorKind::InvalidData, "a malformed frame")
+    }
+}
+
+impl Frame {
+    pub fn encode(&self) -> Vec<u8> {
+        let mut bytes = vec![0; 4];
+        self.id.put(&mut bytes);
+        self.message.put(&mut bytes);
+        let length = (bytes.len() - 4) as u32;
+        bytes[..4].copy_from_slice(&length.to_le_bytes());
+        bytes
+    }
+
+    /// The frame at the start of `bytes` and its size, or None if it is not all there yet.
+    pub fn decode(bytes: &[u8]) -> Result<Option<(Self, usize)>, Malformed> {
+        let Some((length, rest)) = bytes.split_first_chunk() else {
+            return Ok(None);
+        };
+        let length = u32::from_le_bytes(*length) as usize;
+        if length > MAX_FRAME_BYTES {
+            return Err(Malformed);
+        }
+        let Some(mut body) = rest.get(..length) else {
+            return Ok(None);
+        };
+        let (id, message) = Wire::take(&mut body)?;
+        if !body.is_empty() {
+            return Err(Malformed);
+        }
+        Ok(Some((Self { id, message }, 4 + length)))
+    }
+}
+
+impl From<Message> for Frame {
+    fn from(message: Message) -> Self {
+        Self { id: 0, message }
+    }
+}
+
+trait Wire: Sized {
+    fn put(&self, bytes: &mut Vec<u8>);
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed>;
+}
+
+macro_rules! wire_numbers {
+    ($($number:ty),*) => {$(
+        impl Wire for $number {
+            fn put(&self, bytes: &mut Vec<u8>) {
+                bytes.extend_from_slice(&self.to_le_bytes());
+            }
+
+            fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+                let (number, rest) = bytes.split_first_chunk().ok_or(Malformed)?;
+                *bytes = rest;
+                Ok(Self::from_le_bytes(*number))
+            }
+        }
+    )*};
+}
+
+macro_rules! wire_struct {
+    ($name:ident: $($field:ident),*) => {
+        impl Wire for $name {
+            fn put(&self, bytes: &mut Vec<u8>) {
+                $(self.$field.put(bytes);)*
+            }
+
+            fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+                Ok(Self { $($field: Wire::take(bytes)?),* })
+            }
+        }
+    };
+}
+
+macro_rules! wire_enum {
+    ($name:ident: $($tag:literal => $case:ident $(($($field:ident),*))?,)*) => {
+        impl Wire for $name {
+            fn put(&self, bytes: &mut Vec<u8>) {
+                match self {
+                    $(Self::$case $(($($field),*))? => {
+                        bytes.push($tag);
+                        $($($field.put(bytes);)*)?
+                    })*
+                }
+            }
+
+            fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+                match *bytes.split_off_first().ok_or(Malformed)? {
+                    $($tag => {
+                        $($(let $field = Wire::take(bytes)?;)*)?
+                        Ok(Self::$case $(($($field),*))?)
+                    })*
+                    _ => Err(Malformed),
+                }
+            }
+        }
+    };
+}
+
+wire_numbers!(i32, u32, u64);
+wire_struct!(Excerpt: head, omitted, tail);
+wire_struct!(Invocation: arguments, folder, environment);
+wire_struct!(Launch: command, folder, user, environment, volumes);
+wire_enum!(Message:
+    1 => Ready(is_filtered),
+    2 => Failed(reason),
+    3 => Exec(command, kept_bytes),
+    4 => Kill,
+    5 => Done(exit_code, stdout, stderr),
+    6 => Reclaim(path),
+    7 => Finish,
+    8 => MeasureDeleted,
+    9 => Count(count),
+    10 => Docker(invocation),
+    11 => Launch(launch),
+    12 => WantStdin,
+    13 => Stdin(chunk),
+    14 => Stdout(chunk),
+    15 => Stderr(chunk),
+    16 => Exit(code),
+);
+
+impl Wire for bool {
+    fn put(&self, bytes: &mut Vec<u8>) {
+        bytes.push(u8::from(*self));
+    }
+
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+        match bytes.split_off_first() {
+            Some(0) => Ok(false),
+            Some(1) => Ok(true),
+            _ => Err(Malformed),
+        }
+    }
+}
+
+fn put_slice(slice: &[u8], bytes: &mut Vec<u8>) {
+    (slice.len() as u32).put(bytes);
+    bytes.extend_from_slice(slice);
+}
+
+impl Wire for Vec<u8> {
+    fn put(&self, bytes: &mut Vec<u8>) {
+        put_slice(self, bytes);
+    }
+
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+        let length = u32::take(bytes)? as usize;
+        Ok(bytes.split_off(..length).ok_or(Malformed)?.to_vec())
+    }
+}
+
+impl Wire for String {
+    fn put(&self, bytes: &mut Vec<u8>) {
+        put_slice(self.as_bytes(), bytes);
+    }
+
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+        Self::from_utf8(Wire::take(bytes)?).map_err(|_| Malformed)
+    }
+}
+
+impl<T: Wire> Wire for Vec<T> {
+    fn put(&self, bytes: &mut Vec<u8>) {
+        (self.len() as u32).put(bytes);
+        self.iter().for_each(|item| item.put(bytes));
+    }
+
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+        // The count is not trusted with an allocation: the list grows as its items prove to be there.
+        let mut items = Self::new();
+        for _ in 0..u32::take(bytes)? {
+            items.push(T::take(bytes)?);
+        }
+        Ok(items)
+    }
+}
+
+impl<T: Wire> Wire for Option<T> {
+    fn put(&self, bytes: &mut Vec<u8>) {
+        self.is_some().put(bytes);
+        self.iter().for_each(|value| value.put(bytes));
+    }
+
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+        bool::take(bytes)?.then(|| T::take(bytes)).transpose()
+    }
+}
+
+impl<A: Wire, B: Wire> Wire for (A, B) {
+    fn put(&self, bytes: &mut Vec<u8>) {
+        self.0.put(bytes);
+        self.1.put(bytes);
+    }
+
+    fn take(bytes: &mut &[u8]) -> Result<Self, Malformed> {
+        Ok((A::take(bytes)?, B::take(bytes)?))
+    }
+}
