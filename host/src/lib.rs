@@ -13,16 +13,21 @@ mod text;
 mod transcript;
 
 // Tasks.
+mod task;
 
 // Plugins.
+mod plugin;
 
 // Containers.
+mod sandbox;
 
 // Models.
 
 // The gate between an agent and all of the above.
+mod bridge;
 
 // Runs.
+mod run;
 
 // Reports.
 
@@ -33,3 +38,6 @@ mod transcript;
 // Many machines.
 
 // The command line.
+mod cli;
+
+pub use cli::main;

@@ -8,11 +8,7 @@ use serde::de::DeserializeOwned;
 
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let (encoding, mark) = Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1.., 0, ..] => (UTF_16LE, 0),
-        [0, 1.., ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    });
+    let (encoding, mark) = encoding_of(bytes);
     let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
     if malformed {
         let before = text.split(char::REPLACEMENT_CHARACTER).next();
@@ -23,6 +19,24 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
         );
     }
     Ok(text)
+}
+
+/// Like `decode`, with a replacement character for whatever is malformed.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    let (encoding, mark) = encoding_of(bytes);
+    encoding
+        .decode_without_bom_handling(&bytes[mark..])
+        .0
+        .into_owned()
+}
+
+/// With the length of the byte-order mark.
+fn encoding_of(bytes: &[u8]) -> (&'static Encoding, usize) {
+    Encoding::for_bom(bytes).unwrap_or(match bytes {
+        [1.., 0, ..] => (UTF_16LE, 0),
+        [0, 1.., ..] => (UTF_16BE, 0),
+        _ => (UTF_8, 0),
+    })
 }
 
 /// Parses JSON from a file that a person or a Python program wrote. An error names the place.
@@ -51,6 +65,15 @@ pub fn null_for_non_finite(json: &str) -> Cow<'_, str> {
 
 /// Escapes all that a terminal would obey, other than a new line or a tab.
 pub fn printable(text: &str) -> Cow<'_, str> {
+    escape_controls(text, |c| c.escape_default().to_string())
+}
+
+/// The same JSON, with escapes for the controls that JSON itself lets through.
+pub fn printable_json(json: &str) -> Cow<'_, str> {
+    escape_controls(json, |c| format!("\\u{:04x}", u32::from(c)))
+}
+
+fn escape_controls(text: &str, escape: fn(char) -> String) -> Cow<'_, str> {
     let is_obeyed = |c: char| {
         (c.is_control() && c != '\n' && c != '\t')
             || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
@@ -61,7 +84,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     let mut safe = String::with_capacity(text.len());
     for c in text.chars() {
         if is_obeyed(c) {
-            safe.extend(c.escape_default());
+            safe.push_str(&escape(c));
         } else {
             safe.push(c);
         }

@@ -1,5 +1,9 @@
 //! Every bound, by name: here those that a run sets, and in the files beside this the fixed ones.
 
+pub mod plugin;
+pub mod run;
+pub mod sandbox;
+
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};

@@ -1,3 +1,21 @@
-//! What happened in an attempt: all of it, in order.
+//! What happened in an attempt: all of it, in order, so that it can be read and replayed.
 
+mod blobs;
+mod call;
 pub mod chat;
+mod conversation;
+mod event;
+mod reader;
+mod writer;
+
+pub use blobs::{Blobs, Content};
+pub use call::{
+    Answer, Budget, Call, Capability, Entry, EntryKind, Output, Reply, StoredCall, StoredReply,
+};
+pub use conversation::{Conversation, StoredChat};
+pub use event::{Assignment, Ending, Event, Line, Options, Origin, Start, Stream};
+pub use reader::{Reader, spend};
+pub use writer::Transcript;
+
+pub const FILE_NAME: &str = "events.jsonl";
+const VERSION: u32 = 1;

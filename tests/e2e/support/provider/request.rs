@@ -23,7 +23,10 @@ enum Piece {
     Text(String),
     Image(String),
     Call(String),
-    Result { id: String, text: String },
+    Result {
+        id: String,
+        text: String,
+    },
 }
 
 impl Request {

@@ -1,0 +1,84 @@
+//! An agent's whole world: one gate, and behind it a file for each capability.
+
+mod clock;
+mod container;
+mod gate;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+pub use container::{Container, Containers, Image};
+pub use gate::{Gate, Policy};
+
+use crate::failure::{CallError, Failure, Stop};
+use crate::plugin::Host;
+use crate::sandbox::Workspace;
+use crate::transcript::{Answer, Call, Event, Origin, Reply, Stream};
+
+/// One attempt's capabilities.
+pub struct Bridge {
+    pub gate: Arc<Gate>,
+    pub workspace: Arc<Workspace>,
+    pub container: Arc<Container>,
+}
+
+impl Bridge {
+    async fn serve(&self, call: &Call) -> Result<Reply, Failure> {
+        Ok(match call {
+            Call::Remaining => Reply::Budget(self.gate.remaining()),
+            Call::Log { .. } => Reply::Done,
+            Call::Exec {
+                command,
+                timeout_seconds,
+            } => Reply::Output(self.exec(command, *timeout_seconds).await?),
+            Call::Read {
+                path,
+                offset,
+                length,
+            } => Reply::Contents(self.workspace.read(path, *offset, (*length).into()).await?),
+            Call::Write { path, contents } => {
+                self.workspace.write(path, contents).await?;
+                Reply::Done
+            }
+            Call::Entries { path } => Reply::Entries(self.workspace.entries(path).await?),
+            Call::Load { .. } | Call::Ask { .. } | Call::Chat(_) => Err(CallError::Denied(
+                "this run has no model; the operator names one with --model".into(),
+            ))?,
+            Call::Docker { .. } | Call::Connect { .. } => Err(CallError::Invalid(
+                "only the container makes this call".into(),
+            ))?,
+        })
+    }
+
+    async fn exec(
+        &self,
+        command: &str,
+        timeout_seconds: Option<u32>,
+    ) -> Result<crate::transcript::Output, Failure> {
+        let sandbox = self.container.sandbox().await?;
+        let timeout =
+            timeout_seconds.map_or(self.gate.limits().time(), |s| Duration::from_secs(s.into()));
+        let mut output = sandbox.exec(command, timeout).await?;
+        output.stderr.push_str(&self.gate.take_untold());
+        Ok(output)
+    }
+}
+
+#[async_trait]
+impl Host for Bridge {
+    async fn call(&self, call: Call) -> Result<Answer, Stop> {
+        self.gate
+            .pass(Origin::Agent, &call, self.serve(&call))
+            .await
+    }
+
+    fn print(&self, stream: Stream, text: String) -> Result<(), Stop> {
+        self.gate.record(Event::Print { stream, text })
+    }
+
+    async fn sleep(&self, length: Duration) {
+        tokio::time::sleep(length).await;
+    }
+}

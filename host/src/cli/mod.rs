@@ -1,0 +1,136 @@
+//! The command line, with a file for each subcommand.
+
+mod grade;
+mod internal;
+mod output;
+mod progress;
+mod replay;
+mod run;
+mod run_flags;
+mod score_table;
+mod sign;
+mod task_flags;
+mod values;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+/// Evaluates AI agents on CORE-Bench, without trusting them
+#[derive(Parser)]
+#[command(name = "proctor", bin_name = "proctor", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run an agent on tasks, and grade its reports
+    Run(Box<run::Args>),
+    /// Grade a run again, or a result file of the original harness
+    Grade(grade::Args),
+    /// Check that a run's agent, fed its transcripts, does the same again
+    Replay(replay::Args),
+    /// Sign a run
+    Sign(sign::SignArgs),
+    /// Check that a run is as it was signed
+    Verify(sign::VerifyArgs),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    #[command(subcommand, hide = true)]
+    Internal(internal::Command),
+}
+
+/// The exit status of a command that had no error. An error is bad usage or input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    /// Whatever the score.
+    Done = 0,
+    /// A check failed, or attempts are missing.
+    Failed = 1,
+    Interrupted = 130,
+}
+
+impl Status {
+    fn done_if(complete: bool) -> Self {
+        if complete { Self::Done } else { Self::Failed }
+    }
+}
+
+/// Runs the `proctor` command on this process's arguments.
+pub fn main() -> ExitCode {
+    let status = match Cli::parse().command {
+        Command::Internal(command) => return internal::run(command),
+        command => start(command),
+    };
+    match status {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) => {
+            output::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn start(command: Command) -> Result<Status> {
+    output::start_logging();
+    // Each attempt holds a few files open, and the usual soft limit is 1,024.
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    let _ = setrlimit(Resource::Nofile, files);
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let status = runtime.block_on(dispatch(command));
+    runtime.shutdown_background();
+    status
+}
+
+async fn dispatch(command: Command) -> Result<Status> {
+    match command {
+        Command::Run(args) => run::run(*args).await,
+        Command::Grade(args) => grade::run(args).await,
+        Command::Replay(args) => replay::run(args).await,
+        Command::Sign(args) => sign::sign(args),
+        Command::Verify(args) => sign::verify(args),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "proctor", &mut script);
+            output::print(String::from_utf8_lossy(&script))?;
+            Ok(Status::Done)
+        }
+        Command::Internal(_) => unreachable!("it runs without a runtime"),
+    }
+}
+
+/// Is cancelled by Ctrl-C or SIGTERM. A second signal ends the process at once.
+fn on_interrupt() -> Result<CancellationToken> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let token = CancellationToken::new();
+    let cancel = token.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            if cancel.is_cancelled() {
+                std::process::exit(Status::Interrupted as i32);
+            }
+            tracing::info!("stopping; press Ctrl-C again to leave at once");
+            cancel.cancel();
+        }
+    });
+    Ok(token)
+}
+
+#[cfg(test)]
+#[test]
+fn the_command_line_is_well_formed() {
+    Cli::command().debug_assert();
+}

@@ -1,0 +1,94 @@
+//! `proctor replay`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Status, output};
+use crate::plugin::{Agent, Grader};
+use crate::run::{AttemptId, AttemptResult, Judge, RunFolder, replay};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    run: PathBuf,
+    /// Where the run's task set is now; its capsules are not needed
+    #[arg(long, value_name = "SET")]
+    tasks: Option<String>,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Replayed {
+    #[serde(flatten)]
+    id: AttemptId,
+    same: bool,
+    /// How many calls were made again, if all were the same.
+    calls: Option<u64>,
+    difference: Option<String>,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let folder = RunFolder::open(&args.run)?;
+    let manifest = folder.manifest()?;
+    let config = &manifest.config;
+    let agent = Agent::new(folder.plugin(&config.conditions.agent).await?)?;
+    let grader = Grader::new(folder.plugin(&config.grader).await?)?;
+    let tasks = Arc::new(config.tasks.open(args.tasks.as_deref()).await?);
+    let judge = Judge::new(grader, config.grader.options.clone(), tasks);
+
+    // A fault is not the agent's doing, and may have left no transcript.
+    let mut results = folder.results(&manifest)?;
+    results.retain(|result| !result.is_fault());
+    let missing = manifest.attempt_count() - results.len();
+    let shared = Arc::new((folder, agent, judge));
+    let replay_one = |result: AttemptResult| {
+        let shared = shared.clone();
+        tokio::spawn(async move {
+            let (folder, agent, judge) = &*shared;
+            let calls = replay(folder, agent, judge, &result).await;
+            Replayed {
+                id: result.id,
+                same: calls.is_ok(),
+                difference: calls.as_ref().err().map(|error| format!("{error:#}")),
+                calls: calls.ok(),
+            }
+        })
+    };
+    let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+    let replays = futures::stream::iter(results)
+        .map(replay_one)
+        .buffered(jobs);
+    let attempts: Vec<Replayed> = replays.try_collect().await?;
+
+    let same = attempts.iter().filter(|attempt| attempt.same).count();
+    if args.json {
+        let summary = json!({"attempts": attempts.len(), "same": same, "missing": missing});
+        output::print_json(&json!({"summary": summary, "attempts": attempts}))?;
+    } else {
+        for Replayed { id, difference, .. } in &attempts {
+            if let Some(difference) = difference {
+                output::print(format_args!(
+                    "{id} differs: {}",
+                    text::printable(difference)
+                ))?;
+            }
+        }
+        let total = attempts.len();
+        output::print(format_args!(
+            "{same} of {total} attempts replay with the same calls and verdicts."
+        ))?;
+        if missing > 0 {
+            output::print(format_args!(
+                "{missing} more ended in a fault, or have not ended."
+            ))?;
+        }
+    }
+    Ok(Status::done_if(same == attempts.len() && missing == 0))
+}

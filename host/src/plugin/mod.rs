@@ -1,0 +1,19 @@
+//! Agents and graders: compiled once, and given a fresh, bounded instance for each piece of work.
+
+mod agent;
+mod bindings;
+mod builtin;
+mod clock;
+mod compile;
+mod convert;
+mod grader;
+mod guest;
+mod link;
+mod load;
+mod stdio;
+
+pub use agent::Agent;
+pub use compile::precompile;
+pub use grader::{Grader, Grading, Question, Submission, Verdict};
+pub use guest::{Exit, Host};
+pub use load::{Plugin, World};

@@ -1,0 +1,123 @@
+//! One try, from an empty workspace to the report that it holds once every process has ended.
+
+use std::sync::Arc;
+
+use anyhow::{Result, bail};
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::{Job, LocalExecutor, Outcome, report_file};
+use crate::bridge::{Bridge, Container, Gate, Policy};
+use crate::failure::{Fault, Stop};
+use crate::plugin::Exit;
+use crate::sandbox::Workspace;
+use crate::task::Task;
+use crate::transcript::{Assignment, Ending, Event, Start, Transcript};
+
+impl LocalExecutor {
+    pub(super) async fn attempt(
+        &self,
+        job: &Job,
+        workspace: &Arc<Workspace>,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Outcome>> {
+        let staged = stage(job, workspace).await;
+        let bridge = Arc::new(self.bridge(job, workspace)?);
+        let gate = &bridge.gate;
+
+        let start = Start::now(self.assignment(&job.task));
+        let work = async {
+            gate.record(Event::Start(start.clone()))?;
+            staged.map_err(Stop::Fault)?;
+            self.agent.run(&start, bridge.clone()).await
+        };
+        let exit = tokio::select! {
+            biased;
+            () = cancel.cancelled() => None,
+            exit = work => Some(exit),
+            stop = gate.stopped() => Some(Err(stop.into())),
+        };
+        let seconds = gate.clock.elapsed().as_secs_f64();
+        let images = bridge.container.stop().await;
+        let Some(exit) = exit else {
+            return Ok(None);
+        };
+
+        let mut outcome = outcome_of(exit)?;
+        if outcome.fault.is_none() {
+            let report = report_file::read(workspace, gate).await;
+            outcome.report = report.map(|bytes| self.blobs.put(&bytes)).transpose()?;
+        }
+        let end = Event::End {
+            ending: outcome.ending,
+            detail: outcome.detail.clone(),
+        };
+        if let Err(Stop::Abort(reason)) = gate.transcript.record(end) {
+            bail!(reason);
+        }
+        Ok(Some(Outcome {
+            seconds,
+            calls: gate.transcript.calls(),
+            spend: gate.spend(),
+            images: images.into_iter().collect(),
+            ..outcome
+        }))
+    }
+
+    fn bridge(&self, job: &Job, workspace: &Arc<Workspace>) -> Result<Bridge> {
+        let limits = self.conditions.limits.clone();
+        let transcript =
+            Transcript::create(&job.transcript, self.blobs.clone(), limits.transcript_bytes)?;
+        let denied = self.conditions.denied.clone();
+        let gate = Arc::new(Gate::open(Policy { denied, limits }, transcript));
+        let gpu = job.task.needs_gpu(&job.pristine);
+        let container = Container::new(
+            self.containers.clone(),
+            gate.clone(),
+            workspace.clone(),
+            gpu,
+        );
+        Ok(Bridge {
+            gate,
+            workspace: workspace.clone(),
+            container: Arc::new(container),
+        })
+    }
+
+    fn assignment(&self, task: &Task) -> Assignment {
+        let mut details = json!({});
+        if let Some(task_prompt) = task.task_prompt() {
+            details["task_prompt"] = task_prompt.into();
+        }
+        Assignment {
+            prompt: task.prompt(),
+            level: task.level.to_string(),
+            questions: task.capsule.questions.clone(),
+            capsule: task.capsule.id.clone(),
+            options: self.conditions.agent.options.clone(),
+            details: details.to_string(),
+        }
+    }
+}
+
+/// No agent has started yet, so a failure here is none of its doing.
+async fn stage(job: &Job, workspace: &Workspace) -> Result<(), Fault> {
+    let (job, path) = (job.clone(), workspace.path().to_owned());
+    let staging = tokio::task::spawn_blocking(move || job.task.stage(&job.pristine, &path));
+    let staged = staging.await.unwrap_or_else(|error| Err(error.into()));
+    staged
+        .map_err(|error| Fault::CapsuleUnavailable(format!("cannot stage the capsule: {error:#}")))
+}
+
+fn outcome_of(exit: Result<(), Exit>) -> Result<Outcome> {
+    Ok(match exit {
+        Ok(()) => Outcome::new(Ending::Finished, None),
+        Err(Exit::Failed(cause)) => Outcome::new(Ending::AgentError, Some(cause)),
+        Err(Exit::Stopped(stop)) => match stop {
+            Stop::TimeLimit => Outcome::new(Ending::TimeLimit, Some(stop.to_string())),
+            Stop::ResourceLimit(which) => Outcome::new(Ending::ResourceLimit, Some(which)),
+            Stop::Fault(fault) => fault.into(),
+            Stop::Abort(reason) => bail!(reason),
+        },
+    })
+}

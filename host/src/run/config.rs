@@ -1,0 +1,140 @@
+//! All that decides a run's results.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::digest::Digest;
+use crate::limits::Limits;
+use crate::plugin::Plugin;
+use crate::sandbox::recipe::DEFAULT_IMAGE;
+use crate::task::{Selection, TaskSet};
+use crate::text;
+use crate::transcript::{Capability, Options};
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Config {
+    pub conditions: Conditions,
+    pub grader: PluginConfig,
+    pub tasks: TaskSetConfig,
+    pub selection: Selection,
+    pub repeats: u32,
+}
+
+/// What each attempt runs under. It is all that an executor is told, and holds no key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Conditions {
+    pub agent: PluginConfig,
+    pub limits: Limits,
+    pub denied: BTreeSet<Capability>,
+    pub image: String,
+    pub runtime: Option<String>,
+}
+
+/// The component itself is among the run's blobs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PluginConfig {
+    pub name: String,
+    pub digest: Digest,
+    pub options: Options,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskSetConfig {
+    pub source: String,
+    pub digest: Digest,
+    /// Where `--capsules` said they are.
+    pub capsules: Option<PathBuf>,
+}
+
+impl Conditions {
+    /// The most that one attempt can cost. None where that has no known bound.
+    pub fn max_cost_usd(&self) -> Option<f64> {
+        Some(0.0)
+    }
+}
+
+impl Config {
+    /// Every task once, under the paper's limits.
+    pub fn new(agent: &Plugin, grader: &Plugin, tasks: &TaskSet) -> Self {
+        Self {
+            conditions: Conditions {
+                agent: agent.into(),
+                limits: Limits::default(),
+                denied: BTreeSet::new(),
+                image: DEFAULT_IMAGE.to_owned(),
+                runtime: None,
+            },
+            grader: grader.into(),
+            tasks: tasks.into(),
+            selection: Selection::default(),
+            repeats: 1,
+        }
+    }
+
+    /// Each setting that differs in `other`, in words. Where a file is kept is no difference.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let settings = |config: &Self| {
+            let mut config = config.clone();
+            config.conditions.agent.name.clear();
+            config.grader.name.clear();
+            config.tasks.source.clear();
+            config.tasks.capsules = None;
+            serde_json::to_value(config).expect("plain data")
+        };
+        let mut differences = Vec::new();
+        compare("", &settings(self), &settings(other), &mut differences);
+        differences
+    }
+}
+
+fn compare(path: &str, was: &Value, now: &Value, differences: &mut Vec<String>) {
+    if let (Value::Object(was), Value::Object(now)) = (was, now) {
+        for key in was.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+            let [was, now] = [was, now].map(|side| side.get(key).unwrap_or(&Value::Null));
+            compare(&format!("{path}.{key}"), was, now, differences);
+        }
+    } else if was != now {
+        let [was, now] = [was, now].map(|value| text::one_line(&value.to_string(), 70));
+        let name = path
+            .trim_start_matches(".conditions")
+            .trim_start_matches('.');
+        differences.push(format!("{name} was {was} and is now {now}"));
+    }
+}
+
+impl TaskSetConfig {
+    /// Opens the set from where the run had it, or from `moved_to`. It must be the same set.
+    pub async fn open(&self, moved_to: Option<&str>) -> Result<TaskSet> {
+        let source = moved_to.unwrap_or(&self.source);
+        let tasks = TaskSet::open(source, self.capsules.as_deref()).await?;
+        ensure!(
+            tasks.digest == self.digest,
+            "{source} does not hold the tasks and answers that the run had; name that set with --tasks"
+        );
+        Ok(tasks)
+    }
+}
+
+impl From<&Plugin> for PluginConfig {
+    fn from(plugin: &Plugin) -> Self {
+        Self {
+            name: plugin.name.clone(),
+            digest: plugin.digest,
+            options: Options::new(),
+        }
+    }
+}
+
+impl From<&TaskSet> for TaskSetConfig {
+    fn from(tasks: &TaskSet) -> Self {
+        Self {
+            source: tasks.source.clone(),
+            digest: tasks.digest,
+            capsules: None,
+        }
+    }
+}

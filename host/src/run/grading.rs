@@ -1,0 +1,99 @@
+//! The one place where reports and reference answers meet.
+
+use std::sync::Arc;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+use tokio::sync::Semaphore;
+
+use super::{AttemptResult, Flag, report_file};
+use crate::plugin::{Grader, Grading, Question, Submission};
+use crate::storage::Versioned;
+use crate::task::TaskSet;
+use crate::text;
+use crate::transcript::{Blobs, Options};
+
+/// A grader, with the answers that it grades against.
+pub struct Judge {
+    pub grader: Grader,
+    pub tasks: Arc<TaskSet>,
+    options: Options,
+    /// A grader's time limit is real time, so it must not be spent waiting for a processor.
+    turns: Semaphore,
+}
+
+impl Versioned for Grading {
+    const VERSION: u32 = 1;
+}
+
+impl Judge {
+    pub fn new(grader: Grader, options: Options, tasks: Arc<TaskSet>) -> Self {
+        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        Self {
+            grader,
+            tasks,
+            options,
+            turns: Semaphore::new(2 * processors),
+        }
+    }
+
+    /// Grades the report that a result names. A fault has none, and is not graded.
+    pub async fn grade_stored(&self, result: &mut AttemptResult, blobs: &Blobs) -> Result<Grading> {
+        if result.is_fault() {
+            return Ok(Grading::default());
+        }
+        let report = result.report_digest.map(|digest| blobs.get(digest));
+        self.grade(result, report.transpose()?.as_deref()).await
+    }
+
+    /// Sets a result's report and verdicts. What it returns may quote the answers.
+    pub async fn grade(
+        &self,
+        result: &mut AttemptResult,
+        report: Option<&[u8]>,
+    ) -> Result<Grading> {
+        let (capsule, references) = self.tasks.get(&result.id.capsule)?;
+        ensure!(
+            result
+                .questions
+                .iter()
+                .map(|asked| &asked.text)
+                .eq(&capsule.questions),
+            "{} has other questions for {} than the attempt was asked; name the run's own set \
+             with --tasks",
+            self.tasks.source,
+            capsule.id
+        );
+        let questions = capsule.questions.iter().zip(&references.answers);
+        let questions = questions.map(|(text, answers)| Question {
+            text: text.clone(),
+            references: answers.iter().map(ToString::to_string).collect(),
+            details: "{}".to_owned(),
+        });
+        let submission = Submission {
+            questions: questions.collect(),
+            report: report.map(text::decode_lossy),
+            options: self.options.clone(),
+            details: json!({"capsule": capsule.id, "level": result.id.level}).to_string(),
+        };
+        let grading = {
+            let _turn = self.turns.acquire().await?;
+            self.grader.grade(&submission).await
+        };
+
+        result.report = submission
+            .report
+            .as_deref()
+            .map(report_file::to_value)
+            .unwrap_or_default();
+        for (index, question) in result.questions.iter_mut().enumerate() {
+            question.correct = grading
+                .verdicts
+                .get(index)
+                .is_some_and(|verdict| verdict.correct);
+        }
+        result.passed = result.questions.iter().all(|question| question.correct);
+        result.flags = Vec::from_iter(grading.error.is_some().then_some(Flag::GraderError));
+        Ok(grading)
+    }
+}

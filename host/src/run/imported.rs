@@ -1,0 +1,85 @@
+//! Result files of the original harness, as attempts to grade.
+
+use std::collections::HashMap;
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+use clap::ValueEnum;
+use serde::Deserialize;
+use serde_json::value::RawValue;
+
+use super::{AttemptResult, Outcome};
+use crate::limits::run::{REPORT_BYTES, RESULT_FILE_BYTES};
+use crate::task::{Level, Task, TaskSet};
+use crate::transcript::Ending;
+use crate::{storage, text};
+
+#[derive(Deserialize)]
+struct ResultFile {
+    capsule_results: Vec<Entry>,
+}
+
+#[derive(Deserialize)]
+struct Entry {
+    capsule_id: String,
+    result_report: Option<Box<RawValue>>,
+    /// Proctor's export adds this, since a run can have several levels.
+    level: Option<String>,
+}
+
+/// Each entry as an ungraded result, with its report. A capsule that comes again is a repeat.
+///
+/// An entry's level is `level` if that is given, or else its own, or else the one in the file's name.
+pub fn import_results(
+    path: &Path,
+    tasks: &TaskSet,
+    level: Option<Level>,
+) -> Result<Vec<(AttemptResult, Option<Vec<u8>>)>> {
+    let bytes = storage::read(path, RESULT_FILE_BYTES)?;
+    let entries = parse(&bytes).with_context(|| format!("bad result file {}", path.display()))?;
+    let name = path
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .to_lowercase();
+    let named = Level::ALL
+        .into_iter()
+        .find(|level| name.contains(&format!("codeocean_{level}")));
+    if level.or(named).is_none() && entries.iter().any(|entry| entry.level.is_none()) {
+        tracing::info!("the file does not say its level, so it is shown as hard; --level sets it");
+    }
+
+    let mut repeats: HashMap<(String, Level), u32> = HashMap::new();
+    let import = |entry: Entry| {
+        let own = entry.level.map(|name| Level::from_str(name.trim(), true));
+        let own = own
+            .transpose()
+            .map_err(anyhow::Error::msg)
+            .context("bad level")?;
+        let task = Task {
+            capsule: tasks.get(&entry.capsule_id)?.0.clone(),
+            level: level.or(own).or(named).unwrap_or(Level::Hard),
+        };
+        let repeat = repeats.entry((entry.capsule_id, task.level)).or_default();
+        *repeat += 1;
+        let mut outcome = Outcome::new(Ending::Finished, None);
+        outcome.spend.cost_usd = None;
+        let report = entry
+            .result_report
+            .map(|json| json.get().as_bytes().to_vec());
+        let report = report.filter(|bytes| bytes.len() as u64 <= REPORT_BYTES);
+        Ok((AttemptResult::ungraded(&task, *repeat, outcome), report))
+    };
+    let imported: Result<_> = entries.into_iter().map(import).collect();
+    imported.with_context(|| format!("cannot grade {}", path.display()))
+}
+
+fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {
+    let entries = if text::decode(bytes)?.trim_start().starts_with('[') {
+        text::parse_json(bytes)?
+    } else {
+        text::parse_json::<ResultFile>(bytes)?.capsule_results
+    };
+    ensure!(!entries.is_empty(), "it holds no result");
+    Ok(entries)
+}

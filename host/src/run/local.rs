@@ -1,0 +1,67 @@
+//! Runs attempts on this machine.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Conditions, Executor, Job, Outcome};
+use crate::bridge::Containers;
+use crate::plugin::Agent;
+use crate::sandbox::{self, Workspace};
+use crate::transcript::Blobs;
+
+/// What a run's attempts share. None of it can carry anything from one agent to the next.
+pub struct LocalExecutor {
+    pub(super) conditions: Conditions,
+    pub(super) agent: Agent,
+    pub(super) blobs: Blobs,
+    pub(super) containers: Arc<Containers>,
+    pub keep_workspaces: bool,
+    clearing: TaskTracker,
+}
+
+impl LocalExecutor {
+    pub fn new(conditions: Conditions, agent: Agent, blobs: Blobs) -> Result<Self> {
+        let containers = Containers::new(conditions.image.clone(), conditions.runtime.clone());
+        let clearing = TaskTracker::new();
+        clearing.spawn(sandbox::sweep());
+        Ok(Self {
+            conditions,
+            agent,
+            blobs,
+            containers: Arc::new(containers),
+            keep_workspaces: false,
+            clearing,
+        })
+    }
+
+    /// In the background, since a large workspace takes seconds to remove.
+    pub(super) fn clear(&self, job: &Job, workspace: Arc<Workspace>) {
+        if self.keep_workspaces {
+            let path = workspace.keep();
+            tracing::info!("the workspace of {} is kept in {}", job.id, path.display());
+        } else {
+            self.clearing.spawn(async move { workspace.remove().await });
+        }
+    }
+}
+
+#[async_trait]
+impl Executor for LocalExecutor {
+    async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+        let mut workspace = Workspace::create()?;
+        workspace.set_capsule(&job.task.capsule.id);
+        let workspace = Arc::new(workspace);
+        let outcome = self.attempt(job, &workspace, cancel).await;
+        self.clear(job, workspace);
+        outcome
+    }
+
+    async fn close(&self) {
+        self.clearing.close();
+        self.clearing.wait().await;
+    }
+}

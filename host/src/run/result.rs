@@ -1,0 +1,132 @@
+//! An attempt's `result.json`. It holds nothing that a grader said, so it can be published.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::Outcome;
+use crate::bridge::Image;
+use crate::digest::Digest;
+use crate::failure::Fault;
+use crate::storage::Versioned;
+use crate::task::{Level, QuestionKind, Task};
+use crate::transcript::Ending;
+use crate::transcript::chat::Usage;
+
+/// Displays as the name of the attempt's folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AttemptId {
+    pub capsule: String,
+    pub level: Level,
+    /// From 1.
+    pub repeat: u32,
+}
+
+impl AttemptId {
+    pub fn new(task: &Task, repeat: u32) -> Self {
+        Self {
+            capsule: task.capsule.id.clone(),
+            level: task.level,
+            repeat,
+        }
+    }
+}
+
+impl fmt::Display for AttemptId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-{}", self.capsule, self.level, self.repeat)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptResult {
+    #[serde(flatten)]
+    pub id: AttemptId,
+    pub field: String,
+    pub language: String,
+    pub ending: Ending,
+    /// Why it ended, unless it finished. It may be the agent's own text.
+    pub detail: Option<String>,
+    pub fault: Option<Fault>,
+    pub passed: bool,
+    /// None where the model has no known price.
+    pub cost_usd: Option<f64>,
+    pub flags: Vec<Flag>,
+    /// Null where none could be read.
+    pub report: Value,
+    /// The report as the agent wrote it, among the run's blobs.
+    pub report_digest: Option<Digest>,
+    pub questions: Vec<QuestionResult>,
+    /// On the agent's clock.
+    pub seconds: f64,
+    pub calls: u64,
+    pub model_calls: u64,
+    pub usage: Usage,
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuestionResult {
+    pub text: String,
+    pub kind: QuestionKind,
+    pub correct: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Flag {
+    /// The grader failed, so the attempt scores nothing.
+    GraderError,
+}
+
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Versioned for AttemptResult {
+    const VERSION: u32 = 1;
+}
+
+impl AttemptResult {
+    /// With every question wrong, until a `Judge` says otherwise.
+    pub fn ungraded(task: &Task, repeat: u32, outcome: Outcome) -> Self {
+        let question = |text: &String| QuestionResult {
+            text: text.clone(),
+            kind: QuestionKind::of(text),
+            correct: false,
+        };
+        Self {
+            id: AttemptId::new(task, repeat),
+            field: task.capsule.field.clone(),
+            language: task.capsule.language.clone(),
+            ending: outcome.ending,
+            detail: outcome.detail,
+            fault: outcome.fault,
+            passed: false,
+            cost_usd: outcome.spend.cost_usd,
+            flags: Vec::new(),
+            report: Value::Null,
+            report_digest: outcome.report,
+            questions: task.capsule.questions.iter().map(question).collect(),
+            seconds: outcome.seconds,
+            calls: outcome.calls,
+            model_calls: outcome.spend.model_calls,
+            usage: outcome.spend.usage,
+            images: outcome.images,
+        }
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.ending == Ending::Fault
+    }
+
+    pub fn questions_correct(&self) -> usize {
+        self.questions
+            .iter()
+            .filter(|question| question.correct)
+            .count()
+    }
+}

@@ -1,0 +1,89 @@
+//! The object that `run`, `grade` and `report` print with `--json`.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use super::manifest::Skipped;
+use super::{AttemptResult, Manifest, RunFolder};
+use crate::digest::Digest;
+use crate::transcript::chat::Spend;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Scores {
+    pub summary: Summary,
+    pub attempts: Vec<AttemptResult>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// Those that have ended, faults included.
+    pub attempts: usize,
+    pub passed: usize,
+    pub faults: usize,
+    /// Planned attempts that have not ended.
+    pub missing: usize,
+    /// Tasks that could not run here.
+    pub skipped: usize,
+    pub questions: usize,
+    pub questions_correct: usize,
+    /// None where a model has no known price.
+    pub cost_usd: Option<f64>,
+    pub abandoned_tries: usize,
+    /// Not part of `cost_usd`.
+    pub abandoned_cost_usd: Option<f64>,
+    pub grader: String,
+    pub grader_digest: Digest,
+}
+
+impl Scores {
+    pub fn new(attempts: Vec<AttemptResult>, grader: &str, grader_digest: Digest) -> Self {
+        let count =
+            |wanted: fn(&AttemptResult) -> bool| attempts.iter().filter(|a| wanted(a)).count();
+        let summary = Summary {
+            attempts: attempts.len(),
+            passed: count(|attempt| attempt.passed),
+            faults: count(AttemptResult::is_fault),
+            missing: 0,
+            skipped: 0,
+            questions: attempts.iter().map(|attempt| attempt.questions.len()).sum(),
+            questions_correct: attempts.iter().map(AttemptResult::questions_correct).sum(),
+            cost_usd: attempts
+                .iter()
+                .try_fold(0.0, |sum, attempt| Some(sum + attempt.cost_usd?)),
+            abandoned_tries: 0,
+            abandoned_cost_usd: Some(0.0),
+            grader: grader.to_owned(),
+            grader_digest,
+        };
+        Self {
+            summary,
+            attempts,
+            skipped: Vec::new(),
+        }
+    }
+
+    /// As the run's own grader gave them.
+    pub fn of_run(folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
+        let grader = &manifest.config.grader;
+        Self::new(folder.results(manifest)?, &grader.name, grader.digest).within(folder, manifest)
+    }
+
+    /// Adds what the attempts do not show: the rest of the run that they came from.
+    pub fn within(mut self, folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
+        let mut abandoned = Spend::default();
+        for (_, spend) in folder.abandoned()? {
+            abandoned += spend;
+            self.summary.abandoned_tries += 1;
+        }
+        self.summary.abandoned_cost_usd = abandoned.cost_usd;
+        self.summary.missing = manifest.attempt_count().saturating_sub(self.attempts.len());
+        self.summary.skipped = manifest.skipped.len();
+        self.skipped = manifest.skipped.clone();
+        Ok(self)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.summary.faults == 0 && self.summary.missing == 0
+    }
+}

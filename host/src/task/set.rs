@@ -1,0 +1,96 @@
+//! A task file, and the folder of its capsules.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+
+use super::{Capsule, References, file};
+use crate::digest::Digest;
+use crate::limits::run::TASK_FILE_BYTES;
+use crate::storage;
+
+const SAMPLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sample.tar"));
+
+pub struct TaskSet {
+    /// What `--tasks` takes to find this set again, from any folder.
+    pub source: String,
+    /// Of the tasks and their answers, however the file was saved.
+    pub digest: Digest,
+    /// Holds a folder for each capsule.
+    pub folder: PathBuf,
+    capsules: Vec<Arc<Capsule>>,
+    by_id: HashMap<String, (Arc<Capsule>, References)>,
+}
+
+impl TaskSet {
+    pub const SAMPLE: &str = "sample";
+
+    /// `source` is a set's name, a task file, or a folder that holds `tasks.json`.
+    pub async fn open(source: &str, capsules: Option<&Path>) -> Result<Self> {
+        let mut set = if source == Self::SAMPLE {
+            let folder = storage::unpack_embedded(SAMPLE)?;
+            Self {
+                source: source.to_owned(),
+                ..Self::read(&folder)?
+            }
+        } else {
+            ensure!(
+                Path::new(source).exists(),
+                "there is no task set {source:?}; --tasks takes a task file, `sample`, \
+                 `corebench/train` or `corebench/test`"
+            );
+            Self::read(Path::new(source))?
+        };
+        if let Some(folder) = capsules {
+            set.folder = std::path::absolute(folder)?;
+        }
+        Ok(set)
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let mut path = std::path::absolute(path)?;
+        if path.is_dir() {
+            path.push("tasks.json");
+        }
+        let bytes = storage::read(&path, TASK_FILE_BYTES)?;
+        let source = path.to_string_lossy().into_owned();
+        Self::parse(source, &bytes, path.with_file_name("capsules"))
+    }
+
+    pub fn parse(source: String, bytes: &[u8], folder: PathBuf) -> Result<Self> {
+        let entries = file::parse(bytes).with_context(|| format!("bad task file {source}"))?;
+        let mut set = Self {
+            source,
+            digest: Digest::of(serde_json::to_vec(&entries)?),
+            folder,
+            capsules: Vec::new(),
+            by_id: HashMap::new(),
+        };
+        for (capsule, references) in entries {
+            let capsule = Arc::new(capsule);
+            set.capsules.push(capsule.clone());
+            set.by_id.insert(capsule.id.clone(), (capsule, references));
+        }
+        Ok(set)
+    }
+
+    /// In the file's order.
+    pub fn capsules(&self) -> &[Arc<Capsule>] {
+        &self.capsules
+    }
+
+    pub fn get(&self, id: &str) -> Result<(&Arc<Capsule>, &References)> {
+        let (capsule, references) = self.by_id.get(id).with_context(|| {
+            let source = &self.source;
+            format!("{source} has no capsule {id:?}; name the set that does with --tasks")
+        })?;
+        Ok((capsule, references))
+    }
+
+    /// The capsule's pristine folder, which is only ever read.
+    pub fn pristine(&self, capsule: &Capsule) -> PathBuf {
+        self.folder.join(&capsule.id)
+    }
+}

@@ -1,0 +1,135 @@
+//! The lines of `events.jsonl`.
+
+use std::fmt;
+
+use chrono::{DateTime, Utc};
+use serde::{Deserialize, Serialize};
+
+use super::chat::{Message, Spend, Tool};
+use super::{StoredCall, StoredReply};
+use crate::digest::Digest;
+use crate::failure::CallError;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Line {
+    /// Real milliseconds since the transcript began.
+    pub ms: u64,
+    #[serde(flatten)]
+    pub event: Event,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "event", rename_all = "kebab-case")]
+pub enum Event {
+    Start(Start),
+    /// Written before the work is done, so a call that never returned is here too.
+    Call {
+        id: u64,
+        origin: Origin,
+        call: StoredCall,
+    },
+    Reply {
+        id: u64,
+        /// The agent's time so far.
+        clock_ns: u64,
+        #[serde(with = "CallResult")]
+        result: Result<StoredReply, CallError>,
+    },
+    /// A message that a later call refers to.
+    Message {
+        message: Message,
+    },
+    /// A set of tools that a later call refers to.
+    Tools {
+        tools: Vec<Tool>,
+    },
+    Print {
+        stream: Stream,
+        text: String,
+    },
+    /// A word from the host, such as a retry or a refusal.
+    Notice {
+        text: String,
+    },
+    /// Written as it is spent, so that a try that is cut short keeps its cost.
+    Spend(Spend),
+    End {
+        ending: Ending,
+        detail: Option<String>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(remote = "Result")]
+enum CallResult<T, E> {
+    #[serde(rename = "ok")]
+    Ok(T),
+    #[serde(rename = "error")]
+    Err(E),
+}
+
+/// All that a guest knows before its first call.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Start {
+    pub version: u32,
+    /// Where the guest's wall clock starts.
+    pub time: DateTime<Utc>,
+    /// The source of all the guest's randomness.
+    pub seed: Digest,
+    pub assignment: Assignment,
+}
+
+impl Start {
+    pub fn now(assignment: Assignment) -> Self {
+        Self {
+            version: super::VERSION,
+            time: Utc::now(),
+            seed: Digest::of(rand::random::<[u8; 32]>()),
+            assignment,
+        }
+    }
+}
+
+pub type Options = Vec<(String, String)>;
+
+/// An agent's task. It has no place for an answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Assignment {
+    pub prompt: String,
+    pub level: String,
+    pub questions: Vec<String>,
+    pub capsule: String,
+    pub options: Options,
+    /// JSON text.
+    pub details: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    Agent,
+    Container,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ending {
+    Finished,
+    TimeLimit,
+    ResourceLimit,
+    AgentError,
+    Fault,
+}
+
+impl fmt::Display for Ending {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
