@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# The persistent shell's loop. It reads a command's number from stdin, runs the command, saves its
-# own state and writes the number and the exit code to stdout.
+# The persistent shell's loop. At each line on stdin it runs the command that waits in a file, saves
+# its own state, and writes the command's number and exit code to stdout.
 #
 # The supervisor joins these lines into one, so that errors count lines from the command's first.
 # A command may redefine anything, hence `builtin`.
@@ -16,16 +16,25 @@ __proctor_save='{
 } >|/dev/.proctor/state 2>/dev/null';
 builtin source /dev/.proctor/restore >/dev/null </dev/null;
 builtin trap '{ builtin set +eux; builtin eval "$__proctor_save"; } 2>/dev/null' EXIT;
-while TMOUT='' IFS='' builtin read -r __proctor_id; do
-    IFS='' builtin read -r -d '' __proctor_command </dev/.proctor/command;
-    # A stray `break` or `continue` ends here.
+while
+    # Here, so that it follows even `continue 2`.
+    __proctor_status=$?;
+    builtin set +aefmtuvxCE +o pipefail;
+    builtin trap - DEBUG ERR RETURN;
+    builtin unset __proctor_command __proctor_once;
+    [[ -z ${__proctor_id-} ]] || {
+        builtin eval "$__proctor_save";
+        builtin printf '\n%s %s\n' "$__proctor_id" "$__proctor_status";
+    };
+    __proctor_id='';
+    TMOUT='' builtin read -r __proctor_once;
+do
+    # A line that a command forged finds the file empty.
+    { IFS='' builtin read -r __proctor_id && IFS='' builtin read -r -d '' __proctor_command; } </dev/.proctor/command ||
+        { __proctor_id=''; builtin continue; };
+    builtin : >|/dev/.proctor/command;
+    # A stray `break` ends here.
     for __proctor_once in 1; do
         builtin eval -- "$__proctor_command" </dev/null >/dev/.proctor/stdout 2>/dev/.proctor/stderr;
     done;
-    __proctor_status=$?;
-    builtin set +aeuvxE +o pipefail;
-    builtin trap - DEBUG ERR RETURN;
-    builtin unset __proctor_command __proctor_once;
-    builtin eval "$__proctor_save";
-    builtin printf '\n%s %s\n' "$__proctor_id" "$__proctor_status";
 done

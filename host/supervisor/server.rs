@@ -202,6 +202,9 @@ impl Server {
             self.old_pipes.push_back(pipe);
             excerpt
         });
+        if shell::is_damaged(&stderr) {
+            self.discard_shell();
+        }
         let (id, message) = (running.id, Message::Done(exit_code, stdout, stderr));
         tell_host(Frame { id, message });
         if let Some(state) = shell::take_state() {

@@ -6,7 +6,7 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::process::{ChildStdin, Command, Stdio};
 
-use crate::protocol::WORKSPACE;
+use crate::protocol::{Excerpt, WORKSPACE};
 use crate::{processes, sys};
 
 /// In memory, and out of the way of `rm -rf /tmp/*`. The driver names the same files.
@@ -78,9 +78,9 @@ impl Shell {
 
     /// Starts a command, whose output pipes must be there already.
     pub fn submit(&mut self, id: u32, command: &str) -> io::Result<()> {
-        replace(COMMAND, command.as_bytes())?;
         processes::tag(self.pid, id)?;
-        self.input.write_all(format!("{id}\n").as_bytes())
+        replace(COMMAND, format!("{id}\n{command}\0").as_bytes())?;
+        self.input.write_all(b"\n")
     }
 
     /// The exit code, if bash has just reported on the command `id`. A command can write here too.
@@ -111,6 +111,12 @@ impl Shell {
 fn parse_report(line: &[u8]) -> Option<(u32, u8)> {
     let (id, code) = str::from_utf8(line).ok()?.split_once(' ')?;
     Some((id.parse().ok()?, code.parse().ok()?))
+}
+
+/// Whether bash met an unclosed `$(`, which corrupts the memory of bash 5.2.
+pub fn is_damaged(stderr: &Excerpt) -> bool {
+    let complaint = b"unexpected EOF while looking for matching `)'\n";
+    stderr.head.ends_with(complaint) || stderr.tail.ends_with(complaint)
 }
 
 /// A command may have removed it.
