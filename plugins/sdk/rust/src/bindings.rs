@@ -1,5 +1,8 @@
 //! The generated bindings. They are public only for the export macros.
 
+// An export takes the fields of its record as separate arguments.
+#![allow(clippy::too_many_arguments)]
+
 pub mod agent {
     wit_bindgen::generate!({
         path: "wit",
