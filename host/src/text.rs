@@ -33,8 +33,8 @@ pub fn decode_lossy(bytes: &[u8]) -> String {
 /// With the length of the byte-order mark.
 fn encoding_of(bytes: &[u8]) -> (&'static Encoding, usize) {
     Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1.., 0, ..] => (UTF_16LE, 0),
-        [0, 1.., ..] => (UTF_16BE, 0),
+        [1..=255, 0, ..] => (UTF_16LE, 0),
+        [0, 1..=255, ..] => (UTF_16BE, 0),
         _ => (UTF_8, 0),
     })
 }

@@ -14,6 +14,6 @@ mod stdio;
 
 pub use agent::Agent;
 pub use compile::precompile;
-pub use grader::{Grader, Grading, Question, Submission, Verdict};
+pub use grader::{Grader, Grading, Question, Submission};
 pub use guest::{Exit, Host};
 pub use load::{Plugin, World};

@@ -111,7 +111,7 @@ impl AddAssign for Spend {
         ] {
             *sum = sum.saturating_add(count);
         }
-        self.usage.estimated |= more.usage.estimated;
+        self.usage.estimated = self.usage.estimated || more.usage.estimated;
         self.cost_usd = self.cost_usd.zip(more.cost_usd).map(|(a, b)| a + b);
     }
 }
