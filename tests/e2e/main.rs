@@ -1,3 +1,11 @@
 //! End-to-end tests. They drive the command line, with real components and a real engine.
 
+mod loading;
+mod regrading;
+mod replaying;
+mod report_file;
+mod resuming;
+mod running;
+mod signing;
+mod staging;
 mod support;

@@ -116,13 +116,13 @@ async fn plan(args: &Args) -> Result<Plan> {
         .as_ref()
         .zip(stored.as_ref().map(|stored| &stored.config));
 
-    let plugin =
-        async |flag: &Option<String>, default, world, pick: fn(&Config) -> &PluginConfig| match (
-            flag, earlier,
-        ) {
-            (None, Some((folder, config))) => folder.plugin(pick(config)).await,
-            _ => Plugin::load(flag.as_deref().unwrap_or(default), world).await,
-        };
+    let plugin = async |flag: &Option<String>,
+                        default,
+                        world,
+                        pick: fn(&Config) -> &PluginConfig| match (flag, earlier) {
+        (None, Some((folder, config))) => folder.plugin(pick(config)).await,
+        _ => Plugin::load(flag.as_deref().unwrap_or(default), world).await,
+    };
     let agent = plugin(&flags.agent, "rules", World::Agent, |config| {
         &config.conditions.agent
     });
