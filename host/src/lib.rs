@@ -6,6 +6,7 @@ mod child;
 mod digest;
 mod failure;
 mod limits;
+mod mention;
 mod storage;
 mod text;
 
@@ -32,6 +33,7 @@ mod run;
 // Reports.
 
 // Tools for authors.
+mod authoring;
 
 // Pages.
 

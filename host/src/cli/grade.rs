@@ -63,6 +63,7 @@ async fn grade_run(args: &Args) -> Result<Scores> {
     let mut results = folder.results(&manifest)?;
     for result in &mut results {
         let grading = judge.grade_stored(result, &folder.blobs()).await?;
+        judge.flag(result, &folder).await?;
         warn_of_failure(result, &grading);
     }
     scores(results, &judge).within(&folder, &manifest)

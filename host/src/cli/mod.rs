@@ -1,6 +1,7 @@
 //! The command line, with a file for each subcommand.
 
 mod grade;
+mod image;
 mod internal;
 mod output;
 mod progress;
@@ -10,6 +11,7 @@ mod run_flags;
 mod score_table;
 mod sign;
 mod task_flags;
+mod tasks;
 mod values;
 
 use std::process::ExitCode;
@@ -40,6 +42,11 @@ enum Command {
     Sign(sign::SignArgs),
     /// Check that a run is as it was signed
     Verify(sign::VerifyArgs),
+    /// Work with task sets
+    #[command(subcommand)]
+    Tasks(Box<tasks::Command>),
+    /// Build the default image, unless it is current
+    Image(image::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     #[command(subcommand, hide = true)]
@@ -97,6 +104,8 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Replay(args) => replay::run(args).await,
         Command::Sign(args) => sign::sign(args),
         Command::Verify(args) => sign::verify(args),
+        Command::Tasks(command) => tasks::run(*command).await,
+        Command::Image(args) => image::run(args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "proctor", &mut script);

@@ -48,6 +48,9 @@ pub struct TaskSetConfig {
     pub digest: Digest,
     /// Where `--capsules` said they are.
     pub capsules: Option<PathBuf>,
+    /// Scores on variants are never ranked against those on a full set.
+    #[serde(default)]
+    pub variant: bool,
 }
 
 impl Conditions {
@@ -135,6 +138,7 @@ impl From<&TaskSet> for TaskSetConfig {
             source: tasks.source.clone(),
             digest: tasks.digest,
             capsules: None,
+            variant: tasks.is_variant(),
         }
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{AttemptResult, Flag, report_file};
+use super::{AttemptResult, Flag, RunFolder, flags, report_file};
 use crate::plugin::{Grader, Grading, Question, Submission};
 use crate::storage::Versioned;
 use crate::task::TaskSet;
@@ -44,6 +44,20 @@ impl Judge {
         }
         let report = result.report_digest.map(|digest| blobs.get(digest));
         self.grade(result, report.transpose()?.as_deref()).await
+    }
+
+    /// Adds a graded result's hints. They change no score, so a damaged transcript only loses them.
+    pub async fn flag(&self, result: &mut AttemptResult, folder: &RunFolder) -> Result<()> {
+        let references = self.tasks.get(&result.id.capsule)?.1.clone();
+        let (transcript, blobs) = (folder.transcript(&result.id), folder.blobs());
+        let mut flagged = result.clone();
+        let assess =
+            move || flags::assess(&mut flagged, &references, &transcript, &blobs).map(|()| flagged);
+        match tokio::task::spawn_blocking(assess).await? {
+            Ok(flagged) => *result = flagged,
+            Err(error) => tracing::warn!("cannot look for flags on {}: {error:#}", result.id),
+        }
+        Ok(())
     }
 
     /// Sets a result's report and verdicts. What it returns may quote the answers.

@@ -3,6 +3,7 @@
 mod attempt;
 mod config;
 mod executor;
+mod flags;
 mod folder;
 mod grading;
 mod imported;

@@ -71,6 +71,9 @@ pub struct QuestionResult {
     pub text: String,
     pub kind: QuestionKind,
     pub correct: bool,
+    /// The event that first held the reported answer: its line in the transcript, counted from 0.
+    #[serde(default)]
+    pub first_seen: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -78,6 +81,10 @@ pub struct QuestionResult {
 pub enum Flag {
     /// The grader failed, so the attempt scores nothing.
     GraderError,
+    /// On a variant, it gave the published answer, which no reply had shown.
+    Memorised,
+    /// It gave a correct number that no reply had shown.
+    Unsupported,
 }
 
 impl fmt::Display for Flag {
@@ -97,6 +104,7 @@ impl AttemptResult {
             text: text.clone(),
             kind: QuestionKind::of(text),
             correct: false,
+            first_seen: None,
         };
         Self {
             id: AttemptId::new(task, repeat),

@@ -136,6 +136,7 @@ impl Run {
                 .judge
                 .grade_stored(&mut result, &self.folder.blobs())
                 .await?;
+            self.judge.flag(&mut result, &self.folder).await?;
             self.folder.save_result(&result, &grading)?;
 
             let Some(delay) = delays.next().filter(|_| result.is_fault()) else {

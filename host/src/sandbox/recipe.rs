@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use bollard::errors::Error::DockerResponseServerError;
 use bollard::query_parameters::{BuildImageOptionsBuilder, CreateImageOptionsBuilder};
 use futures::TryStreamExt;
@@ -40,12 +40,6 @@ pub async fn ensure(engine: &Engine) -> Result<(), Fault> {
 pub async fn rebuild(engine: &Engine) -> Result<(), Fault> {
     let _turn = wait_for_turn().await.map_err(unavailable)?;
     build(engine).await.map_err(unavailable)
-}
-
-/// Writes the recipe's files into a folder, for those who build the image their own way.
-pub fn export(folder: &Path) -> Result<()> {
-    let unpacked = tar::Archive::new(RECIPE).unpack(folder);
-    unpacked.with_context(|| format!("cannot write to {}", folder.display()))
 }
 
 fn unavailable(error: anyhow::Error) -> Fault {

@@ -61,6 +61,9 @@ impl Capsule {
 pub struct References {
     /// For each question in order, its answer in each reference run.
     pub answers: Vec<Vec<Value>>,
+    /// For a variant, the same of the capsule that it was made from.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub published: Option<Vec<Vec<Value>>>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

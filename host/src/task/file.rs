@@ -1,6 +1,6 @@
 //! CORE-Bench's task file.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
@@ -9,8 +9,8 @@ use serde_json::{Map, Value};
 use super::{Capsule, References};
 use crate::text;
 
-const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
-const LANGUAGES: [&str; 2] = ["Python", "R"];
+pub const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
+pub const LANGUAGES: [&str; 2] = ["Python", "R"];
 
 #[derive(Deserialize)]
 #[serde(expecting = "a capsule, such as {\"capsule_id\": ..., \"results\": [...]}")]
@@ -24,6 +24,13 @@ struct Record {
     gpu: Option<bool>,
     image: Option<String>,
     allow_hosts: Option<Vec<String>>,
+    variant: Option<Variant>,
+}
+
+#[derive(Deserialize)]
+struct Variant {
+    /// For each question, its answer in each published run.
+    published: HashMap<String, Vec<Value>>,
 }
 
 pub fn parse(bytes: &[u8]) -> Result<Vec<(Capsule, References)>> {
@@ -54,8 +61,15 @@ impl Record {
             }
         }
         let answers = questions.iter().map(|question| self.answers(question));
+        let published = self.variant.as_ref().map(|variant| {
+            let runs = questions
+                .iter()
+                .map(|question| variant.published.get(question));
+            runs.map(|runs| runs.cloned().unwrap_or_default()).collect()
+        });
         let references = References {
             answers: answers.collect::<Result<_>>()?,
+            published,
         };
         let capsule = Capsule {
             id: self.capsule_id,

@@ -14,6 +14,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use capsule::{Capsule, QuestionKind, References};
+pub use file::{FIELDS, LANGUAGES};
 pub use level::Level;
 pub use selection::Selection;
 pub use set::TaskSet;

@@ -76,6 +76,12 @@ impl TaskSet {
         Ok(set)
     }
 
+    /// Whether it holds an altered capsule, so that its scores are no full set's.
+    pub fn is_variant(&self) -> bool {
+        let mut entries = self.by_id.values();
+        entries.any(|(_, references)| references.published.is_some())
+    }
+
     /// In the file's order.
     pub fn capsules(&self) -> &[Arc<Capsule>] {
         &self.capsules

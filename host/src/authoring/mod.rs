@@ -1,0 +1,15 @@
+//! Tools for those who write tasks and plugins.
+
+pub mod check;
+mod files;
+mod graders;
+mod leaks;
+mod reading;
+pub mod record;
+mod rerun;
+mod table;
+pub mod vary;
+
+pub use files::write_json;
+pub use graders::Graders;
+pub use rerun::{Runner, Subject};

@@ -1,0 +1,172 @@
+//! The ways to alter a capsule with no rule written for it.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rand::{Rng, SeedableRng};
+use rand_chacha::ChaCha20Rng;
+
+use super::label::{self, Renaming};
+use super::{data, seeds};
+use crate::authoring::files::{self, Text};
+use crate::authoring::table::Table;
+use crate::digest::Digest;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Alteration {
+    /// The capsule's own script, which runs in a container.
+    Script,
+    Rows,
+    Cells,
+    Seeds,
+    Label(String),
+}
+
+impl Alteration {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Script => "script",
+            Self::Rows => "rows",
+            Self::Cells => "cells",
+            Self::Seeds => "seeds",
+            Self::Label(_) => "label",
+        }
+    }
+}
+
+/// All the randomness of one try. It cannot be foreseen without the operator's secret.
+#[derive(Clone, Copy)]
+pub struct Dice {
+    key: Digest,
+    /// Later rounds alter less, in case the first broke the capsule.
+    pub round: u32,
+}
+
+impl Dice {
+    pub fn new(secret: &str, capsule: &str, round: u32) -> Self {
+        let key = Digest::of(format!("{}\0{capsule}\0{round}", Digest::of(secret)));
+        Self { key, round }
+    }
+
+    /// The same numbers for the same purpose. Those for one say nothing of those for another.
+    pub fn roll(&self, purpose: &str) -> ChaCha20Rng {
+        ChaCha20Rng::from_seed(Digest::of(format!("{}\0{purpose}", self.key)).bytes())
+    }
+}
+
+/// The files that the analysis may read, which leaves out those that describe its environment.
+fn inputs(capsule: &Path) -> Result<Vec<PathBuf>> {
+    let mut names = files::list(capsule)?;
+    names.retain(|name| name.starts_with("code") || name.starts_with("data"));
+    Ok(names)
+}
+
+/// Gives each text file to `change`, and returns the names of those that it changed.
+fn edit(
+    capsule: &Path,
+    names: Vec<PathBuf>,
+    change: impl Fn(&Path, &str) -> Option<String>,
+) -> Result<Vec<PathBuf>> {
+    let mut changed = Vec::new();
+    for name in names {
+        let path = capsule.join(&name);
+        if let Some(text) = Text::read(&path)?
+            && let Some(content) = change(&name, &text.content)
+            && content != text.content
+        {
+            text.write(&path, &content)?;
+            changed.push(name);
+        }
+    }
+    Ok(changed)
+}
+
+/// Alters every table in the first round. In each later one it alters just one, from the largest down.
+pub fn tables(capsule: &Path, alteration: &Alteration, dice: Dice) -> Result<Vec<PathBuf>> {
+    let mut tables = Vec::new();
+    for name in inputs(capsule)? {
+        if !files::is_source(&name)
+            && !files::has_extension(&name, &["json", "md", "html", "xml", "tex", "bib"])
+            && let Some(text) = Text::read(&capsule.join(&name))?
+            && Table::parse(&text.content).is_some()
+        {
+            tables.push((std::cmp::Reverse(text.content.len()), name));
+        }
+    }
+    tables.sort();
+    if dice.round > 0 && !tables.is_empty() {
+        tables = vec![tables.swap_remove((dice.round as usize - 1) % tables.len())];
+    }
+    let names = tables.into_iter().map(|(_, name)| name).collect();
+    edit(capsule, names, |name, text| {
+        let table = Table::parse(text)?;
+        Some(match alteration {
+            Alteration::Rows => data::leave_out_rows(&table, &mut dice.roll("rows")),
+            _ => data::perturb_cells(
+                &table,
+                &mut dice.roll(&format!("cells of {}", name.display())),
+            ),
+        })
+    })
+}
+
+/// The README changes too, since at the hard level its command is the one that is run.
+pub fn seeds(capsule: &Path, dice: Dice) -> Result<Vec<PathBuf>> {
+    let mut names = files::list(capsule)?;
+    names.retain(|name| {
+        files::is_source(name) || files::is_readme(name) || name == Path::new("REPRODUCING.md")
+    });
+    let replace = |old: &str| dice.roll(&format!("seed {old}")).next_u64();
+    edit(capsule, names, |_, text| Some(seeds::change(text, replace)))
+}
+
+/// None if no file that the analysis reads has the label.
+pub fn invent_label(capsule: &Path, old: &str, dice: Dice) -> Result<Option<Renaming>> {
+    let (mut vocabulary, mut is_used) = (BTreeSet::new(), false);
+    for name in inputs(capsule)?
+        .iter()
+        .filter(|name| !files::is_readme(name))
+    {
+        if let Some(text) = Text::read(&capsule.join(name))? {
+            let text = text.content.to_ascii_lowercase();
+            is_used |= crate::mention::phrases(&text, old).next().is_some();
+            // Only neighbours in the alphabet matter.
+            let is_near = |word: &&str| label::words(old).any(|own| own[..1] == word[..1]);
+            vocabulary.extend(label::words(&text).filter(is_near).map(str::to_owned));
+        }
+    }
+    let invent = || Renaming::invent(old, &vocabulary, &mut dice.roll(&format!("label {old}")));
+    Ok(is_used.then(invent).flatten())
+}
+
+/// Renames in every text and every file's name. After the first round, code changes only within quotes.
+pub fn rename(capsule: &Path, renaming: &Renaming, dice: Dice) -> Result<Vec<PathBuf>> {
+    let mut names = files::list(capsule)?;
+    names.retain(|name| !name.starts_with("environment"));
+    let changed = edit(capsule, names, |name, text| {
+        let spares_names = dice.round > 0 && files::is_source(name);
+        Some(if spares_names {
+            renaming.apply_in_quotes(text)
+        } else {
+            renaming.apply(text)
+        })
+    })?;
+    let walk = walkdir::WalkDir::new(capsule)
+        .min_depth(2)
+        .contents_first(true);
+    for entry in walk.into_iter().collect::<Result<Vec<_>, _>>()? {
+        if let Some(name) = entry
+            .file_name()
+            .to_str()
+            .filter(|name| renaming.is_in(name))
+        {
+            fs::rename(
+                entry.path(),
+                entry.path().with_file_name(renaming.apply(name)),
+            )?;
+        }
+    }
+    Ok(changed)
+}

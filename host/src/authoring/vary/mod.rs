@@ -1,0 +1,272 @@
+//! Variants: secretly altered capsules, whose true answers differ from the published ones.
+
+mod alteration;
+mod data;
+mod label;
+mod question;
+mod seeds;
+mod stale;
+mod trial;
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use rand::Rng;
+use serde::Serialize;
+use serde_json::{Map, Value, json};
+
+use self::alteration::{Alteration, Dice};
+use self::label::Renaming;
+use self::question::Question;
+pub use self::trial::Fate;
+use self::trial::{Trial, Variant, Verdict, or_reject};
+use super::files;
+use super::graders::Graders;
+use super::leaks::Secret;
+use super::reading::Output;
+use super::rerun::{Ran, Runner, Subject, scratch};
+use crate::limits::authoring::LABELS;
+use crate::text;
+
+pub struct Workshop {
+    pub runner: Runner,
+    pub graders: Graders,
+    pub secret: String,
+    /// How many seeds each alteration gets.
+    pub tries: u32,
+    /// How many runs must agree.
+    pub runs: u32,
+    /// Where the variants' folders go.
+    pub capsules: PathBuf,
+}
+
+/// All that was decided about one capsule.
+#[derive(Default, Serialize)]
+pub struct Decision {
+    pub capsule: String,
+    /// Why there is no variant.
+    pub failure: Option<String>,
+    pub tries: Vec<Try>,
+    pub questions: Vec<Verdict>,
+    /// What was done about copies of the published answers.
+    pub cleaning: Vec<String>,
+    /// The variant's entry in the task file.
+    #[serde(skip)]
+    pub entry: Option<Value>,
+}
+
+#[derive(Serialize)]
+pub struct Try {
+    pub alteration: &'static str,
+    pub change: String,
+    /// None for the one that was kept.
+    pub rejection: Option<String>,
+}
+
+/// An altered copy of a capsule.
+struct Change {
+    description: String,
+    renaming: Option<Renaming>,
+}
+
+impl Workshop {
+    pub async fn vary(&self, subject: &Subject) -> Result<Decision> {
+        let mut decision = Decision {
+            capsule: subject.capsule.id.clone(),
+            ..Decision::default()
+        };
+        match self.search(subject, &mut decision).await? {
+            Ok(entry) => decision.entry = Some(entry),
+            Err(reason) => (decision.failure, decision.cleaning) = (Some(reason), Vec::new()),
+        }
+        Ok(decision)
+    }
+
+    async fn search(&self, subject: &Subject, decision: &mut Decision) -> Ran<Value> {
+        let original = self.runner.rerun(subject, &subject.pristine).await?;
+        let original =
+            or_reject!(original.map_err(|why| format!("it does not run unaltered: {why}"))).output;
+        let results = subject.pristine.join("results");
+        let shipped = Output::read(&results)?;
+        let mut questions = Vec::new();
+        for (text, published) in subject.questions() {
+            questions
+                .push(Question::new(text, published, [&original, &shipped], &self.graders).await?);
+        }
+
+        let work = scratch()?;
+        let (clean, folder) = (work.path().join("clean"), work.path().join("altered"));
+        files::copy(&subject.pristine, &clean)?;
+        files::remove(&clean.join("results"))?;
+        let secrets: Vec<_> = subject
+            .questions()
+            .map(|(text, published)| Secret::new(text, published))
+            .collect();
+        decision.cleaning = stale::remove(&clean, &results, &secrets)?;
+
+        for (alteration, round) in self.plan(subject, &questions) {
+            files::remove(&folder)?;
+            files::copy(&clean, &folder)?;
+            let dice = Dice::new(&self.secret, &subject.capsule.id, round);
+            let Some(altered) = self.alter(subject, &folder, &alteration, dice).await? else {
+                continue;
+            };
+            let (change, outcome) = match altered {
+                Err(reason) => (Change::described("its own alteration".into()), Err(reason)),
+                Ok(change) => {
+                    tracing::info!("{}: trying {}", subject.capsule.id, alteration.name());
+                    let trial = Trial {
+                        workshop: self,
+                        subject,
+                        questions: &questions,
+                        original: &original,
+                        folder: &folder,
+                        renaming: change.renaming.as_ref(),
+                    };
+                    let outcome = trial.run().await?;
+                    (change, outcome)
+                }
+            };
+            decision.tries.push(Try {
+                alteration: alteration.name(),
+                change: change.description,
+                rejection: outcome.as_ref().err().cloned(),
+            });
+            if let Ok(Variant { verdicts, results }) = outcome {
+                files::copy(results.path(), &folder.join("results"))?;
+                files::copy(&folder, &self.capsules.join(&subject.capsule.id))?;
+                let entry = entry(subject, &verdicts, change.renaming.as_ref());
+                decision.questions = verdicts;
+                return Ok(Ok(entry));
+            }
+        }
+        Ok(Err(match (decision.tries.is_empty(), questions.iter().any(Question::is_readable)) {
+            (false, _) => "every alteration was rejected",
+            (true, true) => "it has no table, seed or label to alter; give it an alteration script",
+            (true, false) => "no answer is a label, or is reproduced in a sure place; give it an extraction script",
+        }
+        .into()))
+    }
+
+    /// Labels come last: a new one can be read from the code, while a new number takes a run.
+    fn plan(&self, subject: &Subject, questions: &[Question]) -> Vec<(Alteration, u32)> {
+        let (mut own, mut general) = (Vec::new(), Vec::new());
+        if questions.iter().any(Question::is_readable) {
+            own.extend(subject.script("alter").map(|_| Alteration::Script));
+            general.extend([Alteration::Rows, Alteration::Cells, Alteration::Seeds]);
+        }
+        let mut labels = Vec::new();
+        for label in questions
+            .iter()
+            .flat_map(|question| label::candidates(&question.published[0]))
+        {
+            let label = Alteration::Label(label);
+            if labels.len() < LABELS && !labels.contains(&label) {
+                labels.push(label);
+            }
+        }
+        let mut plan = Vec::new();
+        for group in [own, general, labels] {
+            for round in 0..self.tries {
+                plan.extend(group.iter().map(|alteration| (alteration.clone(), round)));
+            }
+        }
+        plan
+    }
+
+    /// None if the capsule has nothing of the kind to alter.
+    async fn alter(
+        &self,
+        subject: &Subject,
+        folder: &Path,
+        alteration: &Alteration,
+        dice: Dice,
+    ) -> Result<Option<Result<Change, String>>> {
+        let (action, changed, renaming) = match alteration {
+            Alteration::Script => {
+                // R takes no larger seed.
+                let seed = dice.roll("script").next_u32() >> 1;
+                let ran = self.runner.alter(subject, folder, seed).await?;
+                return Ok(Some(
+                    ran.map(|()| Change::described("ran its alteration script".into())),
+                ));
+            }
+            Alteration::Rows => (
+                "left out rows of".into(),
+                alteration::tables(folder, alteration, dice)?,
+                None,
+            ),
+            Alteration::Cells => (
+                "perturbed cells of".into(),
+                alteration::tables(folder, alteration, dice)?,
+                None,
+            ),
+            Alteration::Seeds => (
+                "changed the seeds in".into(),
+                alteration::seeds(folder, dice)?,
+                None,
+            ),
+            Alteration::Label(old) => {
+                let Some(renaming) = alteration::invent_label(folder, old, dice)? else {
+                    return Ok(None);
+                };
+                (
+                    format!("renamed {old:?} in"),
+                    alteration::rename(folder, &renaming, dice)?,
+                    Some(renaming),
+                )
+            }
+        };
+        let names: Vec<_> = changed.iter().map(|name| name.to_string_lossy()).collect();
+        let description = format!("{action} {}", text::clip(&names.join(", "), 200));
+        Ok((!names.is_empty()).then_some(Ok(Change {
+            description,
+            renaming,
+        })))
+    }
+}
+
+impl Change {
+    fn described(description: String) -> Self {
+        Self {
+            description,
+            renaming: None,
+        }
+    }
+}
+
+fn entry(subject: &Subject, verdicts: &[Verdict], renaming: Option<&Renaming>) -> Value {
+    let renamed =
+        |text: &str| renaming.map_or_else(|| text.to_owned(), |renaming| renaming.apply(text));
+    let kept = || {
+        verdicts
+            .iter()
+            .zip(&subject.references)
+            .filter(|(verdict, _)| verdict.fate != Fate::Dropped)
+    };
+    let run = |run: usize| -> Map<_, _> {
+        kept()
+            .map(|(verdict, _)| (renamed(&verdict.text), verdict.references[run].clone()))
+            .collect()
+    };
+    let published: Map<_, _> = kept()
+        .map(|(verdict, published)| (renamed(&verdict.text), json!(published)))
+        .collect();
+    let capsule = &subject.capsule;
+    let mut entry = json!({
+        "field": capsule.field,
+        "language": capsule.language,
+        "capsule_title": renamed(&capsule.title),
+        "capsule_id": capsule.id,
+        "task_prompt": renamed(&capsule.task_prompt),
+        "gpu": capsule.gpu,
+        "image": capsule.image,
+        "allow_hosts": (!capsule.allow_hosts.is_empty()).then_some(&capsule.allow_hosts),
+        "results": [run(0), run(1), run(2)],
+        "variant": {"published": published},
+    });
+    if let Some(keys) = entry.as_object_mut() {
+        keys.retain(|_, value| !value.is_null());
+    }
+    entry
+}

@@ -1,0 +1,79 @@
+//! What the commands that rerun capsules share.
+
+use std::num::NonZeroUsize;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use futures::{StreamExt, stream};
+
+use crate::authoring::{Runner, Subject};
+use crate::cli::task_flags::TaskFlags;
+use crate::cli::{Status, on_interrupt, values};
+use crate::sandbox::recipe::DEFAULT_IMAGE;
+use crate::sandbox::{self, Engine};
+use crate::task::{Selection, TaskSet};
+
+#[derive(clap::Args)]
+#[command(mut_arg("level", |level| level.hide(true)))]
+pub struct RerunFlags {
+    /// The image for capsules that have no `image` key
+    #[arg(long, value_name = "NAME", default_value = DEFAULT_IMAGE)]
+    image: String,
+    /// For each run of a capsule
+    #[arg(long, value_name = "TIME", default_value = "135m", value_parser = values::duration)]
+    time_limit: Duration,
+    /// Capsules to work on at once
+    #[arg(long, value_name = "N", default_value = "1")]
+    jobs: NonZeroUsize,
+    /// Print the outcome as JSON
+    #[arg(long)]
+    pub json: bool,
+    #[command(flatten)]
+    tasks: TaskFlags,
+}
+
+impl RerunFlags {
+    pub async fn open(&self) -> Result<(TaskSet, Vec<Subject>)> {
+        let set = self.tasks.open(None).await?;
+        let selection = self.tasks.select(Selection::default());
+        ensure!(
+            selection.levels.is_empty(),
+            "this works on whole capsules, so leave out --level"
+        );
+        let capsules = selection.capsules(&set)?;
+        let subjects = capsules.iter().map(|capsule| Subject::new(&set, capsule));
+        let subjects = subjects.collect::<Result<_>>()?;
+        Ok((set, subjects))
+    }
+
+    pub async fn runner(&self) -> Result<Runner> {
+        Ok(Runner {
+            engine: Engine::connect().await?,
+            image: self.image.clone(),
+            time_limit: self.time_limit,
+        })
+    }
+
+    /// Hands over each outcome in the set's order. Returns `Interrupted` or `Done`.
+    pub async fn for_each<T>(
+        &self,
+        subjects: &[Subject],
+        work: impl AsyncFn(&Subject) -> Result<T>,
+        mut done: impl FnMut(T) -> Result<()>,
+    ) -> Result<Status> {
+        let all = async {
+            let mut outcomes = stream::iter(subjects)
+                .map(|subject| work(subject))
+                .buffered(self.jobs.get());
+            while let Some(outcome) = outcomes.next().await {
+                done(outcome?)?;
+            }
+            Ok(Status::Done)
+        };
+        let status = on_interrupt()?.run_until_cancelled(all).await;
+        if !matches!(status, Some(Ok(_))) {
+            sandbox::sweep().await;
+        }
+        status.unwrap_or(Ok(Status::Interrupted))
+    }
+}
