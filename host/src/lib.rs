@@ -23,6 +23,7 @@ mod plugin;
 mod sandbox;
 
 // Models.
+mod model;
 
 // The gate between an agent and all of the above.
 mod bridge;

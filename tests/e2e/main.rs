@@ -1,6 +1,7 @@
 //! End-to-end tests. They drive the command line, with real components and a real engine.
 
 mod loading;
+mod models;
 mod regrading;
 mod replaying;
 mod report_file;

@@ -1,5 +1,6 @@
 //! An attempt's container. It starts at first need, so an agent that only reads needs no engine.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
@@ -20,6 +21,8 @@ pub struct Image {
 pub struct Containers {
     image_name: String,
     runtime: Option<String>,
+    pub environment: Vec<(String, String)>,
+    pub mounts: Vec<(PathBuf, String)>,
     engine: OnceCell<Engine>,
     image: OnceCell<Image>,
 }
@@ -29,6 +32,8 @@ impl Containers {
         Self {
             image_name,
             runtime,
+            environment: Vec::new(),
+            mounts: Vec::new(),
             engine: OnceCell::new(),
             image: OnceCell::new(),
         }
@@ -61,6 +66,8 @@ pub struct Container {
     gate: Arc<Gate>,
     workspace: Arc<Workspace>,
     gpu: bool,
+    /// The folder in which the gateway listens, if it does.
+    pub sockets: Option<PathBuf>,
     sandbox: Mutex<Option<Arc<Sandbox>>>,
 }
 
@@ -76,6 +83,7 @@ impl Container {
             gate,
             workspace,
             gpu,
+            sockets: None,
             sandbox: Mutex::default(),
         }
     }
@@ -91,13 +99,18 @@ impl Container {
             runtime: self.containers.runtime.clone(),
             limits: self.gate.limits().clone(),
             gpu: self.gpu,
-            environment: Vec::new(),
-            mounts: Vec::new(),
-            sockets: None,
+            environment: self.containers.environment.clone(),
+            mounts: self.containers.mounts.clone(),
+            sockets: self.sockets.clone(),
         };
         let engine = self.containers.engine().await?;
         let sandbox = Sandbox::start(engine, &self.workspace, spec).await?;
         Ok(slot.insert(Arc::new(sandbox)).clone())
+    }
+
+    /// The sandbox, if there is one already.
+    pub async fn started(&self) -> Option<Arc<Sandbox>> {
+        self.sandbox.lock().await.clone()
     }
 
     /// Ends every process of the attempt. Returns the image, if a container was started.

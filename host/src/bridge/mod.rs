@@ -1,8 +1,12 @@
 //! An agent's whole world: one gate, and behind it a file for each capability.
 
+pub mod agent_files;
 mod clock;
 mod container;
 mod gate;
+pub mod gateway;
+mod model;
+mod vision;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +15,10 @@ use async_trait::async_trait;
 
 pub use container::{Container, Containers, Image};
 pub use gate::{Gate, Policy};
+pub use model::ModelAccess;
 
 use crate::failure::{CallError, Failure, Stop};
+use crate::limits::model::PICTURE_FILE_BYTES;
 use crate::plugin::Host;
 use crate::sandbox::Workspace;
 use crate::transcript::{Answer, Call, Event, Origin, Reply, Stream};
@@ -22,6 +28,7 @@ pub struct Bridge {
     pub gate: Arc<Gate>,
     pub workspace: Arc<Workspace>,
     pub container: Arc<Container>,
+    pub models: Arc<ModelAccess>,
 }
 
 impl Bridge {
@@ -43,9 +50,14 @@ impl Bridge {
                 Reply::Done
             }
             Call::Entries { path } => Reply::Entries(self.workspace.entries(path).await?),
-            Call::Load { .. } | Call::Ask { .. } | Call::Chat(_) => Err(CallError::Denied(
-                "this run has no model; the operator names one with --model".into(),
-            ))?,
+            Call::Load { path, page } => {
+                let file = self.workspace.read(path, 0, PICTURE_FILE_BYTES + 1);
+                Reply::Figure(self.models.load(path, file, *page).await?)
+            }
+            Call::Ask { question, figures } => {
+                Reply::Text(self.models.ask(question, figures).await?)
+            }
+            Call::Chat(request) => Reply::Turn(self.models.chat(request).await?),
             Call::Docker { .. } | Call::Connect { .. } => Err(CallError::Invalid(
                 "only the container makes this call".into(),
             ))?,

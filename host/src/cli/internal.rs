@@ -8,6 +8,7 @@ use anyhow::Result;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Compile,
+    Picture { page: u32 },
 }
 
 pub fn run(command: Command) -> ExitCode {
@@ -25,6 +26,7 @@ fn convert(command: Command) -> Result<()> {
     io::stdin().read_to_end(&mut input)?;
     let output = match command {
         Command::Compile => crate::plugin::precompile(&input)?,
+        Command::Picture { page } => crate::model::picture::convert_confined(input, page)?,
     };
     let mut stdout = io::stdout();
     stdout.write_all(&output)?;

@@ -3,6 +3,7 @@
 mod grade;
 mod image;
 mod internal;
+mod model_flags;
 mod output;
 mod progress;
 mod replay;

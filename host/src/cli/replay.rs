@@ -68,8 +68,11 @@ pub async fn run(args: Args) -> Result<Status> {
     let attempts: Vec<Replayed> = replays.try_collect().await?;
 
     let same = attempts.iter().filter(|attempt| attempt.same).count();
+    let replayable = !config.conditions.agent_is_program();
     if args.json {
-        let summary = json!({"attempts": attempts.len(), "same": same, "missing": missing});
+        let summary = json!({
+            "attempts": attempts.len(), "same": same, "missing": missing, "replayable": replayable,
+        });
         output::print_json(&json!({"summary": summary, "attempts": attempts}))?;
     } else {
         for Replayed { id, difference, .. } in &attempts {
@@ -84,6 +87,11 @@ pub async fn run(args: Args) -> Result<Status> {
         output::print(format_args!(
             "{same} of {total} attempts replay with the same calls and verdicts."
         ))?;
+        if !replayable {
+            output::print(
+                "The agent is a program in the container: its calls are recorded, but not replayed.",
+            )?;
+        }
         if missing > 0 {
             output::print(format_args!(
                 "{missing} more ended in a fault, or have not ended."

@@ -4,14 +4,17 @@ use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
 use super::progress::Progress;
-use super::run_flags::{ConfigFlags, default_jobs};
+use super::run_flags::{ConfigFlags, default_jobs, set};
 use super::{Status, output, score_table};
+use crate::bridge::agent_files;
+use crate::digest::Digest;
 use crate::plugin::{Agent, Grader, Plugin, World};
 use crate::run::{
-    Config, Judge, LocalExecutor, Manifest, PluginConfig, Run, RunFolder, Scores, TaskSetConfig,
+    COMMAND_AGENT, Config, Judge, LocalExecutor, Manifest, PluginConfig, Run, RunFolder, Scores,
+    TaskSetConfig,
 };
 use crate::sandbox::Engine;
 use crate::task::{Task, TaskSet};
@@ -48,6 +51,7 @@ pub struct Args {
 struct Plan {
     manifest: Manifest,
     agent: Agent,
+    agent_files: Option<Vec<u8>>,
     judge: Judge,
     resumed: Option<RunFolder>,
 }
@@ -67,10 +71,15 @@ pub async fn run(args: Args) -> Result<Status> {
     let Plan {
         manifest,
         agent,
+        agent_files,
         judge,
         resumed,
     } = plan;
-    let conditions = manifest.config.conditions.clone();
+    let mut conditions = manifest.config.conditions.clone();
+    if let Some(model) = &mut conditions.model {
+        model.check_keys()?;
+        set(&mut model.concurrency, args.config.models.model_concurrency);
+    }
     let jobs = args
         .jobs
         .map_or(default_jobs(&conditions.limits), usize::from);
@@ -82,6 +91,9 @@ pub async fn run(args: Args) -> Result<Status> {
             Run::create(&path, manifest.clone(), &agent.plugin, judge)?
         }
     });
+    if let Some(archive) = agent_files {
+        run.folder.blobs().put(&archive)?;
+    }
     let mut executor = LocalExecutor::new(conditions, agent, run.folder.blobs())?;
     executor.keep_workspaces = args.keep_workspace;
 
@@ -123,7 +135,11 @@ async fn plan(args: &Args) -> Result<Plan> {
         (None, Some((folder, config))) => folder.plugin(pick(config)).await,
         _ => Plugin::load(flag.as_deref().unwrap_or(default), world).await,
     };
-    let agent = plugin(&flags.agent, "rules", World::Agent, |config| {
+    let agent_files = flags.agent_files.as_deref().map(agent_files::pack);
+    let agent_files = agent_files.transpose().context("--agent-files")?;
+    let files_digest = agent_files.as_ref().map(Digest::of);
+    let default_agent = files_digest.map_or("rules", |_| COMMAND_AGENT);
+    let agent = plugin(&flags.agent, default_agent, World::Agent, |config| {
         &config.conditions.agent
     });
     let agent = Agent::new(agent.await?)?;
@@ -140,12 +156,14 @@ async fn plan(args: &Args) -> Result<Plan> {
     let manifest = if let Some(stored) = stored {
         config = stored.config.clone();
         config.conditions.agent.digest = agent.plugin.digest;
+        set(&mut config.conditions.agent_files, files_digest.map(Some));
         config.grader.digest = grader.plugin.digest;
         config.tasks = TaskSetConfig::from(&tasks);
         flags.apply(&mut config)?;
         check_unchanged(args, &stored.config, &config)?;
         stored
     } else {
+        config.conditions.agent_files = files_digest;
         flags.apply(&mut config)?;
         flags.fit_to_machine(&mut config.conditions.limits)?;
         let name = args
@@ -163,6 +181,7 @@ async fn plan(args: &Args) -> Result<Plan> {
     Ok(Plan {
         manifest,
         agent,
+        agent_files,
         judge,
         resumed,
     })

@@ -3,10 +3,12 @@
 //! Each is laid over a base: the defaults for a new run, and the stored configuration for a resumed
 //! one, which must then come out unchanged. So none has a default of its own.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::model_flags::ModelFlags;
 use super::task_flags::TaskFlags;
 use super::values;
 use crate::limits::Limits;
@@ -23,6 +25,9 @@ pub struct ConfigFlags {
     /// A setting for the agent; may be repeated
     #[arg(long, value_name = "K=V|K=@FILE", value_parser = values::option)]
     agent_option: Vec<(String, String)>,
+    /// A folder to mount read-only at /agent, for an agent that is a program (see the agent `command`)
+    #[arg(long, value_name = "DIR")]
+    pub agent_files: Option<PathBuf>,
     /// `corebench`, `tolerant` or a .wasm file [default: corebench]
     #[arg(long, value_name = "NAME|FILE")]
     pub grader: Option<String>,
@@ -34,6 +39,8 @@ pub struct ConfigFlags {
     repeats: Option<u32>,
     #[command(flatten)]
     pub tasks: TaskFlags,
+    #[command(flatten)]
+    pub models: ModelFlags,
     #[command(flatten)]
     limits: LimitFlags,
     #[command(flatten)]
@@ -97,6 +104,7 @@ impl ConfigFlags {
 
         let conditions = &mut config.conditions;
         self.limits.apply(&mut conditions.limits)?;
+        self.models.apply(conditions)?;
         set(&mut conditions.image, self.container.image.clone());
         set(
             &mut conditions.runtime,

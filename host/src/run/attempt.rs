@@ -1,13 +1,15 @@
 //! One try, from an empty workspace to the report that it holds once every process has ended.
 
+use std::convert::Infallible;
 use std::sync::Arc;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
+use futures::future::BoxFuture;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Job, LocalExecutor, Outcome, report_file};
-use crate::bridge::{Bridge, Container, Gate, Policy};
+use crate::bridge::{Bridge, Container, Gate, ModelAccess, Policy, gateway};
 use crate::failure::{Fault, Stop};
 use crate::plugin::Exit;
 use crate::sandbox::Workspace;
@@ -24,6 +26,7 @@ impl LocalExecutor {
         let staged = stage(job, workspace).await;
         let bridge = Arc::new(self.bridge(job, workspace)?);
         let gate = &bridge.gate;
+        let gateway = self.gateway(&bridge)?;
 
         let start = Start::now(self.assignment(&job.task));
         let work = async {
@@ -36,6 +39,7 @@ impl LocalExecutor {
             () = cancel.cancelled() => None,
             exit = work => Some(exit),
             stop = gate.stopped() => Some(Err(stop.into())),
+            never = gateway => match never {},
         };
         let seconds = gate.clock.elapsed().as_secs_f64();
         let images = bridge.container.stop().await;
@@ -71,23 +75,42 @@ impl LocalExecutor {
         let denied = self.conditions.denied.clone();
         let gate = Arc::new(Gate::open(Policy { denied, limits }, transcript));
         let gpu = job.task.needs_gpu(&job.pristine);
-        let container = Container::new(
+        let mut container = Container::new(
             self.containers.clone(),
             gate.clone(),
             workspace.clone(),
             gpu,
         );
+        if self.conditions.agent_is_program() {
+            container.sockets = Some(workspace.sockets()?);
+        }
+        let container = Arc::new(container);
+        let models = ModelAccess::new(self.models.clone(), gate.clone(), container.clone());
         Ok(Bridge {
             gate,
             workspace: workspace.clone(),
-            container: Arc::new(container),
+            container,
+            models: Arc::new(models),
         })
+    }
+
+    /// Serves the container's requests for the model, if its agent is a program.
+    fn gateway(&self, bridge: &Bridge) -> Result<BoxFuture<'static, Infallible>> {
+        if !self.conditions.agent_is_program() {
+            return Ok(Box::pin(std::future::pending()));
+        }
+        let model = self.conditions.model.as_ref();
+        let served = gateway::serve(&bridge.workspace.sockets()?, bridge.models.clone(), model);
+        Ok(Box::pin(served.context("cannot start the gateway")?))
     }
 
     fn assignment(&self, task: &Task) -> Assignment {
         let mut details = json!({});
         if let Some(task_prompt) = task.task_prompt() {
             details["task_prompt"] = task_prompt.into();
+        }
+        if let Some(model) = &self.conditions.model {
+            model.describe(&mut details);
         }
         Assignment {
             prompt: task.prompt(),

@@ -9,11 +9,15 @@ use serde_json::Value;
 
 use crate::digest::Digest;
 use crate::limits::Limits;
+use crate::model::ModelConfig;
 use crate::plugin::Plugin;
 use crate::sandbox::recipe::DEFAULT_IMAGE;
 use crate::task::{Selection, TaskSet};
 use crate::text;
 use crate::transcript::{Capability, Options};
+
+/// The built-in agent that runs a program in the container.
+pub const COMMAND_AGENT: &str = "command";
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
@@ -28,6 +32,9 @@ pub struct Config {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conditions {
     pub agent: PluginConfig,
+    /// The archive of `--agent-files`, among the run's blobs.
+    pub agent_files: Option<Digest>,
+    pub model: Option<ModelConfig>,
     pub limits: Limits,
     pub denied: BTreeSet<Capability>,
     pub image: String,
@@ -56,7 +63,15 @@ pub struct TaskSetConfig {
 impl Conditions {
     /// The most that one attempt can cost. None where that has no known bound.
     pub fn max_cost_usd(&self) -> Option<f64> {
-        Some(0.0)
+        match self.model {
+            Some(_) => self.limits.cost_usd,
+            None => Some(0.0),
+        }
+    }
+
+    /// Whether the real agent is a program in the container, which reaches the model by the gateway.
+    pub fn agent_is_program(&self) -> bool {
+        self.agent_files.is_some() || self.agent.name == COMMAND_AGENT
     }
 }
 
@@ -66,6 +81,8 @@ impl Config {
         Self {
             conditions: Conditions {
                 agent: agent.into(),
+                agent_files: None,
+                model: None,
                 limits: Limits::default(),
                 denied: BTreeSet::new(),
                 image: DEFAULT_IMAGE.to_owned(),
@@ -83,6 +100,9 @@ impl Config {
         let settings = |config: &Self| {
             let mut config = config.clone();
             config.conditions.agent.name.clear();
+            if let Some(model) = &mut config.conditions.model {
+                model.concurrency = std::num::NonZeroU32::MIN;
+            }
             config.grader.name.clear();
             config.tasks.source.clear();
             config.tasks.capsules = None;

@@ -4,11 +4,13 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
+use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Conditions, Executor, Job, Outcome};
-use crate::bridge::Containers;
+use crate::bridge::{Containers, agent_files, gateway};
+use crate::model::Models;
 use crate::plugin::Agent;
 use crate::sandbox::{self, Workspace};
 use crate::transcript::Blobs;
@@ -19,13 +21,27 @@ pub struct LocalExecutor {
     pub(super) agent: Agent,
     pub(super) blobs: Blobs,
     pub(super) containers: Arc<Containers>,
+    pub(super) models: Option<Arc<Models>>,
+    /// Removed with the executor.
+    _agent_files: Option<TempDir>,
     pub keep_workspaces: bool,
     clearing: TaskTracker,
 }
 
 impl LocalExecutor {
     pub fn new(conditions: Conditions, agent: Agent, blobs: Blobs) -> Result<Self> {
-        let containers = Containers::new(conditions.image.clone(), conditions.runtime.clone());
+        let models = conditions.model.as_ref().map(Models::new).transpose()?;
+        let mut containers = Containers::new(conditions.image.clone(), conditions.runtime.clone());
+        if conditions.agent_is_program() {
+            containers.environment = gateway::environment(conditions.model.as_ref());
+        }
+        let files = conditions
+            .agent_files
+            .map(|archive| agent_files::lay_out(&blobs, archive));
+        let files = files.transpose()?;
+        containers
+            .mounts
+            .extend(files.as_ref().map(agent_files::mount));
         let clearing = TaskTracker::new();
         clearing.spawn(sandbox::sweep());
         Ok(Self {
@@ -33,6 +49,8 @@ impl LocalExecutor {
             agent,
             blobs,
             containers: Arc::new(containers),
+            models: models.map(Arc::new),
+            _agent_files: files,
             keep_workspaces: false,
             clearing,
         })

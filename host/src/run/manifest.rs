@@ -18,6 +18,8 @@ pub struct Manifest {
     pub name: String,
     pub created: DateTime<Utc>,
     pub config: Config,
+    /// False where the agent is a program in the container: its calls are recorded, but cannot be made again.
+    pub replayable: bool,
     /// Each is attempted `config.repeats` times.
     pub tasks: Vec<Task>,
     /// Selected, but not attempted.
@@ -43,6 +45,7 @@ impl Manifest {
             proctor: env!("CARGO_PKG_VERSION").to_owned(),
             name,
             created: Utc::now(),
+            replayable: !config.conditions.agent_is_program(),
             config,
             tasks,
             skipped: Vec::new(),

@@ -16,7 +16,7 @@ mod scheduler;
 mod scores;
 mod signature;
 
-pub use config::{Conditions, Config, PluginConfig, TaskSetConfig};
+pub use config::{COMMAND_AGENT, Conditions, Config, PluginConfig, TaskSetConfig};
 pub use executor::{Executor, Job, Outcome};
 pub use folder::RunFolder;
 pub use grading::Judge;

@@ -1,0 +1,97 @@
+//! `model.chat`, and the attempt's side of every model call: its budget, its clock and its record.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use async_trait::async_trait;
+use futures::future::BoxFuture;
+
+use super::{Container, Gate};
+use crate::digest::Digest;
+use crate::failure::{CallError, Failure, Stop};
+use crate::limits::model::WAIT_CREDIT;
+use crate::model::{self, Account, Models, Session};
+use crate::transcript::Budget;
+use crate::transcript::chat::{ChatRequest, Spend, Turn};
+
+/// One attempt's use of the run's models.
+pub struct ModelAccess {
+    pub(super) gate: Arc<Gate>,
+    container: Arc<Container>,
+    /// Held for a whole call, so that no two calls are promised the same money.
+    session: Option<tokio::sync::Mutex<Session>>,
+    /// The size of each figure that this attempt has loaded. The blobs hold other attempts' too.
+    pub(super) figures: Mutex<HashMap<Digest, u64>>,
+    credit: Mutex<Duration>,
+}
+
+impl ModelAccess {
+    pub fn new(models: Option<Arc<Models>>, gate: Arc<Gate>, container: Arc<Container>) -> Self {
+        Self {
+            gate,
+            container,
+            session: models.map(|models| Session::new(models).into()),
+            figures: Mutex::default(),
+            credit: Mutex::new(WAIT_CREDIT),
+        }
+    }
+
+    pub(super) fn session(&self) -> Result<&tokio::sync::Mutex<Session>, CallError> {
+        self.session.as_ref().ok_or_else(|| {
+            CallError::Denied("this run has no model; the operator names one with --model".into())
+        })
+    }
+
+    pub async fn chat(&self, request: &ChatRequest) -> Result<Turn, Failure> {
+        let mut session = self.session()?.lock().await;
+        let pictures = self.pictures(model::figures(request), CallError::ContextFull)?;
+        // Boxed, or every call of every agent would carry room for this one.
+        Box::pin(session.chat(request, &pictures, self)).await
+    }
+}
+
+#[async_trait]
+impl Account for ModelAccess {
+    fn remaining(&self) -> Budget {
+        self.gate.remaining()
+    }
+
+    fn charge(&self, spend: Spend) -> Result<(), Stop> {
+        self.gate.charge(spend)
+    }
+
+    fn notice(&self, text: String) {
+        tracing::warn!("{text}");
+        self.gate.notice(text);
+    }
+
+    async fn off_the_clock(&self, wait: BoxFuture<'_, ()>) {
+        let (mut wait, credit) = (wait, *lock(&self.credit));
+        if credit.is_zero() {
+            return wait.await;
+        }
+        let (pause, since) = (self.gate.clock.pause(), Instant::now());
+        let sandbox = self.container.started().await;
+        if let Some(sandbox) = &sandbox {
+            sandbox.pause().await;
+        }
+        let is_over = tokio::time::timeout(credit, &mut wait).await.is_ok();
+        if let Some(sandbox) = &sandbox {
+            sandbox.resume().await;
+        }
+        drop(pause);
+        *lock(&self.credit) = credit.saturating_sub(since.elapsed());
+        if !is_over {
+            let credit = humantime::format_duration(WAIT_CREDIT);
+            self.notice(format!(
+                "an attempt has waited {credit} in all; any more is on its clock"
+            ));
+            wait.await;
+        }
+    }
+}
+
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}

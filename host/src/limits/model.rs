@@ -1,0 +1,70 @@
+//! Bounds on model calls, and on the pictures that go with them.
+
+use std::num::NonZeroU32;
+use std::time::Duration;
+
+use super::{GIB, KIB, MIB};
+
+/// Requests in flight for a whole run, unless `--model-concurrency` says otherwise.
+pub const CONCURRENT_REQUESTS: NonZeroU32 = NonZeroU32::new(64).unwrap();
+pub const CONNECT_TIME: Duration = Duration::from_secs(20);
+pub const REQUEST_TIME: Duration = Duration::from_secs(20 * 60);
+pub const PROBE_TIME: Duration = Duration::from_secs(60);
+
+pub const RETRIES: u32 = 8;
+/// For an address that has never answered, and is more likely wrong than down.
+pub const RETRIES_BEFORE_FIRST_CONTACT: u32 = 1;
+pub const FIRST_BACKOFF: Duration = Duration::from_secs(1);
+pub const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
+pub const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(10 * 60);
+/// The waiting that one attempt is given back. Any more is on its clock.
+pub const WAIT_CREDIT: Duration = Duration::from_secs(60 * 60);
+
+/// The length of a reply, where neither the agent nor the operator sets one.
+pub const OUTPUT_TOKENS: u32 = 16_384;
+/// The same when reasoning is asked for, which counts against it.
+pub const REASONING_OUTPUT_TOKENS: u32 = 32_000;
+pub const VISION_OUTPUT_TOKENS: u32 = 4096;
+/// A budget that buys less than this is spent.
+pub const LEAST_OUTPUT_TOKENS: u32 = 256;
+/// A context that leaves less room than this is full.
+pub const LEAST_ROOM_TOKENS: u32 = 1024;
+pub const PROBE_OUTPUT_TOKENS: u32 = 16;
+
+/// The text of a request: messages, tools and settings.
+pub const REQUEST_TEXT_BYTES: u64 = 8 * MIB;
+pub const MESSAGES: usize = 20_000;
+pub const JSON_VALUES: usize = 250_000;
+pub const TOOLS: usize = 128;
+/// The providers allow 64, and the host adds a prefix.
+pub const TOOL_NAME_BYTES: usize = 61;
+pub const SETTINGS_BYTES: u64 = 256 * KIB;
+pub const STOP_SEQUENCES: usize = 16;
+/// How much of a provider's complaint is passed on.
+pub const COMPLAINT_CHARACTERS: usize = 600;
+/// Reasoning that is kept for one attempt. The oldest goes first.
+pub const KEPT_REASONING_BYTES: usize = 8 << 20;
+pub const PRICE_FILE_BYTES: u64 = 4 * MIB;
+
+pub const PICTURE_FILE_BYTES: u64 = 60 * MIB;
+pub const PICTURE_PIXELS: u64 = 100_000_000;
+/// Anthropic scales anything longer down, and the others take this much.
+pub const PICTURE_EDGE: u32 = 1568;
+/// A picture that is larger than this as PNG goes as JPEG.
+pub const PNG_BYTES: usize = 1 << 20;
+/// Under Anthropic's 5 MB once it is in base64.
+pub const FIGURE_BYTES: u64 = 3 * MIB + 512 * KIB;
+pub const DECODE_TIME: Duration = Duration::from_secs(60);
+pub const DECODE_MEMORY_BYTES: u64 = 2 * GIB;
+pub const FIGURES_IN_REQUEST: usize = 100;
+/// Under Gemini's 20 MB for a request once they are in base64.
+pub const FIGURE_BYTES_IN_REQUEST: u64 = 12 * MIB;
+
+pub const GATEWAY_BODY_BYTES: u64 = 32 * MIB;
+pub const GATEWAY_BODY_TIME: Duration = Duration::from_secs(60);
+pub const GATEWAY_CONNECTIONS: usize = 64;
+
+/// The archive of `--agent-files`, which is one blob.
+pub const AGENT_FILES_BYTES: u64 = super::run::BLOB_BYTES;
+pub const AGENT_FILES: usize = 200_000;
+pub const AGENT_FILES_DEPTH: usize = 100;

@@ -1,0 +1,214 @@
+//! A request's parameters, and how they give way when a model rejects one.
+
+use genai::chat::{self as wire, ChatOptions, JsonSpec, ReasoningEffort};
+use serde_json::{Value, json};
+
+use super::endpoint::{Api, Endpoint};
+use super::request::TOOL_PREFIX;
+use super::settings::{Effort, Settings, ToolChoice, ToolMode};
+use super::trouble::{Kind, Trouble};
+use crate::limits::model::LEAST_ROOM_TOKENS;
+
+/// Parameters that a request can do without, with the words by which a provider names each.
+const DISPENSABLE: [(&str, &[&str]); 8] = [
+    ("temperature", &["temperature"]),
+    ("top_p", &["top_p", "topp"]),
+    ("seed", &["seed"]),
+    ("stop", &["stop"]),
+    ("tool_choice", &["tool_choice"]),
+    ("prompt_cache_key", &["prompt_cache_key"]),
+    ("include", &["encrypted content"]),
+    ("reasoning_effort", &["reasoning", "thinking", "effort"]),
+];
+
+const LENGTH_WORDS: &[&str] = &[
+    "max_tokens",
+    "max_completion_tokens",
+    "max_output_tokens",
+    "maxoutputtokens",
+    "in the completion",
+    "output tokens",
+];
+
+/// What a model has been found not to take.
+#[derive(Clone, Debug, Default)]
+pub struct Quirks {
+    dropped: Vec<&'static str>,
+    longest_output: Option<u32>,
+    wants_max_completion_tokens: bool,
+}
+
+pub struct Parameters<'a> {
+    endpoint: &'a Endpoint,
+    settings: Settings,
+    cache_key: Option<&'a str>,
+    max_tokens: u32,
+    /// These hold for later calls too, once this one has succeeded with them.
+    pub quirks: Quirks,
+    /// Dropped only because of something else in this request.
+    dropped_now: Vec<&'static str>,
+}
+
+impl<'a> Parameters<'a> {
+    pub fn new(
+        endpoint: &'a Endpoint,
+        settings: Settings,
+        max_tokens: u32,
+        cache_key: Option<&'a str>,
+        quirks: Quirks,
+    ) -> Self {
+        // Other servers may refuse a field that only OpenAI's models have.
+        let is_openais = endpoint.choice.name.name.starts_with("gpt-");
+        let has_cache_key = match endpoint.api {
+            Api::OpenAiChat => is_openais,
+            api => api == Api::OpenAiResponses,
+        };
+        Self {
+            endpoint,
+            settings,
+            cache_key: cache_key.filter(|_| has_cache_key),
+            max_tokens: max_tokens.min(quirks.longest_output.unwrap_or(u32::MAX)),
+            quirks,
+            dropped_now: Vec::new(),
+        }
+    }
+
+    pub fn max_tokens(&self) -> u32 {
+        self.max_tokens
+    }
+
+    /// The settings that were asked for and are not sent.
+    pub fn dropped(&self) -> Vec<&'static str> {
+        let dropped = self.quirks.dropped.iter().chain(&self.dropped_now);
+        dropped.copied().filter(|name| self.is_set(name)).collect()
+    }
+
+    fn is_set(&self, name: &str) -> bool {
+        let settings = &self.settings;
+        match name {
+            "temperature" => settings.temperature.is_some(),
+            "top_p" => settings.top_p.is_some(),
+            "seed" => settings.seed.is_some(),
+            "stop" => settings.stop.is_some(),
+            "tool_choice" => settings.tool_choice.is_some(),
+            "prompt_cache_key" => self.cache_key.is_some(),
+            "include" => self.endpoint.api == Api::OpenAiResponses,
+            _ => settings.reasoning_effort.is_some(),
+        }
+    }
+
+    fn sends(&self, name: &str) -> bool {
+        self.is_set(name)
+            && !self.quirks.dropped.contains(&name)
+            && !self.dropped_now.contains(&name)
+    }
+
+    /// Changes what the provider complained of, if anything can be. Each call leaves less to change.
+    pub fn give_way(&mut self, trouble: &Trouble) -> bool {
+        let complaint = trouble.message.to_lowercase();
+        let says = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
+        if trouble.kind == Kind::ContextFull {
+            return says(LENGTH_WORDS) && self.shorten();
+        }
+        if trouble.kind != Kind::Rejected {
+            return false;
+        }
+        let could_rename =
+            self.endpoint.api == Api::OpenAiChat && !self.quirks.wants_max_completion_tokens;
+        if could_rename && says(&["use 'max_completion_tokens'"]) {
+            self.quirks.wants_max_completion_tokens = true;
+            return true;
+        }
+        let mut dispensable = DISPENSABLE.into_iter();
+        if let Some((name, _)) = dispensable.find(|(name, words)| self.sends(name) && says(words)) {
+            let is_for_good = name != "tool_choice" && !says(LENGTH_WORDS);
+            match is_for_good {
+                true => self.quirks.dropped.push(name),
+                false => self.dropped_now.push(name),
+            }
+            return true;
+        }
+        let is_shorter = says(LENGTH_WORDS) && self.shorten();
+        if is_shorter {
+            self.quirks.longest_output = Some(self.max_tokens);
+        }
+        is_shorter
+    }
+
+    /// Models' limits are mostly powers of two.
+    fn shorten(&mut self) -> bool {
+        let can = self.max_tokens > LEAST_ROOM_TOKENS;
+        if can {
+            self.max_tokens = 1 << (self.max_tokens - 1).ilog2();
+        }
+        can
+    }
+
+    pub fn options(&self) -> ChatOptions {
+        let (settings, api) = (&self.settings, self.endpoint.api);
+        let effort = settings.reasoning_effort;
+        let effort = effort.filter(|_| self.sends("reasoning_effort"));
+        let is_openai = matches!(api, Api::OpenAiChat | Api::OpenAiResponses);
+        let mut extra = json!({});
+        if api != Api::Gemini {
+            // genai takes an ending such as `-max` off a name, as an effort.
+            extra["model"] = json!(self.endpoint.choice.name.name);
+        }
+        if self.sends("include") {
+            extra["include"] = json!(["reasoning.encrypted_content"]);
+        }
+        let is_renamed = self.quirks.wants_max_completion_tokens;
+        if is_renamed {
+            extra["max_completion_tokens"] = json!(self.max_tokens);
+        }
+        let stop = settings.stop.as_ref().filter(|_| self.sends("stop"));
+        let choice = settings.tool_choice.as_ref();
+        let cache_key = self.cache_key.filter(|_| self.sends("prompt_cache_key"));
+        let schema = settings.response_schema.clone().map(Value::Object);
+        ChatOptions {
+            max_tokens: Some(self.max_tokens).filter(|_| !is_renamed),
+            temperature: settings.temperature.filter(|_| self.sends("temperature")),
+            top_p: settings.top_p.filter(|_| self.sends("top_p")),
+            seed: settings.seed.filter(|_| self.sends("seed")),
+            stop_sequences: stop.map_or_else(Vec::new, |stop| stop.sequences().to_vec()),
+            tool_choice: choice
+                .filter(|_| self.sends("tool_choice"))
+                .map(tool_choice),
+            response_format: schema.map(|schema| JsonSpec::new("response", schema).into()),
+            reasoning_effort: match effort {
+                Some(effort) => Some(reasoning_effort(effort, api)),
+                // OpenAI has no budgets, so this sends nothing, and the name is not read for an effort.
+                None => is_openai.then_some(ReasoningEffort::Budget(0)),
+            },
+            // OpenAI shows its reasoning only to verified organisations, and refuses the others.
+            capture_reasoning_content: Some(
+                !is_openai && effort.is_some_and(|e| e != Effort::None),
+            ),
+            prompt_cache_key: cache_key.map(str::to_owned),
+            extra_body: Some(extra),
+            ..ChatOptions::default()
+        }
+    }
+}
+
+fn tool_choice(choice: &ToolChoice) -> wire::ToolChoice {
+    match choice {
+        ToolChoice::Mode(ToolMode::Auto) => wire::ToolChoice::Auto,
+        ToolChoice::Mode(ToolMode::None) => wire::ToolChoice::None,
+        ToolChoice::Mode(ToolMode::Required) => wire::ToolChoice::Required,
+        ToolChoice::Tool { name } => wire::ToolChoice::tool(format!("{TOOL_PREFIX}{name}")),
+    }
+}
+
+fn reasoning_effort(effort: Effort, api: Api) -> ReasoningEffort {
+    match effort {
+        Effort::None if api == Api::Gemini => ReasoningEffort::Budget(0),
+        Effort::None => ReasoningEffort::Zero,
+        Effort::Minimal => ReasoningEffort::Minimal,
+        Effort::Low => ReasoningEffort::Low,
+        Effort::Medium => ReasoningEffort::Medium,
+        Effort::High => ReasoningEffort::High,
+        Effort::XHigh => ReasoningEffort::XHigh,
+        Effort::Max => ReasoningEffort::Max,
+    }
+}

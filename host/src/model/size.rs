@@ -1,0 +1,171 @@
+//! How many tokens a prompt has, before the provider has counted them.
+
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+
+use super::endpoint::Endpoint;
+use super::reasoning::KeptReasoning;
+use crate::failure::CallError;
+use crate::limits::model::{JSON_VALUES, MESSAGES, REQUEST_TEXT_BYTES};
+use crate::text;
+use crate::transcript::chat::{ChatRequest, Figure, Message};
+
+const USUAL_BYTES_IN_TOKEN: u64 = 3;
+const USUAL_FIGURE_TOKENS: u64 = 1500;
+/// What a provider wraps a message, a call or a tool in.
+const FRAME_TOKENS: u64 = 32;
+/// What a provider says to the model about tools, or about a schema.
+const PREAMBLE_TOKENS: u64 = 600;
+
+/// For a count that a provider left out.
+pub fn likely_tokens(bytes: usize) -> u64 {
+    (bytes as u64).div_ceil(USUAL_BYTES_IN_TOKEN)
+}
+
+/// For a program that asks how long its request is.
+pub fn likely_prompt_tokens(request: &ChatRequest) -> u64 {
+    let messages = request.messages.iter().map(|message| {
+        let (texts, figures) = contents(message);
+        likely_tokens(bytes(&texts)) + 4 + figures.len() as u64 * USUAL_FIGURE_TOKENS
+    });
+    likely_tokens(bytes(&tool_texts(request))) + messages.sum::<u64>()
+}
+
+pub fn figures(request: &ChatRequest) -> impl Iterator<Item = &Figure> {
+    request.messages.iter().flat_map(|message| match message {
+        Message::User { figures, .. } => figures.as_slice(),
+        Message::Tool(result) => &result.figures,
+        _ => &[],
+    })
+}
+
+pub fn check(request: &ChatRequest) -> Result<(), CallError> {
+    let messages = request.messages.iter().map(|m| bytes(&contents(m).0));
+    if request.messages.len() > MESSAGES
+        || (bytes(&tool_texts(request)) + messages.sum::<usize>()) as u64 > REQUEST_TEXT_BYTES
+    {
+        return Err(CallError::ContextFull(format!(
+            "a request has at most {MESSAGES} messages and {} of text",
+            text::size(REQUEST_TEXT_BYTES)
+        )));
+    }
+    let calls = request.messages.iter().flat_map(|message| match message {
+        Message::Assistant(turn) => turn.tool_calls.as_slice(),
+        _ => &[],
+    });
+    let schemas = request.tools.iter().map(|tool| &tool.parameters);
+    check_json(schemas.chain(calls.map(|call| &call.arguments)))
+}
+
+/// Parsed, a JSON value takes dozens of times the room of its text.
+pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), CallError> {
+    let (mut values, mut in_string, mut is_escaped) = (0, false, false);
+    for text in texts {
+        for &byte in text.as_ref() {
+            values += usize::from(!in_string && matches!(byte, b',' | b'[' | b'{'));
+            in_string ^= byte == b'"' && !is_escaped;
+            is_escaped = byte == b'\\' && !is_escaped;
+        }
+        (in_string, is_escaped) = (false, false);
+    }
+    if values > JSON_VALUES {
+        let message = format!("a request has at most {JSON_VALUES} JSON values");
+        return Err(CallError::ContextFull(message));
+    }
+    Ok(())
+}
+
+/// A prompt, and the most tokens that it can have.
+#[derive(Clone, Copy)]
+pub struct PromptSize {
+    pub tokens: u64,
+    messages: usize,
+    hash: u64,
+}
+
+/// Bounds a prompt by one token for each byte, which no tokeniser exceeds.
+///
+/// That is about four times too many, and would end a long conversation well short of its budget.
+/// So the part that the provider counted in the last call goes in at that count.
+#[derive(Default)]
+pub struct Sizer {
+    /// Keyed, so that an agent cannot pass off a long prompt as a short one.
+    hasher: RandomState,
+    counted: Option<PromptSize>,
+}
+
+impl Sizer {
+    pub fn size(
+        &self,
+        request: &ChatRequest,
+        to: &Endpoint,
+        reasoning: &KeptReasoning,
+    ) -> PromptSize {
+        // This one model bills a picture at 33 times the tokens, to make up for its low price.
+        let is_dear = to.choice.name.name.starts_with("gpt-4o-mini");
+        let figure_tokens = if is_dear { 50_000 } else { 6000 };
+        let mut hasher = self.hasher.build_hasher();
+        let tools = tool_texts(request);
+        tools.hash(&mut hasher);
+        // Providers lay a schema out afresh, with more white space.
+        let mut tokens = 2 * bytes(&tools) as u64 + request.tools.len() as u64 * FRAME_TOKENS;
+        if !request.tools.is_empty() || request.settings.contains("response_schema") {
+            tokens += PREAMBLE_TOKENS;
+        }
+        let mut thought_tokens = 0_u64;
+        for (place, message) in request.messages.iter().enumerate() {
+            let (texts, figures) = contents(message);
+            (std::mem::discriminant(message), &texts, figures).hash(&mut hasher);
+            let frames = texts.len() + figures.len();
+            tokens = tokens.saturating_add(
+                bytes(&texts) as u64
+                    + frames as u64 * FRAME_TOKENS
+                    + figures.len() as u64 * figure_tokens,
+            );
+            if let Message::Assistant(turn) = message {
+                let kept = reasoning.find(turn).map_or(0, |thoughts| thoughts.tokens);
+                thought_tokens = thought_tokens.saturating_add(kept);
+            }
+            if let Some(counted) = self.counted
+                && (counted.messages, counted.hash) == (place + 1, hasher.finish())
+            {
+                (tokens, thought_tokens) = (counted.tokens, 0);
+            }
+        }
+        PromptSize {
+            tokens: tokens.saturating_add(thought_tokens),
+            messages: request.messages.len(),
+            hash: hasher.finish(),
+        }
+    }
+
+    pub fn remember(&mut self, prompt: PromptSize, tokens: u64) {
+        self.counted = Some(PromptSize { tokens, ..prompt });
+    }
+}
+
+fn bytes(texts: &[&str]) -> usize {
+    texts.iter().map(|text| text.len()).sum()
+}
+
+fn tool_texts(request: &ChatRequest) -> Vec<&str> {
+    let tools = request.tools.iter();
+    let texts = tools.flat_map(|tool| [&tool.name, &tool.description, &tool.parameters]);
+    texts
+        .chain([&request.settings])
+        .map(String::as_str)
+        .collect()
+}
+
+fn contents(message: &Message) -> (Vec<&str>, &[Figure]) {
+    match message {
+        Message::System { text } => (vec![text], &[]),
+        Message::User { text, figures } => (vec![text], figures),
+        Message::Assistant(turn) => {
+            let calls = turn.tool_calls.iter();
+            let calls = calls.flat_map(|call| [&call.id, &call.name, &call.arguments]);
+            let texts = calls.chain([&turn.text]).chain(&turn.id);
+            (texts.map(String::as_str).collect(), &[])
+        }
+        Message::Tool(result) => (vec![&result.call_id, &result.content], &result.figures),
+    }
+}

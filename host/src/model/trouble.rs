@@ -1,0 +1,185 @@
+//! What a provider's error means. They have no common codes, so their wording counts too.
+
+use std::error::Error;
+use std::time::Duration;
+
+use genai::webc;
+use reqwest::header::HeaderMap;
+use serde_json::Value;
+
+use crate::limits::model::LONGEST_RETRY_AFTER;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// A rate limit, an overload, a 5xx, a broken connection, or a body that is no reply.
+    Passing,
+    Unreachable,
+    TimedOut,
+    /// The key, the account's credit, or the model's name.
+    Account,
+    ContextFull,
+    Rejected,
+}
+
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    pub kind: Kind,
+    pub message: String,
+    pub retry_after: Option<Duration>,
+}
+
+const CONTEXT_FULL: &[&str] = &[
+    "context_length_exceeded",
+    "context length",
+    "context window",
+    "context limit",
+    "context size",
+    "prompt is too long",
+    "exceeds the maximum number of tokens",
+    "request too large",
+    "request_too_large",
+    "string_above_max_length",
+];
+
+const ACCOUNT: &[&str] = &[
+    "insufficient_quota",
+    "credit balance",
+    "api key not valid",
+    "api_key_invalid",
+    "api key expired",
+    "failed_precondition",
+    "reached your specified",
+];
+
+impl Trouble {
+    pub fn new(kind: Kind, message: impl Into<String>) -> Self {
+        Self {
+            kind,
+            message: message.into(),
+            retry_after: None,
+        }
+    }
+
+    pub fn is_unreachable(&self) -> bool {
+        self.kind == Kind::Unreachable
+    }
+
+    pub fn of(error: genai::Error) -> Self {
+        let genai::Error::WebModelCall { webc_error, .. } = error else {
+            return Self::new(Kind::Rejected, error.to_string());
+        };
+        match webc_error {
+            webc::Error::ResponseFailedStatus {
+                status,
+                body,
+                headers,
+            } => Self::of_status(status.as_u16(), &body, &headers),
+            webc::Error::Reqwest(error) => {
+                let kind = match () {
+                    () if error.is_connect() => Kind::Unreachable,
+                    () if error.is_timeout() => Kind::TimedOut,
+                    () => Kind::Passing,
+                };
+                let causes = std::iter::successors(Some(&error as &dyn Error), |&e| e.source());
+                Self::new(kind, causes.last().unwrap_or(&error).to_string())
+            }
+            _ => Self::new(Kind::Passing, "the reply is not JSON"),
+        }
+    }
+
+    /// An error that came with status 200, as routers and OpenAI's Responses send them.
+    pub fn of_body(body: &Value) -> Self {
+        let code = body["error"]["code"].as_u64();
+        let status = code.and_then(|code| code.try_into().ok()).unwrap_or(500);
+        Self::of_status(status, &body.to_string(), &HeaderMap::new())
+    }
+
+    fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
+        let lower = body.to_lowercase();
+        let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
+        let kind = match status {
+            300..=399 | 401..=405 => Kind::Account,
+            _ if says(ACCOUNT) => Kind::Account,
+            413 => Kind::ContextFull,
+            _ if says(CONTEXT_FULL) => Kind::ContextFull,
+            408 | 409 | 425 | 429 | 500.. => Kind::Passing,
+            _ => Kind::Rejected,
+        };
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let places = ["/error/message", "/error", "/message", "/detail"];
+        let message = places.iter().find_map(|at| json.pointer(at)?.as_str());
+        Self {
+            kind,
+            message: format!("HTTP {status}: {}", message.unwrap_or(body)),
+            retry_after: retry_after(headers, &json),
+        }
+    }
+}
+
+fn retry_after(headers: &HeaderMap, body: &Value) -> Option<Duration> {
+    let header = |name| headers.get(name)?.to_str().ok();
+    let number = |text: &str| text.trim().parse::<f64>().ok();
+    let from_date = || {
+        let date = chrono::DateTime::parse_from_rfc2822(header("retry-after")?).ok()?;
+        Some(
+            (date.to_utc() - chrono::Utc::now())
+                .as_seconds_f64()
+                .max(0.0),
+        )
+    };
+    let from_gemini = || {
+        let mut details = body["error"]["details"].as_array()?.iter();
+        number(details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s'))?)
+    };
+    let seconds = (header("retry-after-ms").and_then(number))
+        .map(|milliseconds| milliseconds / 1000.0)
+        .or_else(|| number(header("retry-after")?))
+        .or_else(from_date)
+        .or_else(from_gemini)?;
+    Duration::try_from_secs_f64(seconds.min(LONGEST_RETRY_AFTER.as_secs_f64())).ok()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_wording_counts_where_the_status_misleads() {
+        for (status, body, kind) in [
+            (
+                429,
+                r#"{"error":{"code":"insufficient_quota"}}"#,
+                Kind::Account,
+            ),
+            (429, "Request too large for gpt-4o", Kind::ContextFull),
+            (429, "Rate limit reached", Kind::Passing),
+            (529, "Overloaded", Kind::Passing),
+            (400, "Your credit balance is too low", Kind::Account),
+            (400, "API key not valid.", Kind::Account),
+            (400, "exceeds the available context size", Kind::ContextFull),
+            (400, "Invalid schema for function", Kind::Rejected),
+        ] {
+            let trouble = Trouble::of_status(status, body, &HeaderMap::new());
+            assert_eq!(trouble.kind, kind, "{body}");
+        }
+    }
+
+    #[test]
+    fn every_form_of_retry_after_is_read_and_bounded() {
+        let wait = |name: &'static str, value: &str| {
+            let headers = HeaderMap::from_iter([(name.parse().unwrap(), value.parse().unwrap())]);
+            retry_after(&headers, &Value::Null).map(|wait| wait.as_secs_f64())
+        };
+        assert_eq!(wait("retry-after", "7"), Some(7.0));
+        assert_eq!(wait("retry-after-ms", "250"), Some(0.25));
+        assert_eq!(
+            wait("retry-after", "Sun, 06 Nov 1994 08:49:37 GMT"),
+            Some(0.0)
+        );
+        assert_eq!(wait("retry-after", "1e30"), Some(600.0));
+        assert_eq!(wait("retry-after", "-1"), None);
+        let gemini = serde_json::json!({"error": {"details": [{}, {"retryDelay": "3.5s"}]}});
+        let wait = retry_after(&HeaderMap::new(), &gemini);
+        assert_eq!(wait, Some(Duration::from_millis(3500)));
+    }
+}

@@ -1,0 +1,176 @@
+//! What providers do other than answer, and whose failure each is.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, Instant};
+
+use serde_json::{Value, json};
+
+use super::{details, leaks, outcomes, puppet, results, say};
+use crate::support::provider::{Provider, Reply, Wire};
+use crate::support::{Desk, Ran};
+
+#[test]
+fn passing_failures_are_retried_and_shown_and_the_rest_have_their_own_errors() {
+    for wire in Wire::ALL {
+        let provider = Provider::script([
+            Reply::error(429, "Slow down."),
+            Reply::error(529, "Overloaded."),
+            Reply::raw(502, "<html>Bad Gateway</html>").header("retry-after", "0"),
+            Reply::text("At last."),
+            Reply::context_full(),
+            Reply::error(400, "Your schema is wrong."),
+            Reply::refusal(),
+            Reply::text(""),
+        ]);
+        let (_desk, ran) = puppet(&provider, wire, json!(vec![say("Hi."); 5]), &[]);
+        let ran = ran.ok();
+        let expected = ["ok", "context-full", "invalid", "ok", "ok"];
+        assert_eq!(outcomes(&ran, "chat"), expected, "{wire:?}");
+        let replies = results(&ran, "chat");
+        assert_eq!(replies[0]["ok"]["turn"]["text"], "At last.");
+        assert_eq!(details(&replies[3])["stop"], "refusal", "{wire:?}");
+        assert_eq!(details(&replies[4])["stop"], "end");
+        assert_eq!(ran.transcript().all("notice").len(), 3);
+        assert!(ran.stderr.contains("retry 2 of 8") && ran.stderr.contains("Overloaded."));
+        assert_eq!(provider.requests().len(), 8);
+    }
+}
+
+#[test]
+fn retry_after_is_obeyed_off_the_agents_clock_with_its_container_paused() {
+    const WAIT_MS: u64 = 4000;
+    let provider = Provider::script([Reply::rate_limited(WAIT_MS / 1000), Reply::text("Hello.")]);
+    let steps = json!([
+        {"exec": "while :; do date +%s%3N >>ticks; sleep 0.05; done & until [ -s ticks ]; do :; done"},
+        say("Hi."),
+        {"exec": "n=$(wc -l <ticks); while (($(wc -l <ticks) < n + 2)); do sleep 0.05; done; cat ticks"},
+    ]);
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, steps, &[]);
+    assert_eq!(outcomes(&ran, "chat"), ["ok"]);
+    assert!(
+        ran.stderr.contains("retry 1 of 8 in 4.0 s"),
+        "{}",
+        ran.stderr
+    );
+
+    let transcript = ran.transcript();
+    let replies = transcript.all("reply");
+    let rise = |key: &str| replies[1][key].as_u64().unwrap() - replies[0][key].as_u64().unwrap();
+    let uncharged_ms = rise("ms").saturating_sub(rise("clock_ns") / 1_000_000);
+    assert!(uncharged_ms >= WAIT_MS * 3 / 4, "{uncharged_ms}");
+    let ticks = transcript.stdouts()[1]
+        .lines()
+        .map(|tick| tick.parse().unwrap());
+    let ticks: Vec<u64> = ticks.collect();
+    assert!(ticks.windows(2).any(|pair| pair[1] - pair[0] >= WAIT_MS));
+}
+
+#[test]
+fn an_error_that_only_the_agents_request_meets_is_invalid_and_never_a_fault() {
+    for (status, message) in [(500, "Oops."), (403, "Flagged."), (400, "credit balance")] {
+        let provider = Provider::answering(move |request| match request.is_probe() {
+            true => Reply::text("OK."),
+            false => Reply::error(status, message),
+        });
+        let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!([say("Hi.")]), &[]);
+        assert_eq!(outcomes(&ran, "chat"), ["invalid"]);
+        assert_eq!(ran.ok().attempt()["ending"], "finished");
+    }
+}
+
+#[test]
+fn a_provider_that_is_down_is_a_fault_and_the_run_resumes_with_its_model() {
+    let is_up = Arc::new(AtomicBool::new(false));
+    let provider = Provider::answering({
+        let is_up = is_up.clone();
+        move |_| match is_up.load(Ordering::Relaxed) {
+            true => Reply::text("Hello."),
+            false => Reply::error(503, "Down."),
+        }
+    });
+    let (desk, ran) = puppet(&provider, Wire::Gemini, json!([say("Hi.")]), &[]);
+    let ran = ran.exits(1);
+    assert_eq!(ran.attempt()["ending"], "fault");
+
+    is_up.store(true, Ordering::Relaxed);
+    let resume = ["run", "--json", "--resume", ran.folder()];
+    let other = ["--model=openai/gpt-4o", "--base-url", provider.url()];
+    desk.proctor(&[&resume[..], &other].concat())
+        .refused("keeps its configuration");
+    let resumed = desk.proctor(&[&resume[..], &["--model-concurrency=1"]].concat());
+    assert_eq!(outcomes(&resumed.ok(), "chat"), ["ok"]);
+}
+
+#[test]
+fn a_wrong_key_stops_the_run_with_one_message() {
+    for (wire, status, message) in [
+        (Wire::OpenAi, 401, "Incorrect API key provided: sk-wrong."),
+        (Wire::Anthropic, 401, "invalid x-api-key"),
+        (Wire::Gemini, 400, "API key not valid."),
+    ] {
+        let provider = Provider::script([Reply::error(status, message)]);
+        let desk = Desk::with_capsule();
+        let flags = [&provider.flags(wire)[..], &["--repeats=50", "--jobs=2"]].concat();
+        let mut command = desk.puppet_command("easy", json!([say("Hi.")]), &flags);
+        let ran = Ran::of(command.env(wire.key_variable(), "sk-wrong")).exits(2);
+        assert_eq!(
+            ran.stderr.matches(wire.key_variable()).count(),
+            1,
+            "{}",
+            ran.stderr
+        );
+        assert!(provider.requests().len() <= 4 && !leaks(&ran, "sk-wrong"));
+    }
+}
+
+#[test]
+fn a_setting_that_the_model_rejects_is_changed_once_for_the_attempt() {
+    let provider = Provider::answering(|request| {
+        let complaint = if request.body.get("max_tokens").is_some() {
+            "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+        } else if request.body.get("temperature").is_some() {
+            "Unsupported value: 'temperature' does not support 0 with this model."
+        } else if request.max_tokens() > Some(4096) {
+            "max_tokens is too large. This model supports at most 4096 completion tokens."
+        } else {
+            return Reply::text("Hello.");
+        };
+        Reply::error(400, complaint)
+    });
+    let chat = json!({"chat": {"messages": [{"user": "Hi."}], "settings": {"temperature": 0}}});
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([chat, chat]), &[]);
+    let dropped = results(&ran, "chat").into_iter();
+    let dropped: Vec<Value> = dropped
+        .map(|reply| details(&reply)["dropped"].take())
+        .collect();
+    assert_eq!(dropped, vec![json!(["temperature"]); 2]);
+    let lengths = provider
+        .requests()
+        .into_iter()
+        .map(|request| request.max_tokens().unwrap());
+    assert_eq!(
+        Vec::from_iter(lengths),
+        [16384, 16384, 16384, 8192, 4096, 4096]
+    );
+}
+
+#[test]
+fn requests_in_flight_are_limited_for_the_whole_run() {
+    const DELAY: Duration = Duration::from_millis(200);
+    let (arrive, arrivals) = std::sync::mpsc::channel();
+    let provider = Provider::answering(move |_| {
+        arrive.send(Instant::now()).unwrap();
+        Reply::text("Hello.").after(DELAY)
+    });
+    let flags = ["--repeats=6", "--jobs=6", "--model-concurrency=2"];
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([say("Hi.")]), &flags);
+    ran.ok();
+    let arrivals: Vec<_> = arrivals.try_iter().collect();
+    assert_eq!(arrivals.len(), 6);
+    assert!(
+        arrivals
+            .windows(3)
+            .all(|three| three[2] - three[0] >= DELAY)
+    );
+}

@@ -1,0 +1,132 @@
+//! Prices, and the limits on cost and tokens.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::{assert_cost, details, outcomes, puppet, results, say};
+use crate::support::provider::{Provider, Reply, Tokens, Wire};
+use crate::support::{ANSWER, Desk, QUESTION, Running, wait_for};
+
+#[test]
+fn each_class_of_token_has_its_own_price() {
+    let row = "{ input = 1, cached = 10, cache_write = 100, output = 1000, reasoning = 10000 }";
+    for wire in Wire::ALL {
+        let cache_write = if wire == Wire::Gemini { 0 } else { 3 };
+        let provider = Provider::script([Reply::text("Hello.").tokens(Tokens {
+            input: 1,
+            cached: 2,
+            cache_write,
+            output: 4,
+            reasoning: 5,
+        })]);
+        let desk = Desk::with_capsule();
+        desk.write(
+            "prices.toml",
+            format!("[models]\n\"{}\" = {row}", wire.model()),
+        );
+        let flags = [&provider.flags(wire)[..], &["--prices=prices.toml"]].concat();
+        let ran = desk.puppet("easy", json!([say("Hi.")]), &flags).ok();
+        assert_cost(&ran.attempt(), (54_021 + 100 * cache_write) as f64 / 1e6);
+        assert_eq!(
+            details(&results(&ran, "chat")[0])["usage"]["estimated"],
+            false
+        );
+    }
+}
+
+#[test]
+fn missing_usage_is_estimated_and_marked_and_never_free() {
+    for wire in Wire::ALL {
+        let provider = Provider::script([Reply::text(&"word ".repeat(300)).without_usage()]);
+        let (_desk, ran) = puppet(&provider, wire, json!([say(&"word ".repeat(600))]), &[]);
+        let usage = details(&results(&ran, "chat")[0])["usage"].take();
+        assert_eq!([&usage["input"], &usage["output"]], [1005, 500]);
+        assert_eq!(usage["estimated"], true);
+        assert!(ran.attempt()["cost_usd"].as_f64().unwrap() > 0.001);
+    }
+}
+
+/// Counts a token for each byte, and writes all that it may: the dearest that a model can be.
+fn spendthrift() -> Provider {
+    Provider::answering(|request| {
+        Reply::text("More.").tokens(Tokens {
+            input: request.texts().concat().len() as u64,
+            output: request.max_tokens().unwrap(),
+            ..Tokens::default()
+        })
+    })
+}
+
+#[test]
+fn a_limit_is_spent_almost_exactly_and_never_overshot_and_the_work_is_graded() {
+    let report = json!({QUESTION: ANSWER}).to_string();
+    let steps = json!([{"converse": 100}, {"write": "report.json", "text": report}]);
+    for wire in Wire::ALL {
+        let provider = spendthrift();
+        let (_desk, ran) = puppet(&provider, wire, steps.clone(), &["--cost-limit=0.5"]);
+        assert_eq!(outcomes(&ran, "chat").last().unwrap(), "exhausted");
+        let attempt = ran.ok().attempt();
+        let cost = attempt["cost_usd"].as_f64().unwrap();
+        assert!((0.47..=0.5).contains(&cost), "{wire:?}: {cost}");
+        assert_eq!(attempt["passed"], true);
+    }
+
+    let provider = spendthrift();
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, steps, &["--token-limit=30000"]);
+    let replies = results(&ran, "chat");
+    let (last, answered) = replies.split_last().unwrap();
+    assert_eq!(last["error"]["kind"], "exhausted");
+    let count =
+        |usage: &Value| usage["input"].as_u64().unwrap() + usage["output"].as_u64().unwrap();
+    let tokens: u64 = answered
+        .iter()
+        .map(|reply| count(&details(reply)["usage"]))
+        .sum();
+    assert!((29_000..=30_000).contains(&tokens), "{tokens}");
+}
+
+#[test]
+fn what_the_provider_has_counted_is_not_reserved_for_byte_by_byte_again() {
+    let long = json!({"user": {"of": "word ", "times": 20_000}});
+    let changed = json!({"user": {"of": "wurd ", "times": 20_000}});
+    let steps = json!([
+        {"chat": {"messages": [long]}},
+        {"chat": {"messages": ["history", {"user": "Go on."}]}},
+        {"chat": {"messages": [changed, "last", {"user": "Go on."}]}},
+    ]);
+    let provider = Provider::script([Reply::text("Yes.").tokens(Tokens {
+        input: 20_000,
+        output: 1,
+        ..Tokens::default()
+    })]);
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, steps, &["--token-limit=110000"]);
+    assert_eq!(outcomes(&ran, "chat"), ["ok", "ok", "exhausted"]);
+}
+
+#[test]
+fn an_unpriced_models_cost_is_unknown_and_not_zero() {
+    let provider = Provider::script([Reply::text("Hello.")]);
+    let desk = Desk::with_capsule();
+    let flags = ["--model=openai/my-own", "--base-url", provider.url()];
+    let ran = desk.puppet("easy", json!([say("Hi.")]), &flags).ok();
+    assert_eq!(outcomes(&ran, "chat"), ["ok"]);
+    assert_eq!(ran.attempt().get("cost_usd"), Some(&Value::Null));
+    assert_eq!(ran.json()["summary"].get("cost_usd"), Some(&Value::Null));
+    assert!(ran.stderr.contains("no known price"));
+}
+
+#[test]
+fn a_request_that_is_abandoned_in_flight_is_charged_for() {
+    let provider = Provider::script([Reply::text("Too late.").after(Duration::from_secs(3600))]);
+    let desk = Desk::with_capsule();
+    let mut command =
+        desk.puppet_command("easy", json!([say("Hi.")]), &provider.flags(Wire::OpenAi));
+    let running = Running::start(&mut command);
+    wait_for("the request", || provider.requests().pop());
+    running.signal(rustix::process::Signal::INT);
+    assert!(super::leaks(
+        &running.wait().exits(130),
+        r#""estimated":true"#
+    ));
+}

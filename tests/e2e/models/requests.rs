@@ -1,0 +1,233 @@
+//! What reaches a provider, and what comes back to the agent.
+
+use serde_json::json;
+
+use super::{assert_cost, details, leaks, outcomes, puppet, results, say};
+use crate::support::provider::{Provider, Reply, Wire};
+use crate::support::{Desk, Ran};
+
+#[test]
+fn no_name_or_setting_turns_on_a_providers_own_tool_or_changes_the_model() {
+    let names = ["web_search", "googleSearch", "urlContext", "codeExecution"];
+    let tools = names.map(|name| json!({"name": name, "description": "Mine."}));
+    let chat = |settings| json!({"chat": {"messages": [{"user": "Hi."}], "tools": tools, "settings": settings}});
+    let steps = json!([
+        chat(json!({"tool_choice": {"name": "web_search"}})),
+        chat(json!({"model": "another"})),
+        chat(json!({"tools": [{"type": "web_search"}]})),
+        chat(json!({"web_search_options": {}})),
+    ]);
+    for wire in Wire::ALL {
+        let provider = Provider::script([Reply::call("web_search", json!({"q": "é"}))]);
+        let (_desk, ran) = puppet(&provider, wire, steps.clone(), &[]);
+        assert_eq!(
+            outcomes(&ran, "chat"),
+            ["ok", "invalid", "invalid", "invalid"]
+        );
+        let call = &results(&ran, "chat")[0]["ok"]["turn"]["tool_calls"][0];
+        assert_eq!(
+            [&call["name"], &call["arguments"]],
+            ["web_search", r#"{"q":"é"}"#]
+        );
+
+        let [request] = provider.requests().try_into().unwrap();
+        assert_eq!(request.tools(), names.map(|name| format!("fn_{name}")));
+        let model = wire.model().split_once('/').unwrap().1;
+        assert!(request.body["model"] == model || request.path.contains(model));
+        for tool in request.body["tools"].as_array().unwrap() {
+            match wire {
+                Wire::Gemini => assert_eq!(tool.as_object().unwrap().len(), 1),
+                Wire::Anthropic => assert_eq!(tool.get("type"), None),
+                _ => assert_eq!(tool["type"], "function"),
+            }
+        }
+    }
+}
+
+#[test]
+fn reasoning_survives_a_tool_round_trip_without_the_agent_holding_its_signature() {
+    let tools = json!([{"name": "look", "description": "Looks."}]);
+    let steps = json!([
+        {"chat": {"messages": [{"system": "Be brief."}, {"user": "Hi."}], "tools": tools}},
+        {"chat": {"messages": ["history", {"tool": "", "is_error": true}], "tools": tools}},
+    ]);
+    for wire in Wire::ALL {
+        let calls = Reply::call("look", json!({})).and_call("look", json!({"again": true}));
+        let provider = Provider::conversation([calls.thinking("Hmm."), Reply::text("Done.")]);
+        let (desk, ran) = puppet(&provider, wire, steps.clone(), &[]);
+        let replies = results(&ran, "chat");
+        assert_eq!(details(&replies[0])["reasoning"], "Hmm.", "{wire:?}");
+        assert_eq!(replies[1]["ok"]["turn"]["text"], "Done.", "{replies:?}");
+        assert!(!leaks(&ran, "signed:"));
+
+        let second = &provider.requests()[1];
+        assert_eq!(second.tool_results().len(), 2);
+        let place = match wire {
+            Wire::OpenAi => "/messages/2/reasoning_content",
+            Wire::OpenAiResponses => "/input/2/encrypted_content",
+            Wire::Anthropic => "/messages/1/content/0/signature",
+            Wire::Gemini => "/contents/1/parts/0/thoughtSignature",
+        };
+        let kept = if wire == Wire::OpenAi {
+            "Hmm."
+        } else {
+            "signed:Hmm."
+        };
+        assert_eq!(
+            second.body.pointer(place),
+            Some(&json!(kept)),
+            "{}",
+            second.body
+        );
+        let cache_marks = second.body.to_string().matches("cache_control").count();
+        assert_eq!(cache_marks, if wire == Wire::Anthropic { 3 } else { 0 });
+
+        drop(provider);
+        desk.proctor(&["replay", ran.folder()]).ok();
+    }
+}
+
+#[test]
+fn malformed_arguments_are_delivered_and_billed_and_the_conversation_goes_on() {
+    let tools = json!([{"name": "look", "description": "Looks."}]);
+    let steps = json!([
+        {"chat": {"messages": [{"user": "Hi."}], "tools": tools}},
+        {"chat": {"messages": ["history", {"tool": "Not JSON."}, {"user": "Again."}], "tools": tools}},
+    ]);
+    for wire in [Wire::OpenAi, Wire::OpenAiResponses, Wire::Gemini] {
+        let provider = Provider::script([Reply::malformed_call("look", r#"{"path": "a"#)]);
+        let (_desk, ran) = puppet(&provider, wire, steps.clone(), &[]);
+        assert_eq!(outcomes(&ran, "chat"), ["ok", "ok"], "{wire:?}");
+        let reply = &results(&ran, "chat")[0];
+        match wire {
+            Wire::Gemini => assert_eq!(details(reply)["stop"], "malformed-tool-call"),
+            _ => assert_eq!(
+                reply["ok"]["turn"]["tool_calls"][0]["arguments"],
+                r#"{"path": "a"#
+            ),
+        }
+        let usage = &details(reply)["usage"];
+        assert_eq!([&usage["input"], &usage["output"]], [100, 20]);
+        if wire == Wire::OpenAi {
+            assert_cost(&ran.attempt(), 2.0 * 0.00045);
+        }
+    }
+}
+
+#[test]
+fn a_request_that_no_provider_takes_is_invalid_and_is_not_sent() {
+    let call = json!({"assistant": "", "tool_calls": [{"id": "a", "name": "look"}]});
+    let chats = [
+        json!({"messages": []}),
+        json!({"messages": [{"user": "Hi."}, call]}),
+        json!({"messages": [{"user": "Hi."}, {"tool": "?", "call_id": "b"}]}),
+        json!({"messages": [{"user": "Hi."}], "tools": [{"name": "two words"}]}),
+        json!({"messages": [{"user": "Hi."}], "tools": [{"name": "a", "parameters": "{"}]}),
+        json!({"messages": [{"user": "Hi."}], "settings": "{"}),
+        json!({"messages": [{"user": {"of": "x", "times": 9_000_000}}]}),
+    ];
+    let provider = Provider::script([Reply::text("Hello.")]);
+    let steps = chats.map(|chat| json!({"chat": chat}));
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!(steps), &[]);
+    assert_eq!(
+        outcomes(&ran, "chat"),
+        [&["invalid"; 6][..], &["context-full"]].concat()
+    );
+    assert!(provider.requests().is_empty());
+}
+
+#[test]
+fn the_operators_options_stand_and_a_name_is_sent_as_it_is() {
+    let provider = Provider::script([Reply::text("Hello.")]);
+    let settings = json!({"temperature": 1, "max_tokens": 5000, "stop": "END"});
+    let steps = json!([{"chat": {"messages": [{"user": "Hi."}], "settings": settings}}]);
+    let flags = [
+        "--model=openai/org/local-max",
+        "--base-url",
+        provider.url(),
+        "--model-option=temperature=0.25",
+        "--model-option=max_tokens=700",
+    ];
+    Desk::with_capsule().puppet("easy", steps, &flags).ok();
+    let sent = json!({
+        "model": "org/local-max", "stream": false, "messages": [{"role": "user", "content": "Hi."}],
+        "temperature": 0.25, "stop": ["END"], "max_tokens": 700,
+    });
+    assert_eq!(provider.requests()[0].body, sent);
+}
+
+#[test]
+fn a_key_goes_to_its_provider_and_nowhere_else() {
+    const KEY: &str = "sk-test-0123456789";
+    for wire in Wire::ALL {
+        let echo = format!("Bad request from {KEY}, that is sk-test-***789.");
+        let provider = Provider::script([Reply::error(500, &echo), Reply::error(400, &echo)]);
+        let desk = Desk::with_capsule();
+        let mut command = desk.puppet_command("easy", json!([say("Hi.")]), &provider.flags(wire));
+        let ran = Ran::of(command.env(wire.key_variable(), KEY)).ok();
+        assert_eq!(provider.requests()[0].key, KEY);
+        assert!(leaks(&ran, "Bad request from [key]") && !leaks(&ran, "sk-test"));
+    }
+}
+
+#[test]
+fn bad_model_flags_are_refused_before_anything_is_written() {
+    let provider = Provider::script([Reply::text("Hello.")]);
+    let with_password = provider.url().replace("//", "//me:hunter2@");
+    let desk = Desk::with_capsule();
+    desk.write("prices.toml", "[models]\n\"openai/m\" = { input = 1 }");
+    for (model, url, flag, cause) in [
+        ("gpt-4o", provider.url(), "--jobs=1", "PROVIDER/NAME"),
+        ("openai/m", &with_password, "--jobs=1", "no user, password"),
+        (
+            "openai/m",
+            provider.url(),
+            "--model-option=n=2",
+            "unknown field `n`",
+        ),
+        (
+            "openai/m",
+            provider.url(),
+            "--cost-limit=1",
+            "no known price",
+        ),
+        (
+            "openai/m",
+            provider.url(),
+            "--prices=prices.toml",
+            "missing field `output`",
+        ),
+    ] {
+        let ran = desk
+            .run(&["--model", model, "--base-url", url, flag])
+            .refused(cause);
+        assert!(!ran.folder.exists() && !ran.stderr.contains("hunter2"));
+    }
+}
+
+#[test]
+fn a_model_that_is_withheld_or_not_named_is_denied() {
+    let provider = Provider::script([Reply::text("Hello.")]);
+    let steps = json!([say("Hi."), {"ask": "What?"}]);
+    let url = provider.url();
+    for (flags, chat, ask) in [
+        (&[][..], "denied", "denied"),
+        (
+            &["--vision-model=openai/gpt-4o", "--base-url", url],
+            "denied",
+            "ok",
+        ),
+        (
+            &["--model=openai/gpt-4o", "--base-url", url, "--deny=vision"],
+            "ok",
+            "denied",
+        ),
+    ] {
+        let desk = Desk::with_capsule();
+        let ran = desk.puppet("easy", steps.clone(), flags).ok();
+        assert_eq!(
+            [outcomes(&ran, "chat"), outcomes(&ran, "ask")],
+            [[chat], [ask]]
+        );
+    }
+}
