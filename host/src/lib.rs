@@ -32,11 +32,13 @@ mod bridge;
 mod run;
 
 // Reports.
+mod report;
 
 // Tools for authors.
 mod authoring;
 
 // Pages.
+mod web;
 
 // Many machines.
 

@@ -7,6 +7,7 @@ mod model_flags;
 mod output;
 mod progress;
 mod replay;
+mod report;
 mod run;
 mod run_flags;
 mod score_table;
@@ -37,6 +38,8 @@ enum Command {
     Run(Box<run::Args>),
     /// Grade a run again, or a result file of the original harness
     Grade(grade::Args),
+    /// Show the statistics of runs, and compare them
+    Report(report::Args),
     /// Check that a run's agent, fed its transcripts, does the same again
     Replay(replay::Args),
     /// Sign a run
@@ -102,6 +105,7 @@ async fn dispatch(command: Command) -> Result<Status> {
     match command {
         Command::Run(args) => run::run(*args).await,
         Command::Grade(args) => grade::run(args).await,
+        Command::Report(args) => report::run(args),
         Command::Replay(args) => replay::run(args).await,
         Command::Sign(args) => sign::sign(args),
         Command::Verify(args) => sign::verify(args),

@@ -15,6 +15,7 @@ use tracing_subscriber::fmt::format::Writer;
 use tracing_subscriber::fmt::{FmtContext, FormatEvent, FormatFields};
 use tracing_subscriber::registry::LookupSpan;
 
+pub use crate::report::format::dollars;
 use crate::text;
 
 /// Progress bars are drawn through this, so that a log line does not tear them.
@@ -53,14 +54,6 @@ pub fn table(header: &[&str]) -> Table {
         column.set_padding((0, 2));
     });
     table
-}
-
-pub fn dollars(cost_usd: Option<f64>) -> String {
-    match cost_usd {
-        None => "unknown".to_owned(),
-        Some(cost) if cost > 0.0 && cost < 0.01 => format!("${cost:.4}"),
-        Some(cost) => format!("${cost:.2}"),
-    }
 }
 
 /// `PROCTOR_LOG` takes a filter, such as `proctor=debug`.

@@ -3,6 +3,7 @@
 pub mod authoring;
 pub mod model;
 pub mod plugin;
+pub mod report;
 pub mod run;
 pub mod sandbox;
 

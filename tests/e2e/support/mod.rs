@@ -1,5 +1,6 @@
 //! What the tests share.
 
+pub mod browser;
 mod capsule;
 mod desk;
 pub mod provider;

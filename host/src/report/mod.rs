@@ -1,0 +1,17 @@
+//! What runs add up to: statistics, tables, plots and exports.
+
+mod breakdown;
+mod comparison;
+pub mod format;
+pub mod plot;
+mod record;
+mod render;
+mod statistics;
+mod summary;
+pub mod tables;
+
+pub use comparison::Comparison;
+pub use record::RunRecord;
+pub use render::{markdown, terminal};
+pub use statistics::Accuracy;
+pub use summary::{Report, RunSummary};
