@@ -11,8 +11,6 @@ use super::{Plugin, World, clock};
 
 /// The parts of WASI 0.2 that are linked, inert. Functions from its other packages trap.
 const INERT_PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
-/// What a grader may import from this interface: types alone.
-const GRADER_INTERFACES: [&str; 2] = ["types", "grading"];
 
 pub fn link<T>(
     plugin: &Plugin,
@@ -45,10 +43,14 @@ fn linker_for(plugin: &Plugin, world: World) -> Result<Linker<Guest>> {
     let mut resources = Vec::new();
     for (name, import) in plugin.component.component_type().imports(&ENGINE) {
         let unversioned = name.split('@').next().unwrap_or(name);
-        let (package, interface) = unversioned.split_once('/').unwrap_or_default();
+        let (package, _) = unversioned.split_once('/').unwrap_or_default();
         match (package.split_once(':'), import.ty) {
-            (Some(("proctor", "eval")), _) => {
-                if world == World::Grader && !GRADER_INTERFACES.contains(&interface) {
+            (Some(("proctor", "eval")), ComponentItem::ComponentInstance(items)) => {
+                // An SDK that serves both worlds makes a grader import the agent's types.
+                let mut items = items.exports(&ENGINE).map(|(_, item)| item.ty);
+                if world == World::Grader
+                    && items.any(|item| !matches!(item, ComponentItem::Type(_)))
+                {
                     bail!("it imports {name}, and a grader has no capabilities");
                 }
             }
