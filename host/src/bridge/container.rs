@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, OnceCell};
 
 use super::Gate;
+use super::network::{Admission, Proxy, Registries, Rules};
 use crate::failure::{Failure, Fault};
 use crate::sandbox::{Engine, Sandbox, Spec, Workspace, recipe};
 
@@ -25,6 +26,7 @@ pub struct Containers {
     pub mounts: Vec<(PathBuf, String)>,
     engine: OnceCell<Engine>,
     image: OnceCell<Image>,
+    registries: Arc<Registries>,
 }
 
 impl Containers {
@@ -36,6 +38,7 @@ impl Containers {
             mounts: Vec::new(),
             engine: OnceCell::new(),
             image: OnceCell::new(),
+            registries: Arc::default(),
         }
     }
 
@@ -66,8 +69,8 @@ pub struct Container {
     gate: Arc<Gate>,
     workspace: Arc<Workspace>,
     gpu: bool,
-    /// The folder in which the gateway listens, if it does.
-    pub sockets: Option<PathBuf>,
+    network: Rules,
+    proxy: Mutex<Option<Proxy>>,
     sandbox: Mutex<Option<Arc<Sandbox>>>,
 }
 
@@ -77,13 +80,15 @@ impl Container {
         gate: Arc<Gate>,
         workspace: Arc<Workspace>,
         gpu: bool,
+        network: Rules,
     ) -> Self {
         Self {
             containers,
             gate,
             workspace,
             gpu,
-            sockets: None,
+            network,
+            proxy: Mutex::default(),
             sandbox: Mutex::default(),
         }
     }
@@ -94,15 +99,18 @@ impl Container {
             return Ok(sandbox.clone());
         }
         let _off_the_clock = self.gate.clock.pause();
-        let spec = Spec {
+        let mut spec = Spec {
             image: self.containers.image().await?.id.clone(),
             runtime: self.containers.runtime.clone(),
             limits: self.gate.limits().clone(),
             gpu: self.gpu,
             environment: self.containers.environment.clone(),
             mounts: self.containers.mounts.clone(),
-            sockets: self.sockets.clone(),
+            sockets: None,
         };
+        let admission = Admission::Agent(self.network.clone(), self.containers.registries.clone());
+        let proxy = Proxy::start(self.gate.clone(), admission, &self.workspace, &mut spec)?;
+        *self.proxy.lock().await = Some(proxy);
         let engine = self.containers.engine().await?;
         let sandbox = Sandbox::start(engine, &self.workspace, spec).await?;
         Ok(slot.insert(Arc::new(sandbox)).clone())
@@ -115,6 +123,9 @@ impl Container {
 
     /// Ends every process of the attempt. Returns the image, if a container was started.
     pub async fn stop(&self) -> Option<Image> {
+        if let Some(proxy) = self.proxy.lock().await.take() {
+            proxy.stop().await;
+        }
         self.sandbox.lock().await.take()?.stop().await;
         self.containers.image.get().cloned()
     }

@@ -6,6 +6,7 @@ mod container;
 mod gate;
 pub mod gateway;
 mod model;
+mod network;
 mod vision;
 
 use std::sync::Arc;
@@ -16,6 +17,7 @@ use async_trait::async_trait;
 pub use container::{Container, Containers, Image};
 pub use gate::{Gate, Policy};
 pub use model::ModelAccess;
+pub use network::{NetworkPolicy, Reach};
 
 use crate::failure::{CallError, Failure, Stop};
 use crate::limits::model::PICTURE_FILE_BYTES;

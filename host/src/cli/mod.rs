@@ -4,6 +4,7 @@ mod grade;
 mod image;
 mod internal;
 mod model_flags;
+mod network_flags;
 mod output;
 mod progress;
 mod replay;

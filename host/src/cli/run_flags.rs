@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 
 use super::model_flags::ModelFlags;
+use super::network_flags::NetworkFlags;
 use super::task_flags::TaskFlags;
 use super::values;
 use crate::limits::Limits;
@@ -45,6 +46,8 @@ pub struct ConfigFlags {
     limits: LimitFlags,
     #[command(flatten)]
     container: ContainerFlags,
+    #[command(flatten)]
+    network: NetworkFlags,
 }
 
 #[derive(clap::Args)]
@@ -105,6 +108,7 @@ impl ConfigFlags {
         let conditions = &mut config.conditions;
         self.limits.apply(&mut conditions.limits)?;
         self.models.apply(conditions)?;
+        self.network.apply(&mut conditions.network);
         set(&mut conditions.image, self.container.image.clone());
         set(
             &mut conditions.runtime,

@@ -85,12 +85,13 @@ fn totals(name: &str, level: Level, attempts: &[&AttemptResult]) -> Vec<String> 
 fn verdict(scores: &Scores) -> String {
     let summary = &scores.summary;
     let mut verdict = format!(
-        "Passed {} of {} attempts, and {} of {} questions. Grader: {}. Cost: {}.",
+        "Passed {} of {} attempts, and {} of {} questions. Grader: {}. Network: {}. Cost: {}.",
         summary.passed,
         summary.attempts,
         summary.questions_correct,
         summary.questions,
         text::one_line(&summary.grader, 80),
+        summary.network.as_deref().unwrap_or("unknown"),
         dollars(summary.cost_usd)
     );
     for (name, count) in [("Faults", summary.faults), ("Not ended", summary.missing)] {

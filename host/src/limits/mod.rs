@@ -2,6 +2,7 @@
 
 pub mod authoring;
 pub mod model;
+pub mod network;
 pub mod plugin;
 pub mod report;
 pub mod run;

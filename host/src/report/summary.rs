@@ -49,7 +49,7 @@ impl RunSummary {
             agent: config.conditions.agent.name.clone(),
             model: None,
             grader: scores.summary.grader.clone(),
-            network: "none".to_owned(),
+            network: manifest.network(),
             task_set: config.tasks.source.clone(),
             task_set_digest: config.tasks.digest,
             tasks_digest: Digest::of(config.tasks.digest.to_string() + &String::from_iter(planned)),

@@ -75,15 +75,13 @@ impl LocalExecutor {
         let denied = self.conditions.denied.clone();
         let gate = Arc::new(Gate::open(Policy { denied, limits }, transcript));
         let gpu = job.task.needs_gpu(&job.pristine);
-        let mut container = Container::new(
+        let container = Container::new(
             self.containers.clone(),
             gate.clone(),
             workspace.clone(),
             gpu,
+            self.conditions.network_in_force().rules(&job.task),
         );
-        if self.conditions.agent_is_program() {
-            container.sockets = Some(workspace.sockets()?);
-        }
         let container = Arc::new(container);
         let models = ModelAccess::new(self.models.clone(), gate.clone(), container.clone());
         Ok(Bridge {
@@ -105,7 +103,8 @@ impl LocalExecutor {
     }
 
     fn assignment(&self, task: &Task) -> Assignment {
-        let mut details = json!({});
+        let network = self.conditions.network_in_force().rules(task);
+        let mut details = json!({"network": network.reach, "allow_hosts": network.hosts()});
         if let Some(task_prompt) = task.task_prompt() {
             details["task_prompt"] = task_prompt.into();
         }

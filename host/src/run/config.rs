@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::bridge::NetworkPolicy;
 use crate::digest::Digest;
 use crate::limits::Limits;
 use crate::model::ModelConfig;
@@ -37,6 +38,7 @@ pub struct Conditions {
     pub model: Option<ModelConfig>,
     pub limits: Limits,
     pub denied: BTreeSet<Capability>,
+    pub network: NetworkPolicy,
     pub image: String,
     pub runtime: Option<String>,
 }
@@ -69,6 +71,14 @@ impl Conditions {
         }
     }
 
+    /// `--deny network` overrides every other setting.
+    pub fn network_in_force(&self) -> NetworkPolicy {
+        match self.denied.contains(&Capability::Network) {
+            true => NetworkPolicy::only([]),
+            false => self.network.clone(),
+        }
+    }
+
     /// Whether the real agent is a program in the container, which reaches the model by the gateway.
     pub fn agent_is_program(&self) -> bool {
         self.agent_files.is_some() || self.agent.name == COMMAND_AGENT
@@ -85,6 +95,7 @@ impl Config {
                 model: None,
                 limits: Limits::default(),
                 denied: BTreeSet::new(),
+                network: NetworkPolicy::default(),
                 image: DEFAULT_IMAGE.to_owned(),
                 runtime: None,
             },

@@ -81,6 +81,12 @@ impl Manifest {
         })
     }
 
+    /// The network policy in words, to show beside any score.
+    pub fn network(&self) -> String {
+        let policy = self.config.conditions.network_in_force();
+        policy.describe(&self.tasks)
+    }
+
     pub fn attempt_count(&self) -> usize {
         self.tasks.len() * self.config.repeats as usize
     }

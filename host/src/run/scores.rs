@@ -34,6 +34,8 @@ pub struct Summary {
     pub abandoned_cost_usd: Option<f64>,
     pub grader: String,
     pub grader_digest: Digest,
+    /// The policy in words. None for the results of another harness.
+    pub network: Option<String>,
 }
 
 impl Scores {
@@ -55,6 +57,7 @@ impl Scores {
             abandoned_cost_usd: Some(0.0),
             grader: grader.to_owned(),
             grader_digest,
+            network: None,
         };
         Self {
             summary,
@@ -79,6 +82,7 @@ impl Scores {
         self.summary.abandoned_cost_usd = abandoned.cost_usd;
         self.summary.missing = manifest.attempt_count().saturating_sub(self.attempts.len());
         self.summary.skipped = manifest.skipped.len();
+        self.summary.network = Some(manifest.network());
         self.skipped = manifest.skipped.clone();
         Ok(self)
     }

@@ -6,6 +6,7 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::Endpoint;
 use crate::limits::run::INSTRUCTIONS_BYTES;
 use crate::{storage, text};
 
@@ -23,7 +24,7 @@ pub struct Capsule {
     pub gpu: Option<bool>,
     /// A local image that stands for the one that REPRODUCING.md names.
     pub image: Option<String>,
-    pub allow_hosts: Vec<String>,
+    pub allow_hosts: Vec<Endpoint>,
 }
 
 impl Capsule {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, bail, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::{Capsule, References};
+use super::{Capsule, Endpoint, References};
 use crate::text;
 
 pub const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
@@ -23,7 +23,7 @@ struct Record {
     results: Vec<Map<String, Value>>,
     gpu: Option<bool>,
     image: Option<String>,
-    allow_hosts: Option<Vec<String>>,
+    allow_hosts: Option<Vec<Endpoint>>,
     variant: Option<Variant>,
 }
 

@@ -1,6 +1,7 @@
 //! Task sets, their capsules, and what an agent is given of one at each level.
 
 mod capsule;
+mod endpoint;
 mod file;
 mod level;
 mod prompt;
@@ -14,6 +15,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use capsule::{Capsule, QuestionKind, References};
+pub use endpoint::Endpoint;
 pub use file::{FIELDS, LANGUAGES};
 pub use level::Level;
 pub use selection::Selection;

@@ -5,6 +5,7 @@ mod capsule;
 mod desk;
 pub mod provider;
 mod ran;
+mod site;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -12,6 +13,7 @@ use std::time::{Duration, Instant};
 pub use capsule::{ANSWER, CAPSULE, QUESTION};
 pub use desk::{Desk, Running};
 pub use ran::{Ran, Transcript};
+pub use site::{Certificate, Site};
 
 pub const PROCTOR: &str = env!("CARGO_BIN_EXE_proctor-under-test");
 
