@@ -79,7 +79,8 @@ fn a_deeply_nested_report_leaves_the_run_readable() {
 fn a_report_in_the_wrong_folder_is_found_as_the_original_harness_finds_it() {
     let steps =
         json!([{"write": "/code/report.json", "text": json!({QUESTION: ANSWER}).to_string()}]);
-    let ran = Desk::with_capsule().puppet("hard", steps, &[]).ok();
+    let desk = Desk::with_capsule();
+    let ran = desk.puppet("hard", steps, &[]).ok();
     assert_eq!(ran.attempt()["passed"], true);
     assert!(
         ran.transcript()

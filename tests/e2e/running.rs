@@ -139,8 +139,8 @@ fn a_dry_run_lists_the_tasks_and_writes_nothing() {
 
 #[test]
 fn an_agent_that_traps_at_its_start_is_an_agent_error_with_the_cause() {
-    let ran = Desk::with_capsule()
-        .puppet("easy", json!(["trap"]), &[])
+    let desk = Desk::with_capsule();
+    let ran = desk.puppet("easy", json!(["trap"]), &[])
         .ok();
     assert_eq!(ran.attempt()["ending"], "agent-error");
     assert!(
@@ -181,8 +181,8 @@ fn the_work_so_far_is_graded_however_an_agent_ends() {
 #[test]
 fn a_withheld_or_unconfigured_capability_is_denied_with_its_setting() {
     let steps = json!([{"exec": "true"}, {"read": "task.txt"}, {"chat": {}}, {"load": "a.png"}]);
-    let ran = Desk::with_capsule()
-        .puppet("easy", steps, &["--deny", "shell,files"])
+    let desk = Desk::with_capsule();
+    let ran = desk.puppet("easy", steps, &["--deny", "shell,files"])
         .ok();
     let transcript = ran.transcript();
     for (call, setting) in [
@@ -202,8 +202,8 @@ fn a_withheld_or_unconfigured_capability_is_denied_with_its_setting() {
 
 #[test]
 fn a_kept_workspace_stays_where_the_log_says() {
-    let ran = Desk::with_capsule()
-        .puppet("easy", report(json!(1)), &["--keep-workspace"])
+    let desk = Desk::with_capsule();
+    let ran = desk.puppet("easy", report(json!(1)), &["--keep-workspace"])
         .ok();
     let (_, rest) = ran.stderr.split_once("is kept in ").unwrap();
     let workspace = std::path::Path::new(rest.lines().next().unwrap());
