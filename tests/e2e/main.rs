@@ -1,5 +1,6 @@
 //! End-to-end tests. They drive the command line, with real components and a real engine.
 
+mod authoring;
 mod loading;
 mod models;
 mod regrading;

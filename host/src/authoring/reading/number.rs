@@ -12,6 +12,8 @@ use crate::mention::{self, Number};
 const BESIDE: usize = 3;
 const ON_THE_LINE: usize = 2;
 const ABOVE: usize = 1;
+/// How many words before a number are beside it.
+const LABEL_WORDS: usize = 2;
 
 /// A line with its numbers masked, and without the punctuation that changes with them.
 struct Line<'a> {
@@ -213,9 +215,23 @@ fn fit(
         .checked_sub(1)
         .map_or(0, |previous| numbers[previous].span.end);
     let column = column_name(above(line.header), &line.text[span.end..]);
-    let beside = format!("{} {column}", &line.text[since..span.start]);
-    let near = format!("{beside} {}", line.shape);
-    let around = format!("{near} {} {}", above(line.heading), file.display());
+    // Words further back may name the whole row, and words ahead a later number.
+    let label: Vec<_> = words::split(&line.text[since..span.start]).collect();
+    let label = label[label.len().saturating_sub(LABEL_WORDS)..].join(" ");
+    let is_last = slot + 1 == numbers.len();
+    let own = if is_last {
+        line.text
+    } else {
+        &line.text[..span.start]
+    };
+    let beside = format!("{label} {column}");
+    let near = format!("{beside} {own}");
+    let around = format!(
+        "{near} {} {} {}",
+        line.shape,
+        above(line.heading),
+        file.display()
+    );
     let [beside_count, near_count, around_count] =
         [&beside, &near, &around].map(|text| topic.shared(text));
     let fit = BESIDE * beside_count

@@ -38,6 +38,17 @@ fn a_repeated_value_is_told_apart_by_the_question() {
 }
 
 #[test]
+fn the_name_of_a_row_does_not_favour_its_first_number() {
+    let line =
+        |train, test| format!("random forest model: train recall {train} test recall {test}");
+    for (split, answer) in [("train", 0.9), ("test", 0.8)] {
+        let question = format!("Report the {split} recall of the random forest model.");
+        let found = reread(&question, json!(1.0), &line(1.0, 1.0), &line(0.9, 0.8));
+        assert_eq!(found, Some(json!(answer)));
+    }
+}
+
+#[test]
 fn places_that_fit_equally_must_agree() {
     let read = |new| {
         reread(

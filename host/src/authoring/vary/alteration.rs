@@ -9,10 +9,12 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 
 use super::label::{self, Renaming};
-use super::{data, seeds};
+use super::{counts, data, seeds};
 use crate::authoring::files::{self, Text};
 use crate::authoring::table::Table;
 use crate::digest::Digest;
+use crate::mention;
+use crate::task::Capsule;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Alteration {
@@ -21,6 +23,7 @@ pub enum Alteration {
     Rows,
     Cells,
     Seeds,
+    Counts,
     Label(String),
 }
 
@@ -31,6 +34,7 @@ impl Alteration {
             Self::Rows => "rows",
             Self::Cells => "cells",
             Self::Seeds => "seeds",
+            Self::Counts => "counts",
             Self::Label(_) => "label",
         }
     }
@@ -122,6 +126,20 @@ pub fn seeds(capsule: &Path, dice: Dice) -> Result<Vec<PathBuf>> {
     edit(capsule, names, |_, text| Some(seeds::change(text, replace)))
 }
 
+pub fn counts(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>> {
+    let texts = task.questions.iter().chain([&task.task_prompt]);
+    let named: Vec<_> = texts
+        .flat_map(|text| mention::numbers(text))
+        .map(|number| number.value)
+        .collect();
+    let mut names = inputs(capsule)?;
+    names.retain(|name| files::is_source(name));
+    let roll = |old: &str| dice.roll(&format!("count {old}")).next_u64();
+    edit(capsule, names, |_, text| {
+        Some(counts::change(text, &named, roll))
+    })
+}
+
 /// None if no file that the analysis reads has the label.
 pub fn invent_label(capsule: &Path, old: &str, dice: Dice) -> Result<Option<Renaming>> {
     let (mut vocabulary, mut is_used) = (BTreeSet::new(), false);
@@ -131,7 +149,7 @@ pub fn invent_label(capsule: &Path, old: &str, dice: Dice) -> Result<Option<Rena
     {
         if let Some(text) = Text::read(&capsule.join(name))? {
             let text = text.content.to_ascii_lowercase();
-            is_used |= crate::mention::phrases(&text, old).next().is_some();
+            is_used |= mention::phrases(&text, old).next().is_some();
             // Only neighbours in the alphabet matter.
             let is_near = |word: &&str| label::words(old).any(|own| own[..1] == word[..1]);
             vocabulary.extend(label::words(&text).filter(is_near).map(str::to_owned));

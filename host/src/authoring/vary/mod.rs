@@ -1,6 +1,7 @@
 //! Variants: secretly altered capsules, whose true answers differ from the published ones.
 
 mod alteration;
+mod counts;
 mod data;
 mod label;
 mod question;
@@ -142,7 +143,7 @@ impl Workshop {
         }
         Ok(Err(match (decision.tries.is_empty(), questions.iter().any(Question::is_readable)) {
             (false, _) => "every alteration was rejected",
-            (true, true) => "it has no table, seed or label to alter; give it an alteration script",
+            (true, true) => "it has no table, seed, loop count or label to alter; give it an alteration script",
             (true, false) => "no answer is a label, or is reproduced in a sure place; give it an extraction script",
         }
         .into()))
@@ -150,10 +151,11 @@ impl Workshop {
 
     /// Labels come last: a new one can be read from the code, while a new number takes a run.
     fn plan(&self, subject: &Subject, questions: &[Question]) -> Vec<(Alteration, u32)> {
-        let (mut own, mut general) = (Vec::new(), Vec::new());
+        let (mut own, mut general, mut loops) = (Vec::new(), Vec::new(), Vec::new());
         if questions.iter().any(Question::is_readable) {
             own.extend(subject.script("alter").map(|_| Alteration::Script));
             general.extend([Alteration::Rows, Alteration::Cells, Alteration::Seeds]);
+            loops.push(Alteration::Counts);
         }
         let mut labels = Vec::new();
         for label in questions
@@ -166,7 +168,7 @@ impl Workshop {
             }
         }
         let mut plan = Vec::new();
-        for group in [own, general, labels] {
+        for group in [own, general, loops, labels] {
             for round in 0..self.tries {
                 plan.extend(group.iter().map(|alteration| (alteration.clone(), round)));
             }
@@ -204,6 +206,11 @@ impl Workshop {
             Alteration::Seeds => (
                 "changed the seeds in".into(),
                 alteration::seeds(folder, dice)?,
+                None,
+            ),
+            Alteration::Counts => (
+                "lowered loop counts in".into(),
+                alteration::counts(folder, &subject.capsule, dice)?,
                 None,
             ),
             Alteration::Label(old) => {
