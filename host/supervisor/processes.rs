@@ -110,6 +110,20 @@ pub fn make_room(limit: u32, running: u32, shell: Option<i32>) -> bool {
     }
 }
 
+pub fn threads() -> u64 {
+    let processes = pids().filter_map(inspect);
+    processes.map(|process| u64::from(process.threads)).sum()
+}
+
+pub fn resident_bytes() -> u64 {
+    let kibibytes = |pid| {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+        let (_, size) = status.split_once("\nVmRSS:")?;
+        size.split_whitespace().next()?.parse::<u64>().ok()
+    };
+    pids().filter_map(kibibytes).sum::<u64>() * 1024
+}
+
 /// The disk space in files that are deleted but open, which no walk of a folder finds.
 pub fn deleted_bytes() -> u64 {
     let memory = ["/dev", "/dev/shm"].map(|path| fs::metadata(path).map(|m| m.dev()).ok());

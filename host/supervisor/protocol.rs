@@ -44,6 +44,10 @@ pub enum Message {
     Finish,
     /// Asks for the bytes in files that are deleted but open. Answered by `Count`.
     MeasureDeleted,
+    /// Asks for the bytes of memory that the processes hold. Answered by `Count`.
+    MeasureMemory,
+    /// Answered by `Count`.
+    CountThreads,
     Count(u64),
     /// The `docker` client's request. Answered as `Launch` is.
     Docker(Invocation),
@@ -210,6 +214,8 @@ wire_enum!(Message:
     14 => Stdout(chunk),
     15 => Stderr(chunk),
     16 => Exit(code),
+    17 => MeasureMemory,
+    18 => CountThreads,
 );
 
 impl Wire for bool {

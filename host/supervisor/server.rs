@@ -113,6 +113,8 @@ impl Server {
             }
             Message::Reclaim(path) => Ok(ownership::reclaim(&path)),
             Message::MeasureDeleted => Ok(processes::deleted_bytes()),
+            Message::MeasureMemory => Ok(processes::resident_bytes()),
+            Message::CountThreads => Ok(processes::threads()),
             Message::Finish => {
                 processes::kill_all();
                 ownership::reclaim_all()

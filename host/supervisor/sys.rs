@@ -174,9 +174,12 @@ impl Poll {
     }
 }
 
-/// Waits for any of the files. After a failure, none is ready.
+/// Waits for any of the files. A supervisor that cannot would never see its host go, so it ends.
 pub fn poll(files: &mut [Poll], timeout: Option<Duration>) {
     let milliseconds = timeout.map_or(-1, |timeout| timeout.as_millis() as c_int);
     // SAFETY: `Poll` is laid out as `pollfd`, and the count is the slice's.
-    unsafe { c::poll(files.as_mut_ptr(), files.len() as c_ulong, milliseconds) };
+    let ready = unsafe { c::poll(files.as_mut_ptr(), files.len() as c_ulong, milliseconds) };
+    if check(ready).is_err_and(|error| error.kind() != io::ErrorKind::Interrupted) {
+        std::process::exit(1);
+    }
 }

@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use tokio::sync::{Mutex, OnceCell};
+use tokio::task::JoinSet;
 
 use super::Gate;
+use super::docker::{Broker, TaskImages};
 use super::network::{Admission, Proxy, Registries, Rules};
-use crate::failure::{Failure, Fault};
+use crate::failure::{Failure, Fault, Stop};
 use crate::sandbox::{Engine, Sandbox, Spec, Workspace, recipe};
+use crate::task::Capsule;
+use crate::transcript::Capability;
 
 /// An image's name, and what it stood for when it was first used.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +31,7 @@ pub struct Containers {
     engine: OnceCell<Engine>,
     image: OnceCell<Image>,
     registries: Arc<Registries>,
+    task_images: TaskImages,
 }
 
 impl Containers {
@@ -39,6 +44,7 @@ impl Containers {
             engine: OnceCell::new(),
             image: OnceCell::new(),
             registries: Arc::default(),
+            task_images: TaskImages::default(),
         }
     }
 
@@ -72,6 +78,11 @@ pub struct Container {
     network: Rules,
     proxy: Mutex<Option<Proxy>>,
     sandbox: Mutex<Option<Arc<Sandbox>>>,
+    /// The capsule and its pristine folder, at the level whose container has `docker`.
+    pub brokered: Option<(Arc<Capsule>, PathBuf)>,
+    task_image: OnceCell<Image>,
+    /// The broker and the disk's guard.
+    helpers: Mutex<JoinSet<()>>,
 }
 
 impl Container {
@@ -90,6 +101,9 @@ impl Container {
             network,
             proxy: Mutex::default(),
             sandbox: Mutex::default(),
+            brokered: None,
+            task_image: OnceCell::new(),
+            helpers: Mutex::default(),
         }
     }
 
@@ -111,9 +125,7 @@ impl Container {
         let admission = Admission::Agent(self.network.clone(), self.containers.registries.clone());
         let proxy = Proxy::start(self.gate.clone(), admission, &self.workspace, &mut spec)?;
         *self.proxy.lock().await = Some(proxy);
-        let engine = self.containers.engine().await?;
-        let sandbox = Sandbox::start(engine, &self.workspace, spec).await?;
-        Ok(slot.insert(Arc::new(sandbox)).clone())
+        Ok(slot.insert(self.start(spec).await?).clone())
     }
 
     /// The sandbox, if there is one already.
@@ -121,12 +133,62 @@ impl Container {
         self.sandbox.lock().await.clone()
     }
 
-    /// Ends every process of the attempt. Returns the image, if a container was started.
-    pub async fn stop(&self) -> Option<Image> {
+    async fn start(&self, mut spec: Spec) -> Result<Arc<Sandbox>, Failure> {
+        let engine = self.containers.engine().await?;
+        let mut docker = None;
+        if let Some((capsule, pristine)) = &self.brokered {
+            // Before any command runs, so that an agent cannot choose its moment for a fault.
+            let image = match self.gate.grants(Capability::Docker) {
+                true => {
+                    self.containers
+                        .task_images
+                        .get(engine, capsule, pristine)
+                        .await?
+                }
+                false => None,
+            };
+            if let Some(image) = &image {
+                let (name, id) = (image.local_name.clone(), image.id.clone());
+                let _ = self.task_image.set(Image { name, id });
+            }
+            let (listener, mount) = (self.workspace.listen_for_docker()).map_err(|error| {
+                Stop::Abort(format!("cannot make the broker's socket: {error}"))
+            })?;
+            spec.mounts.push(mount);
+            docker = Some((listener, capsule.id.clone(), image));
+        }
+        let sandbox = Arc::new(Sandbox::start(engine, &self.workspace, spec).await?);
+
+        let mut helpers = self.helpers.lock().await;
+        let (gate, watched) = (self.gate.clone(), sandbox.clone());
+        helpers.spawn(async move { _ = gate.stop(watched.watch_disk().await) });
+        if let Some((listener, capsule, image)) = docker {
+            let broker = Broker {
+                gate: self.gate.clone(),
+                sandbox: sandbox.clone(),
+                capsule,
+                gpu: self.gpu,
+                image,
+                tags: Default::default(),
+            };
+            helpers.spawn(broker.serve(listener));
+        }
+        Ok(sandbox)
+    }
+
+    /// Ends every process of the attempt. Returns the images that it could use, if it had a container.
+    pub async fn stop(&self) -> Vec<Image> {
         if let Some(proxy) = self.proxy.lock().await.take() {
             proxy.stop().await;
         }
-        self.sandbox.lock().await.take()?.stop().await;
-        self.containers.image.get().cloned()
+        let Some(sandbox) = self.sandbox.lock().await.take() else {
+            return Vec::new();
+        };
+        self.helpers.lock().await.shutdown().await;
+        sandbox.stop().await;
+        let images = [self.containers.image.get(), self.task_image.get()];
+        let mut images: Vec<_> = images.into_iter().flatten().cloned().collect();
+        images.dedup();
+        images
     }
 }

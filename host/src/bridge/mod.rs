@@ -3,10 +3,13 @@
 pub mod agent_files;
 mod clock;
 mod container;
+mod docker;
+mod files;
 mod gate;
 pub mod gateway;
 mod model;
 mod network;
+mod shell;
 mod vision;
 
 use std::sync::Arc;
@@ -48,7 +51,7 @@ impl Bridge {
                 length,
             } => Reply::Contents(self.workspace.read(path, *offset, (*length).into()).await?),
             Call::Write { path, contents } => {
-                self.workspace.write(path, contents).await?;
+                self.write(path, contents).await?;
                 Reply::Done
             }
             Call::Entries { path } => Reply::Entries(self.workspace.entries(path).await?),
@@ -64,19 +67,6 @@ impl Bridge {
                 "only the container makes this call".into(),
             ))?,
         })
-    }
-
-    async fn exec(
-        &self,
-        command: &str,
-        timeout_seconds: Option<u32>,
-    ) -> Result<crate::transcript::Output, Failure> {
-        let sandbox = self.container.sandbox().await?;
-        let timeout =
-            timeout_seconds.map_or(self.gate.limits().time(), |s| Duration::from_secs(s.into()));
-        let mut output = sandbox.exec(command, timeout).await?;
-        output.stderr.push_str(&self.gate.take_untold());
-        Ok(output)
     }
 }
 

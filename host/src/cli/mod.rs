@@ -1,5 +1,7 @@
 //! The command line, with a file for each subcommand.
 
+mod clean;
+mod doctor;
 mod grade;
 mod image;
 mod internal;
@@ -52,6 +54,10 @@ enum Command {
     Tasks(Box<tasks::Command>),
     /// Build the default image, unless it is current
     Image(image::Args),
+    /// Check that this machine can run attempts
+    Doctor(doctor::Args),
+    /// Remove the containers and workspaces that dead runs left
+    Clean(clean::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     #[command(subcommand, hide = true)]
@@ -112,6 +118,8 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Verify(args) => sign::verify(args),
         Command::Tasks(command) => tasks::run(*command).await,
         Command::Image(args) => image::run(args).await,
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Clean(args) => clean::run(args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "proctor", &mut script);

@@ -22,3 +22,19 @@ pub const FOLDER_ENTRIES: usize = 50_000;
 
 /// Kept free on a filesystem that attempts write to; a fifth of it, if that is less.
 pub const DISK_RESERVE_BYTES: u64 = 4 * GIB;
+/// The least that a file or folder counts for.
+pub const ENTRY_BYTES: u64 = 4 * KIB;
+/// A workspace with folders nested deeper than this counts as over its limit.
+pub const MEASURED_DEPTH: usize = 200;
+/// Folders that are taken from the container's root for one measurement.
+pub const CLOSED_FOLDERS: usize = 256;
+/// No attempt is thought to write faster than this each second.
+pub const WRITE_SPEED: u64 = 4 * GIB;
+
+/// `docker` commands of one attempt at once. Others wait.
+pub const DOCKER_CLIENTS: usize = 16;
+pub const DOCKER_OPTIONS: usize = 256;
+/// Names that `docker build` may give the task's image.
+pub const IMAGE_NAMES: usize = 32;
+/// The pull or build of a task's image.
+pub const IMAGE_TIME: Duration = Duration::from_secs(4 * 3600);

@@ -13,7 +13,7 @@ use crate::bridge::{Bridge, Container, Gate, ModelAccess, Policy, gateway};
 use crate::failure::{Fault, Stop};
 use crate::plugin::Exit;
 use crate::sandbox::Workspace;
-use crate::task::Task;
+use crate::task::{Level, Task};
 use crate::transcript::{Assignment, Ending, Event, Start, Transcript};
 
 impl LocalExecutor {
@@ -63,7 +63,7 @@ impl LocalExecutor {
             seconds,
             calls: gate.transcript.calls(),
             spend: gate.spend(),
-            images: images.into_iter().collect(),
+            images,
             ..outcome
         }))
     }
@@ -75,13 +75,16 @@ impl LocalExecutor {
         let denied = self.conditions.denied.clone();
         let gate = Arc::new(Gate::open(Policy { denied, limits }, transcript));
         let gpu = job.task.needs_gpu(&job.pristine);
-        let container = Container::new(
+        let mut container = Container::new(
             self.containers.clone(),
             gate.clone(),
             workspace.clone(),
             gpu,
             self.conditions.network_in_force().rules(&job.task),
         );
+        if job.task.level == Level::Medium {
+            container.brokered = Some((job.task.capsule.clone(), job.pristine.clone()));
+        }
         let container = Arc::new(container);
         let models = ModelAccess::new(self.models.clone(), gate.clone(), container.clone());
         Ok(Bridge {

@@ -7,10 +7,12 @@ use std::sync::Arc;
 
 use bollard::errors::Error;
 use bollard::models::{
-    ContainerCreateBody, DeviceRequest, HealthConfig, HostConfig, HostConfigLogConfig, Mount,
-    MountType, ResourcesUlimits,
+    ContainerCreateBody, ContainerUpdateBody, DeviceRequest, HealthConfig, HostConfig,
+    HostConfigLogConfig, Mount, MountType, ResourcesUlimits,
 };
-use bollard::query_parameters::{AttachContainerOptions, KillContainerOptions};
+use bollard::query_parameters::{
+    AttachContainerOptions, InspectContainerOptions, KillContainerOptions,
+};
 use futures::{StreamExt, TryStreamExt};
 use tokio_util::io::StreamReader;
 
@@ -52,6 +54,8 @@ pub struct Spec {
 pub enum Role {
     /// Serve commands. `/code`, `/data` and `/results` lead into this capsule's folder.
     Shell(Option<String>),
+    /// Run the command of one `docker run`.
+    Sibling,
     /// Give the workspace back to the host's user.
     Reclaim,
 }
@@ -73,7 +77,7 @@ impl Container {
         let abort = |error| Stop::Abort(format!("{error:#}"));
         let programs = programs::install().map_err(abort)?;
         slot.expect_containers(engine, &spec.image).map_err(abort)?;
-        let body = configuration(slot, spec, role, &programs);
+        let body = configuration(slot.name(), &slot.workspace(), spec, role, &programs);
         // In a task of its own, so that no container appears after a cancelled attempt has cleaned up.
         let started = slot.track(Self::create_and_start(engine.clone(), body));
         let (container, mut channel) = started.await.map_err(|error| abort(error.into()))??;
@@ -157,6 +161,29 @@ impl Container {
         }
     }
 
+    pub async fn set_limits(&self, limits: &Limits) -> Result<(), String> {
+        let update = self
+            .engine
+            .docker()
+            .update_container(&self.id, resources(limits));
+        update.await.map_err(|error| engine::reason(&error))
+    }
+
+    /// The bytes written outside the workspace. None if the engine cannot count them.
+    pub async fn layer_bytes(&self) -> Option<u64> {
+        let options = Some(InspectContainerOptions { size: true });
+        match self
+            .engine
+            .docker()
+            .inspect_container(&self.id, options)
+            .await
+        {
+            Ok(container) => container.size_rw?.try_into().ok(),
+            // Gone, or the engine is: neither is a full disk.
+            Err(_) => Some(0),
+        }
+    }
+
     pub async fn set_paused(&self, is_paused: bool) {
         let docker = self.engine.docker();
         let result = match is_paused {
@@ -172,7 +199,26 @@ impl Container {
     }
 }
 
-fn configuration(slot: &Slot, spec: &Spec, role: Role, programs: &Path) -> ContainerCreateBody {
+fn resources(limits: &Limits) -> ContainerUpdateBody {
+    let memory = i64::try_from(limits.memory_bytes).unwrap_or(i64::MAX);
+    ContainerUpdateBody {
+        memory: Some(memory),
+        // The two together, so no swap.
+        memory_swap: Some(memory),
+        // The engine takes no less than a hundredth of a CPU, and reads zero as no limit.
+        nano_cpus: Some((limits.cpus.max(0.01) * 1e9).round() as i64),
+        pids_limit: Some(limits.processes.max(1).into()),
+        ..Default::default()
+    }
+}
+
+fn configuration(
+    slot: &str,
+    workspace: &Path,
+    spec: &Spec,
+    role: Role,
+    programs: &Path,
+) -> ContainerCreateBody {
     let bind = |source: &Path, target: &str, read_only| Mount {
         typ: Some(MountType::BIND),
         source: Some(source.to_string_lossy().into_owned()),
@@ -183,16 +229,22 @@ fn configuration(slot: &Slot, spec: &Spec, role: Role, programs: &Path) -> Conta
     let mut mounts = vec![bind(programs, protocol::PROGRAMS, true)];
     mounts.extend((spec.mounts.iter()).map(|(source, target)| bind(source, target, true)));
     mounts.extend((spec.sockets.iter()).map(|folder| bind(folder, protocol::SOCKETS, true)));
-    mounts.push(bind(&slot.workspace(), protocol::WORKSPACE, false));
 
     let mut entrypoint = vec![format!("{}/{}", protocol::PROGRAMS, protocol::SUPERVISOR)];
+    let mut workspace_target = protocol::WORKSPACE;
     match role {
         Role::Shell(capsule) => {
             entrypoint.extend(["shell".into(), spec.limits.processes.to_string()]);
             entrypoint.extend(capsule);
         }
+        Role::Sibling => {
+            entrypoint.push("sibling".into());
+            workspace_target = protocol::SIBLING_WORKSPACE;
+            mounts.retain(|mount| mount.target.as_deref() != Some(protocol::BROKER));
+        }
         Role::Reclaim => entrypoint.push("reclaim".into()),
     }
+    mounts.push(bind(workspace, workspace_target, false));
 
     let variables = spec.environment.iter();
     let mut environment: Vec<_> = variables.map(|(k, v)| format!("{k}={v}")).collect();
@@ -205,7 +257,7 @@ fn configuration(slot: &Slot, spec: &Spec, role: Role, programs: &Path) -> Conta
         capabilities: Some(vec![vec!["gpu".into()]]),
         ..Default::default()
     };
-    let memory = i64::try_from(spec.limits.memory_bytes).unwrap_or(i64::MAX);
+    let resources = resources(&spec.limits);
 
     ContainerCreateBody {
         image: Some(spec.image.clone()),
@@ -214,7 +266,7 @@ fn configuration(slot: &Slot, spec: &Spec, role: Role, programs: &Path) -> Conta
         user: Some("0:0".into()),
         working_dir: Some("/".into()),
         hostname: Some("sandbox".into()),
-        labels: Some(HashMap::from([(slot::LABEL.into(), slot.name().into())])),
+        labels: Some(HashMap::from([(slot::LABEL.into(), slot.into())])),
         healthcheck: Some(HealthConfig {
             test: Some(vec!["NONE".into()]),
             ..Default::default()
@@ -236,12 +288,12 @@ fn configuration(slot: &Slot, spec: &Spec, role: Role, programs: &Path) -> Conta
                 typ: Some("none".into()),
                 config: None,
             }),
-            memory: Some(memory),
-            memory_swap: Some(memory),
+            memory: resources.memory,
+            memory_swap: resources.memory_swap,
             // It counts as memory. PyTorch's data loaders need more than the engine's 64 MiB.
-            shm_size: Some(memory / 2),
-            nano_cpus: Some((spec.limits.cpus * 1e9).ceil() as i64),
-            pids_limit: Some(spec.limits.processes.into()),
+            shm_size: resources.memory.map(|memory| memory / 2),
+            nano_cpus: resources.nano_cpus,
+            pids_limit: resources.pids_limit,
             ulimits: Some(vec![ResourcesUlimits {
                 name: Some("core".into()),
                 soft: Some(0),
@@ -253,5 +305,34 @@ fn configuration(slot: &Slot, spec: &Spec, role: Role, programs: &Path) -> Conta
             ..Default::default()
         }),
         ..Default::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_gpu_task_asks_for_a_device() {
+        let body = |gpu| {
+            let spec = Spec {
+                gpu,
+                ..Spec::default()
+            };
+            configuration(
+                "slot",
+                Path::new("/w"),
+                &spec,
+                Role::Sibling,
+                Path::new("/p"),
+            )
+        };
+        let requests = |gpu| serde_json::json!(body(gpu).host_config.unwrap().device_requests);
+        assert_eq!(
+            requests(true),
+            serde_json::json!([{"Count": -1, "Capabilities": [["gpu"]]}])
+        );
+        assert!(requests(false).is_null());
+        assert_eq!(body(false).env.unwrap(), ["NVIDIA_VISIBLE_DEVICES=void"]);
     }
 }

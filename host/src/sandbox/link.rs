@@ -131,3 +131,108 @@ async fn pump(channel: Channel, mut queue: mpsc::UnboundedReceiver<Frame>, waiti
         *waiting = None;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::super::protocol::{Excerpt, Launch};
+    use super::*;
+
+    fn frame() -> impl Strategy<Value = Frame> {
+        let bytes = || prop::collection::vec(any::<u8>(), 0..40);
+        let excerpt = || {
+            (bytes(), any::<u64>(), bytes()).prop_map(|(head, omitted, tail)| Excerpt {
+                head,
+                omitted,
+                tail,
+            })
+        };
+        let launch = (
+            prop::collection::vec(".{0,6}", 0..3),
+            prop::collection::vec((".?", ".?"), 0..3),
+        );
+        let message = prop_oneof![
+            Just(Message::Kill),
+            any::<bool>().prop_map(Message::Ready),
+            (".{0,20}", any::<u32>()).prop_map(|(command, kept)| Message::Exec(command, kept)),
+            (any::<Option<i32>>(), excerpt(), excerpt())
+                .prop_map(|(code, out, err)| Message::Done(code, out, err)),
+            bytes().prop_map(Message::Stdout),
+            launch.prop_map(|(command, volumes)| Message::Launch(Launch {
+                command,
+                volumes,
+                ..Launch::default()
+            })),
+        ];
+        (any::<u32>(), message).prop_map(|(id, message)| Frame { id, message })
+    }
+
+    proptest! {
+        #![proptest_config(Config {
+            rng_seed: RngSeed::Fixed(2),
+            failure_persistence: None,
+            ..Config::default()
+        })]
+
+        #[test]
+        fn frames_arrive_whole_however_the_stream_is_cut(
+            frames in prop::collection::vec(frame(), 0..6),
+            cut in 1..50_usize,
+        ) {
+            let stream: Vec<u8> = frames.iter().flat_map(Frame::encode).collect();
+            let (mut buffer, mut arrived) = (BytesMut::new(), Vec::new());
+            for chunk in stream.chunks(cut) {
+                buffer.extend_from_slice(chunk);
+                arrived.extend(std::iter::from_fn(|| Frames.decode(&mut buffer).unwrap()));
+            }
+            prop_assert_eq!(arrived, frames);
+        }
+
+        #[test]
+        fn output_that_looks_like_a_frame_stays_output(forged in frame()) {
+            let frame = Frame::from(Message::Stdout(forged.encode()));
+            let bytes = frame.encode();
+            prop_assert_eq!(Frame::decode(&bytes), Ok(Some((frame, bytes.len()))));
+        }
+
+        #[test]
+        fn a_damaged_frame_is_refused_or_means_just_what_its_bytes_say(
+            frame in frame(),
+            damage in prop::collection::vec(any::<(prop::sample::Index, u8)>(), 1..4),
+        ) {
+            let mut bytes = frame.encode();
+            for (place, byte) in damage {
+                *place.get_mut(&mut bytes) = byte;
+            }
+            if let Ok(Some((frame, size))) = Frame::decode(&bytes) {
+                prop_assert_eq!(frame.encode(), &bytes[..size]);
+            }
+        }
+    }
+
+    #[tokio::test]
+    async fn a_forged_or_oversized_frame_breaks_the_link() {
+        let unasked = Frame {
+            id: 7,
+            message: Message::Count(1),
+        };
+        for forgery in [unasked.encode(), vec![0xff; 4]] {
+            let (host, mut container) = tokio::io::duplex(1024);
+            let (reader, writer) = tokio::io::split(host);
+            let link = Link::new(Channel::new(reader, writer));
+            let (id, reply) = link.request(Message::Finish);
+            let honest = Frame {
+                id,
+                message: Message::Count(1),
+            };
+            container
+                .write_all(&[forgery, honest.encode()].concat())
+                .await
+                .unwrap();
+            assert!(reply.await.is_err());
+            assert!(link.request(Message::Finish).1.await.is_err());
+        }
+    }
+}

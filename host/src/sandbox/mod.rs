@@ -9,12 +9,15 @@ mod programs;
 pub mod protocol;
 pub mod recipe;
 mod session;
+mod sibling;
 mod slot;
 mod tree;
 mod workspace;
 
 pub use container::Spec;
+pub use disk::{Space, over_disk_limit};
 pub use engine::Engine;
 pub use session::Sandbox;
-pub use slot::sweep;
-pub use workspace::Workspace;
+pub use sibling::Client;
+pub use slot::{sweep, sweep_folder};
+pub use workspace::{Workspace, relative_path};

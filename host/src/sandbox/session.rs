@@ -3,12 +3,14 @@
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
+use futures::future::join_all;
 use tokio::sync::{Mutex, watch};
 
 use super::container::{Container, Role, Spec};
 use super::engine::Engine;
 use super::link::Link;
 use super::protocol::{Excerpt, Frame, Message};
+use super::sibling::Siblings;
 use super::slot::Slot;
 use super::workspace::Workspace;
 use crate::failure::{CallError, Failure, Stop};
@@ -17,14 +19,23 @@ use crate::text;
 use crate::transcript::Output;
 
 pub struct Sandbox {
-    engine: Engine,
-    slot: Arc<Slot>,
-    shell: Container,
-    link: Arc<Link>,
+    pub(super) engine: Engine,
+    pub(super) slot: Arc<Slot>,
+    pub(super) spec: Spec,
+    pub(super) shell: Container,
+    pub(super) link: Arc<Link>,
+    pub(super) siblings: Siblings,
+    pub(super) state: Mutex<State>,
     /// Held for each command: there is one shell.
     turn: Mutex<()>,
-    pauses: Mutex<u32>,
     is_paused: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub pauses: u32,
+    pub is_stopped: bool,
+    pub sibling: Option<Container>,
 }
 
 impl Sandbox {
@@ -43,7 +54,9 @@ impl Sandbox {
             shell,
             link,
             turn: Mutex::default(),
-            pauses: Mutex::default(),
+            spec,
+            siblings: Siblings::default(),
+            state: Mutex::default(),
             is_paused: watch::Sender::new(false),
         })
     }
@@ -64,6 +77,7 @@ impl Sandbox {
             let message = Message::Kill;
             self.link.send(Frame { id, message });
             answer = self.within(SUPERVISOR_REPLY, &mut reply).await;
+            self.siblings.settle().await;
         }
         match answer {
             Some(Ok(Message::Done(exit_code, stdout, stderr)))
@@ -112,27 +126,37 @@ impl Sandbox {
 
     /// Freezes every process of the attempt, until each `pause` has had its `resume`.
     pub async fn pause(&self) {
-        let mut pauses = self.pauses.lock().await;
-        *pauses += 1;
-        if *pauses == 1 {
-            self.is_paused.send_replace(true);
-            self.shell.set_paused(true).await;
-        }
+        let mut state = self.state.lock().await;
+        state.pauses += 1;
+        self.apply_pauses(&state).await;
     }
 
     pub async fn resume(&self) {
-        let mut pauses = self.pauses.lock().await;
-        *pauses = pauses.saturating_sub(1);
-        if *pauses == 0 && self.is_paused.send_replace(false) {
-            self.shell.set_paused(false).await;
+        let mut state = self.state.lock().await;
+        state.pauses = state.pauses.saturating_sub(1);
+        self.apply_pauses(&state).await;
+    }
+
+    async fn apply_pauses(&self, state: &State) {
+        let is_paused = state.pauses > 0;
+        if self.is_paused.send_replace(is_paused) != is_paused {
+            let containers = state.sibling.iter().chain([&self.shell]);
+            join_all(containers.map(|container| container.set_paused(is_paused))).await;
         }
     }
 
     /// Afterwards no process of the attempt lives, and the host can read the whole workspace.
     pub async fn stop(&self) {
-        let is_paused = *self.is_paused.borrow();
-        let is_readable = rustix::process::geteuid().is_root()
-            || (!is_paused && (self.link.count(Message::Finish, SUPERVISOR_REPLY).await).is_some());
+        let mut state = self.state.lock().await;
+        if std::mem::replace(&mut state.is_stopped, true) {
+            return;
+        }
+        if let Some(sibling) = state.sibling.take() {
+            sibling.kill().await;
+        }
+        let finish = async { self.link.count(Message::Finish, SUPERVISOR_REPLY).await };
+        let is_readable =
+            rustix::process::geteuid().is_root() || (state.pauses == 0 && finish.await.is_some());
         self.shell.kill().await;
         self.slot.set_supervisor(Weak::new());
         if !is_readable && let Err(error) = self.slot.reclaim_all().await {

@@ -1,18 +1,23 @@
 //! The folder that an agent works in. The host trusts no path in it.
 
+use std::fs;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
+use tokio::net::UnixListener;
 
 use super::disk::Space;
-use super::protocol::{CAPSULE_FOLDERS, WORKSPACE};
+use super::protocol::{BROKER, BROKER_SOCKET, CAPSULE_FOLDERS, WORKSPACE};
 use super::slot::Slot;
 use crate::failure::CallError;
-use crate::limits::sandbox::{FILE_BYTES, FOLDER_ENTRIES, PATH_BYTES};
+use crate::limits::sandbox::{ENTRY_BYTES, FILE_BYTES, FOLDER_ENTRIES, PATH_BYTES};
 use crate::transcript::{Entry, EntryKind};
 use crate::{storage, text};
 
@@ -21,6 +26,7 @@ pub struct Workspace {
     pub(super) capsule: Option<String>,
     path: PathBuf,
     root: Arc<Dir>,
+    added_bytes: AtomicU64,
 }
 
 impl Workspace {
@@ -29,7 +35,7 @@ impl Workspace {
         let path = slot.workspace();
         if let Some(Space { free, reserve }) = Space::of(&path) {
             ensure!(
-                free >= reserve / 2,
+                free >= reserve / 4,
                 "only {} is free for workspaces: make room, or set PROCTOR_CACHE to a folder on another disk",
                 text::size(free)
             );
@@ -41,6 +47,7 @@ impl Workspace {
             capsule: None,
             path,
             root: Arc::new(root),
+            added_bytes: AtomicU64::new(0),
         })
     }
 
@@ -56,6 +63,18 @@ impl Workspace {
     /// A folder for `Spec::sockets`, which is private and goes with the workspace.
     pub fn sockets(&self) -> io::Result<PathBuf> {
         self.slot.make_folder("sockets", 0o755)
+    }
+
+    /// The socket that the container's `docker` calls, and the entry for `Spec::mounts` that shows it.
+    pub fn listen_for_docker(&self) -> io::Result<(UnixListener, (PathBuf, String))> {
+        let folder = self.slot.make_folder("broker", 0o755)?;
+        // By way of a descriptor, since a socket's own path can be no longer than 107 bytes.
+        let handle = fs::File::open(&folder)?;
+        let path = format!("/proc/self/fd/{}/{BROKER_SOCKET}", handle.as_raw_fd());
+        let _ = fs::remove_file(&path);
+        let listener = UnixListener::bind(&path)?;
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o666))?;
+        Ok((listener, (folder, BROKER.into())))
     }
 
     /// Reads up to `length` bytes, and at most `FILE_BYTES`, of a regular file.
@@ -80,22 +99,32 @@ impl Workspace {
             return Err(CallError::Invalid(format!("one write is at most {limit}")));
         }
         // A report can still be written when the disk is down to its reserve, but little else.
-        if Space::of(&self.path).is_some_and(|space| space.free < space.reserve / 2 + 64 * size) {
+        if Space::of(&self.path).is_some_and(|space| space.free < space.reserve / 4 + 64 * size) {
             return Err(CallError::Exhausted("the disk is nearly full".into()));
         }
         let contents = contents.to_vec();
-        self.access(path, move |root, path| {
+        let write = move |root: &Dir, path: &Path| {
             let open = || open_regular(root, path, OpenOptions::new().write(true).create(true));
-            let mut file = match (open(), path.parent()) {
+            let (mut file, folders) = match (open(), path.parent()) {
                 (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
-                    root.create_dir_all(parent).and_then(|()| open())?
+                    root.create_dir_all(parent)?;
+                    (open()?, parent.components().count() as u64)
                 }
-                (file, _) => file?,
+                (file, _) => (file?, 0),
             };
+            let replaced = file.metadata()?.len();
             file.set_len(0)?;
-            file.write_all(&contents)
-        })
-        .await
+            file.write_all(&contents)?;
+            Ok(size.saturating_sub(replaced) + folders * ENTRY_BYTES)
+        };
+        let added = self.access(path, write).await?;
+        self.added_bytes.fetch_add(added, Ordering::Relaxed);
+        Ok(())
+    }
+
+    /// How much `write` has made the workspace grow.
+    pub fn added_bytes(&self) -> u64 {
+        self.added_bytes.load(Ordering::Relaxed)
     }
 
     /// Lists a folder, sorted by name.
@@ -139,7 +168,7 @@ impl Workspace {
     pub fn keep(&self) -> PathBuf {
         let keep = || {
             let kept = storage::cache("kept")?.join(self.slot.name());
-            std::fs::rename(self.slot.path(), &kept)?;
+            fs::rename(self.slot.path(), &kept)?;
             anyhow::Ok(kept.join("workspace"))
         };
         keep().unwrap_or_else(|error| {

@@ -1,0 +1,29 @@
+//! `proctor clean`.
+
+use anyhow::Result;
+
+use super::{Status, output};
+use crate::sandbox;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Also remove the workspaces that --keep-workspace kept
+    #[arg(long)]
+    kept: bool,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let dead = sandbox::sweep_folder("attempts").await;
+    output::print(format_args!(
+        "Leftover attempts removed: {}. Running attempts left alone: {}.",
+        dead.removed, dead.live
+    ))?;
+    let mut errors = dead.errors;
+    if args.kept {
+        let kept = sandbox::sweep_folder("kept").await;
+        output::print(format_args!("Kept workspaces removed: {}.", kept.removed))?;
+        errors.extend(kept.errors);
+    }
+    errors.iter().for_each(output::error);
+    Ok(Status::done_if(errors.is_empty()))
+}
