@@ -12,6 +12,7 @@
 //! | `{"log": TEXT}` | `task.log` |
 //! | `{"remaining": true}` | `task.remaining` |
 //! | `{"repeat": 100, "steps": [...]}` | Those steps, that many times. |
+//! | `{"in": CAPSULE, "steps": [...]}` | Those steps, only in an attempt at that capsule. |
 //! | `{"converse": 20, "file": PATH}` | A conversation that grows by a `files.read` (of `task.txt` by default) and a `model.chat` each turn. It ends at the first error. |
 //! | `"trap"`, `{"panic": TEXT}` | Traps; panics. |
 //! | `"spin"`, `"recurse"`, `"grow"` | Uses up its time; its stack; its memory. |
@@ -42,6 +43,7 @@ const READ_BYTES: u32 = 64 << 10;
 
 #[derive(Default)]
 struct Puppet {
+    capsule: String,
     figures: Vec<vision::Figure>,
     history: Vec<proctor_sdk::model::Message>,
 }
@@ -50,7 +52,11 @@ proctor_sdk::export_agent!(Puppet);
 impl Agent for Puppet {
     fn run(assignment: Assignment) -> Result {
         let steps = assignment.options.parse("steps")?;
-        Self::default().perform_all(&steps.unwrap_or_default())
+        let mut puppet = Self {
+            capsule: assignment.capsule,
+            ..Self::default()
+        };
+        puppet.perform_all(&steps.unwrap_or_default())
     }
 }
 
@@ -60,7 +66,7 @@ impl Puppet {
     }
 
     fn perform(&mut self, step: &Value) -> Result {
-        const VERBS: [&str; 13] = [
+        const VERBS: [&str; 14] = [
             "exec",
             "read",
             "write",
@@ -71,6 +77,7 @@ impl Puppet {
             "log",
             "remaining",
             "repeat",
+            "in",
             "converse",
             "panic",
             "fail",
@@ -119,6 +126,8 @@ impl Puppet {
                     self.perform_all(&step["steps"])?;
                 }
             }
+            "in" if *subject == self.capsule => self.perform_all(&step["steps"])?,
+            "in" => {}
             "converse" => {
                 _ = chat::converse(
                     number(verb).unwrap_or(0),
