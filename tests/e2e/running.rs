@@ -140,8 +140,7 @@ fn a_dry_run_lists_the_tasks_and_writes_nothing() {
 #[test]
 fn an_agent_that_traps_at_its_start_is_an_agent_error_with_the_cause() {
     let desk = Desk::with_capsule();
-    let ran = desk.puppet("easy", json!(["trap"]), &[])
-        .ok();
+    let ran = desk.puppet("easy", json!(["trap"]), &[]).ok();
     assert_eq!(ran.attempt()["ending"], "agent-error");
     assert!(
         ran.attempt()["detail"]
@@ -182,8 +181,7 @@ fn the_work_so_far_is_graded_however_an_agent_ends() {
 fn a_withheld_or_unconfigured_capability_is_denied_with_its_setting() {
     let steps = json!([{"exec": "true"}, {"read": "task.txt"}, {"chat": {}}, {"load": "a.png"}]);
     let desk = Desk::with_capsule();
-    let ran = desk.puppet("easy", steps, &["--deny", "shell,files"])
-        .ok();
+    let ran = desk.puppet("easy", steps, &["--deny", "shell,files"]).ok();
     let transcript = ran.transcript();
     for (call, setting) in [
         ("exec", "--deny shell"),
@@ -203,7 +201,8 @@ fn a_withheld_or_unconfigured_capability_is_denied_with_its_setting() {
 #[test]
 fn a_kept_workspace_stays_where_the_log_says() {
     let desk = Desk::with_capsule();
-    let ran = desk.puppet("easy", report(json!(1)), &["--keep-workspace"])
+    let ran = desk
+        .puppet("easy", report(json!(1)), &["--keep-workspace"])
         .ok();
     let (_, rest) = ran.stderr.split_once("is kept in ").unwrap();
     let workspace = std::path::Path::new(rest.lines().next().unwrap());

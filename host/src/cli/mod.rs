@@ -2,6 +2,7 @@
 
 mod clean;
 mod doctor;
+mod export;
 mod grade;
 mod image;
 mod internal;
@@ -18,6 +19,7 @@ mod sign;
 mod task_flags;
 mod tasks;
 mod values;
+mod view;
 
 use std::process::ExitCode;
 
@@ -43,6 +45,10 @@ enum Command {
     Grade(grade::Args),
     /// Show the statistics of runs, and compare them
     Report(report::Args),
+    /// Read runs in a browser, step by step
+    View(view::Args),
+    /// Write a run in another tool's format
+    Export(export::Args),
     /// Check that a run's agent, fed its transcripts, does the same again
     Replay(replay::Args),
     /// Sign a run
@@ -113,6 +119,8 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Run(args) => run::run(*args).await,
         Command::Grade(args) => grade::run(args).await,
         Command::Report(args) => report::run(args),
+        Command::View(args) => view::run(args).await,
+        Command::Export(args) => export::run(args),
         Command::Replay(args) => replay::run(args).await,
         Command::Sign(args) => sign::sign(args),
         Command::Verify(args) => sign::verify(args),

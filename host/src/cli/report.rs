@@ -91,12 +91,19 @@ fn together(records: Vec<RunRecord>) -> Scores {
         total.cost_usd = add(total.cost_usd, next.cost_usd);
         total.abandoned_tries += next.abandoned_tries;
         total.abandoned_cost_usd = add(total.abandoned_cost_usd, next.abandoned_cost_usd);
-        if !total.grader.split(", ").any(|name| name == next.grader) {
-            total.grader = format!("{}, {}", total.grader, next.grader);
+        add_name(&mut total.grader, &next.grader);
+        if let Some((names, name)) = total.network.as_mut().zip(next.network) {
+            add_name(names, &name);
         }
         sum.attempts.extend(more.attempts);
         sum.skipped.extend(more.skipped);
         sum
     };
     scores.reduce(sum).expect("clap requires a run")
+}
+
+fn add_name(names: &mut String, name: &str) {
+    if !names.split("; ").any(|known| known == name) {
+        *names = format!("{names}; {name}");
+    }
 }

@@ -33,3 +33,9 @@ pub fn counted(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };
     format!("{} {noun}{plural}", count(number as u64))
 }
+
+/// A file by its folder and name. The rest of its path says only where someone keeps it.
+pub fn short_path(path: &str) -> String {
+    let start = path.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1);
+    path[start..].to_owned()
+}

@@ -72,6 +72,25 @@ impl RunRecord {
     pub fn tasks(&self) -> Vec<TaskRecord<'_>> {
         TaskRecord::all(&self.manifest, &self.scores)
     }
+
+    /// The attempts that have ended, in the run's order, each with its task.
+    pub fn ended(&self) -> impl Iterator<Item = (&Task, &AttemptResult)> {
+        let tasks = self.manifest.tasks.iter();
+        let tasks = tasks.map(|task| ((&task.capsule.id, task.level), task));
+        let tasks: HashMap<_, _> = tasks.collect();
+        self.scores.attempts.iter().filter_map(move |attempt| {
+            Some((
+                *tasks.get(&(&attempt.id.capsule, attempt.id.level))?,
+                attempt,
+            ))
+        })
+    }
+}
+
+/// The name of the run's model, if it has one.
+pub(super) fn model(manifest: &Manifest) -> Option<String> {
+    let models = manifest.config.conditions.model.as_ref();
+    models.map(|models| models.main().name.to_string())
 }
 
 impl<'a> TaskRecord<'a> {

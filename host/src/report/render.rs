@@ -4,13 +4,8 @@ use comfy_table::{CellAlignment, presets};
 use console::style;
 
 use super::Report;
-use super::tables::{self, Cell, Table};
+use super::tables::{self, APART, Cell, METHOD, Table};
 use crate::text;
-
-const METHOD: &str = "Brackets hold 95% intervals, clustered by capsule. A fault or an attempt that \
-                      has not ended counts as failed.";
-const APART: &str = "Runs on different tasks are ranked apart, and runs on different task sets are \
-                     not paired.";
 
 enum Block {
     Heading(String),

@@ -5,8 +5,9 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 
 use super::breakdown::Breakdown;
+use super::format::short_path;
 use super::plot::{self, Point};
-use super::record::TaskRecord;
+use super::record::{self, TaskRecord};
 use super::{Comparison, RunRecord};
 use crate::digest::Digest;
 use crate::run::{Manifest, Scores};
@@ -22,6 +23,8 @@ pub struct RunSummary {
     pub network: String,
     pub task_set: String,
     pub task_set_digest: Digest,
+    /// Whether the set is one of secretly altered capsules.
+    pub variant: bool,
     /// The same for runs that planned the same tasks of the same set. Only those rank together.
     pub tasks_digest: Digest,
     pub repeats: u32,
@@ -46,12 +49,13 @@ impl RunSummary {
             BTreeSet::from_iter(planned.map(|t| format!("{} {}\n", t.capsule.id, t.level)));
         Self {
             name: manifest.name.clone(),
-            agent: config.conditions.agent.name.clone(),
-            model: None,
-            grader: scores.summary.grader.clone(),
+            agent: short_path(&config.conditions.agent.name),
+            model: record::model(manifest),
+            grader: short_path(&scores.summary.grader),
             network: manifest.network(),
-            task_set: config.tasks.source.clone(),
+            task_set: short_path(&config.tasks.source),
             task_set_digest: config.tasks.digest,
+            variant: config.tasks.variant,
             tasks_digest: Digest::of(config.tasks.digest.to_string() + &String::from_iter(planned)),
             repeats: config.repeats,
             skipped: manifest.skipped.len(),
@@ -59,6 +63,11 @@ impl RunSummary {
             overall: Breakdown::of(&Vec::from_iter(&tasks)),
             levels: Level::ALL.into_iter().filter_map(at).collect(),
         }
+    }
+
+    pub fn task_set_in_words(&self) -> String {
+        let kind = if self.variant { "variants, " } else { "" };
+        format!("{} ({kind}{})", self.task_set, self.task_set_digest.short())
     }
 
     /// None where the cost is unknown, or no attempt has ended.

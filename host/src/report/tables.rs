@@ -9,6 +9,11 @@ use super::summary::Ranking;
 use super::{Accuracy, Comparison, Report, RunSummary};
 use crate::text;
 
+pub const METHOD: &str = "Each range is a 95% interval, clustered by capsule. A fault or an attempt that \
+                      has not ended counts as failed.";
+pub const APART: &str = "Runs on different tasks are ranked apart, and runs on different task sets are \
+                     not paired.";
+
 pub struct Table {
     pub title: String,
     pub header: Vec<String>,
@@ -66,13 +71,12 @@ impl Table {
 
 /// What a score depends on, as names and values. No score is shown without these.
 pub fn conditions(run: &RunSummary) -> Vec<(&'static str, String)> {
-    let set = format!("{} ({})", run.task_set, run.task_set_digest.short());
     let mut facts = vec![("Agent", run.agent.clone())];
     facts.extend(run.model.clone().map(|model| ("Model", model)));
     facts.extend([
         ("Grader", run.grader.clone()),
         ("Network", run.network.clone()),
-        ("Task set", set),
+        ("Task set", run.task_set_in_words()),
         ("Repeats", run.repeats.to_string()),
         ("Skipped tasks", run.skipped.to_string()),
         ("Faults", run.faults.to_string()),
@@ -226,11 +230,7 @@ pub fn of_ranking(report: &Report, ranking: &Ranking) -> Table {
         let run = &report.runs[index];
         let attempts = run.overall.all.tasks.map_or(0, |tasks| tasks.total);
         let tasks = format::counted((attempts / u64::from(run.repeats.max(1))) as usize, "task");
-        format!(
-            "Runs on {tasks} of {} ({})",
-            run.task_set,
-            run.task_set_digest.short()
-        )
+        format!("Runs on {tasks} of {}", run.task_set_in_words())
     });
     let header = [
         "Run",

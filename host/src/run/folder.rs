@@ -95,6 +95,15 @@ impl RunFolder {
         self.attempt(id).join(transcript::FILE_NAME)
     }
 
+    fn abandoned_try(&self, id: &AttemptId, number: u32) -> PathBuf {
+        self.0.join(Self::ABANDONED).join(format!("{id}.{number}"))
+    }
+
+    /// Tries are counted from 1.
+    pub fn abandoned_transcript(&self, id: &AttemptId, number: u32) -> PathBuf {
+        self.abandoned_try(id, number).join(transcript::FILE_NAME)
+    }
+
     /// None until the attempt has ended.
     pub fn result(&self, id: &AttemptId) -> Result<Option<AttemptResult>> {
         let result: Option<AttemptResult> = load_if_there(&self.attempt(id).join("result.json"))?;
@@ -128,7 +137,7 @@ impl RunFolder {
     /// Makes room for a new try, setting aside what an earlier one left. Returns its number.
     pub fn begin_try(&self, id: &AttemptId) -> Result<u32> {
         let (current, abandoned) = (self.attempt(id), self.0.join(Self::ABANDONED));
-        let place = |number: u32| abandoned.join(format!("{id}.{number}"));
+        let place = |number| self.abandoned_try(id, number);
         let mut number = 1;
         while place(number).exists() {
             number += 1;

@@ -3,6 +3,7 @@
 pub mod assets;
 pub mod headers;
 mod page;
+pub mod viewer;
 pub mod widgets;
 
 pub use page::Frame;

@@ -1,0 +1,5 @@
+//! A run in other tools' formats.
+
+pub mod atif;
+pub mod corebench;
+pub mod csv;
