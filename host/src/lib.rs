@@ -41,6 +41,7 @@ mod authoring;
 mod web;
 
 // Many machines.
+mod cluster;
 
 // The command line.
 mod cli;

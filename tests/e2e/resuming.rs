@@ -36,21 +36,6 @@ fn results(folder: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
         .collect()
 }
 
-fn verdicts(ran: &Ran) -> Vec<Value> {
-    let keys = [
-        "capsule",
-        "level",
-        "repeat",
-        "ending",
-        "passed",
-        "report",
-        "questions",
-        "calls",
-    ];
-    let pick = |attempt: &Value| keys.iter().map(|key| attempt[key].clone()).collect();
-    ran.attempts().iter().map(pick).collect()
-}
-
 #[test]
 fn a_run_that_is_killed_twenty_times_comes_to_the_same_results() {
     let desk = Desk::new();
@@ -89,7 +74,7 @@ fn a_run_that_is_killed_twenty_times_comes_to_the_same_results() {
     }
 
     let resumed = running.wait().ok();
-    assert_eq!(verdicts(&resumed), verdicts(&undisturbed));
+    assert_eq!(resumed.verdicts(), undisturbed.verdicts());
     assert_eq!(resumed.json()["summary"]["passed"], 150);
     assert!(
         resumed.json()["summary"]["abandoned_tries"]

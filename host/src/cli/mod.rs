@@ -1,11 +1,13 @@
 //! The command line, with a file for each subcommand.
 
 mod clean;
+mod cluster_flags;
 mod doctor;
 mod export;
 mod grade;
 mod image;
 mod internal;
+mod machines;
 mod model_flags;
 mod network_flags;
 mod output;
@@ -20,6 +22,7 @@ mod task_flags;
 mod tasks;
 mod values;
 mod view;
+mod worker;
 
 use std::process::ExitCode;
 
@@ -64,6 +67,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Remove the containers and workspaces that dead runs left
     Clean(clean::Args),
+    /// Run attempts that a cluster hands out
+    Worker(worker::Args),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     #[command(subcommand, hide = true)]
@@ -128,6 +133,7 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Image(args) => image::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Clean(args) => clean::run(args).await,
+        Command::Worker(args) => worker::run(args).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "proctor", &mut script);

@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::cluster_flags::ClusterFlags;
+use super::machines::Machines;
 use super::progress::Progress;
-use super::run_flags::{ConfigFlags, default_jobs, set};
+use super::run_flags::{ConfigFlags, set};
 use super::{Status, output, score_table};
 use crate::bridge::agent_files;
 use crate::digest::Digest;
 use crate::plugin::{Agent, Grader, Plugin, World};
 use crate::run::{
-    COMMAND_AGENT, Config, Judge, LocalExecutor, Manifest, PluginConfig, Run, RunFolder, Scores,
-    TaskSetConfig,
+    COMMAND_AGENT, Config, Judge, Manifest, PluginConfig, Run, RunFolder, Scores, TaskSetConfig,
 };
 use crate::sandbox::Engine;
 use crate::task::{Task, TaskSet};
@@ -40,11 +41,13 @@ pub struct Args {
     #[arg(long, help_heading = "Run")]
     dry_run: bool,
     /// Keep each workspace, for debugging
-    #[arg(long, help_heading = "Run")]
+    #[arg(long, help_heading = "Run", conflicts_with = "cluster")]
     keep_workspace: bool,
     /// Print the scores as JSON
     #[arg(long, help_heading = "Run")]
     json: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
 }
 
 /// A run that has been checked, and for which nothing has been written yet.
@@ -63,26 +66,39 @@ pub async fn run(args: Args) -> Result<Status> {
     }
     let tasks = plan.judge.tasks.clone();
     check_capsules(&plan.manifest.tasks, &tasks)?;
-    match &plan.resumed {
-        Some(_) => check_images(&plan.manifest).await?,
-        None => skip_gpu_tasks(&mut plan.manifest, &tasks).await,
+    let machines = match args.cluster.connect().await? {
+        Some(cluster) => Machines::Cluster(Box::new(cluster)),
+        None => Machines::Local {
+            keep_workspaces: args.keep_workspace,
+        },
+    };
+    if plan.resumed.is_none() {
+        skip_gpu_tasks(&mut plan.manifest, &tasks, &machines).await;
+    }
+    if let Machines::Local { .. } = machines {
+        check_images(&plan.manifest).await?;
+        plan.manifest
+            .config
+            .conditions
+            .model
+            .iter()
+            .try_for_each(|model| model.check_keys())?;
     }
 
     let Plan {
-        manifest,
+        mut manifest,
         agent,
         agent_files,
         judge,
         resumed,
     } = plan;
-    let mut conditions = manifest.config.conditions.clone();
+    let conditions = &mut manifest.config.conditions;
     if let Some(model) = &mut conditions.model {
-        model.check_keys()?;
         set(&mut model.concurrency, args.config.models.model_concurrency);
     }
     let jobs = args
         .jobs
-        .map_or(default_jobs(&conditions.limits), usize::from);
+        .map_or(machines.default_jobs(&conditions.limits), usize::from);
     let cancel = super::on_interrupt()?;
     let run = Arc::new(match resumed {
         Some(folder) => Run::resume(folder, judge)?,
@@ -94,13 +110,12 @@ pub async fn run(args: Args) -> Result<Status> {
     if let Some(archive) = agent_files {
         run.folder.blobs().put(&archive)?;
     }
-    let mut executor = LocalExecutor::new(conditions, agent, run.folder.blobs())?;
-    executor.keep_workspaces = args.keep_workspace;
+    let executor = machines
+        .executor(&manifest, agent, run.folder.blobs())
+        .await?;
 
     let progress = Arc::new(Progress::start(run.unfinished()?.len()));
-    let executed = run
-        .execute(Arc::new(executor), jobs, progress.clone(), &cancel)
-        .await;
+    let executed = run.execute(executor, jobs, progress.clone(), &cancel).await;
     progress.finish();
     executed?;
 
@@ -165,7 +180,9 @@ async fn plan(args: &Args) -> Result<Plan> {
     } else {
         config.conditions.agent_files = files_digest;
         flags.apply(&mut config)?;
-        flags.fit_to_machine(&mut config.conditions.limits)?;
+        if !args.cluster.is_given() {
+            flags.fit_to_machine(&mut config.conditions.limits)?;
+        }
         let name = args
             .name
             .clone()
@@ -227,13 +244,10 @@ async fn check_images(manifest: &Manifest) -> Result<()> {
     Ok(())
 }
 
-async fn skip_gpu_tasks(manifest: &mut Manifest, tasks: &TaskSet) {
+async fn skip_gpu_tasks(manifest: &mut Manifest, tasks: &TaskSet, machines: &Machines) {
     let needs_gpu = |task: &Task| task.needs_gpu(&tasks.pristine(&task.capsule));
-    if manifest.tasks.iter().any(needs_gpu)
-        && let Ok(engine) = Engine::connect().await
-        && !engine.has_gpu().await
-    {
-        manifest.skip("it needs a GPU, and the engine has none", needs_gpu);
+    if manifest.tasks.iter().any(needs_gpu) && machines.lack_a_gpu().await {
+        manifest.skip("it needs a GPU, and there is none", needs_gpu);
     }
 }
 

@@ -1,6 +1,7 @@
 //! Every bound, by name: here those that a run sets, and in the files beside this the fixed ones.
 
 pub mod authoring;
+pub mod cluster;
 pub mod model;
 pub mod network;
 pub mod plugin;

@@ -50,7 +50,7 @@ impl LocalExecutor {
         let mut outcome = outcome_of(exit)?;
         if outcome.fault.is_none() {
             let report = report_file::read(workspace, gate).await;
-            outcome.report = report.map(|bytes| self.blobs.put(&bytes)).transpose()?;
+            outcome.report = report.map(|bytes| job.blobs.put(&bytes)).transpose()?;
         }
         let end = Event::End {
             ending: outcome.ending,
@@ -71,7 +71,7 @@ impl LocalExecutor {
     fn bridge(&self, job: &Job, workspace: &Arc<Workspace>) -> Result<Bridge> {
         let limits = self.conditions.limits.clone();
         let transcript =
-            Transcript::create(&job.transcript, self.blobs.clone(), limits.transcript_bytes)?;
+            Transcript::create(&job.transcript, job.blobs.clone(), limits.transcript_bytes)?;
         let denied = self.conditions.denied.clone();
         let gate = Arc::new(Gate::open(Policy { denied, limits }, transcript));
         let gpu = job.task.needs_gpu(&job.pristine);

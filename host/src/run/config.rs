@@ -63,6 +63,14 @@ pub struct TaskSetConfig {
 }
 
 impl Conditions {
+    /// What an executor needs from the run's blobs.
+    pub fn blobs(&self) -> Vec<Digest> {
+        [self.agent.digest]
+            .into_iter()
+            .chain(self.agent_files)
+            .collect()
+    }
+
     /// The most that one attempt can cost. None where that has no known bound.
     pub fn max_cost_usd(&self) -> Option<f64> {
         match self.model {

@@ -12,8 +12,8 @@ use crate::bridge::Image;
 use crate::digest::Digest;
 use crate::failure::Fault;
 use crate::task::Task;
-use crate::transcript::Ending;
 use crate::transcript::chat::Spend;
+use crate::transcript::{Blobs, Ending};
 
 /// One try of one attempt.
 #[derive(Clone, Debug)]
@@ -26,6 +26,8 @@ pub struct Job {
     pub pristine: PathBuf,
     /// Where the transcript goes.
     pub transcript: PathBuf,
+    /// Where its blobs and its report go.
+    pub blobs: Blobs,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,8 +71,6 @@ impl From<Fault> for Outcome {
 
 #[async_trait]
 pub trait Executor: Send + Sync {
-    /// Leaves the try's transcript at `job.transcript`, and its blobs among the run's.
-    ///
     /// Returns None if it was cancelled, and an error if no attempt can go on.
     async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>>;
 

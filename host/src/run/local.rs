@@ -19,7 +19,6 @@ use crate::transcript::Blobs;
 pub struct LocalExecutor {
     pub(super) conditions: Conditions,
     pub(super) agent: Agent,
-    pub(super) blobs: Blobs,
     pub(super) containers: Arc<Containers>,
     pub(super) models: Option<Arc<Models>>,
     /// Removed with the executor.
@@ -47,7 +46,6 @@ impl LocalExecutor {
         Ok(Self {
             conditions,
             agent,
-            blobs,
             containers: Arc::new(containers),
             models: models.map(Arc::new),
             _agent_files: files,

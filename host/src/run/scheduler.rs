@@ -126,6 +126,7 @@ impl Run {
                 task: task.clone(),
                 pristine: self.judge.tasks.pristine(&task.capsule),
                 transcript: self.folder.transcript(&id),
+                blobs: self.folder.blobs(),
             };
             let Some(outcome) = executor.execute(&job, cancel).await? else {
                 return Ok(None);

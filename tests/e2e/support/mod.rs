@@ -3,6 +3,7 @@
 pub mod browser;
 mod capsule;
 mod desk;
+pub mod nats;
 pub mod provider;
 mod ran;
 mod site;

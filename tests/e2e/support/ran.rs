@@ -81,7 +81,24 @@ impl Ran {
             text("level"),
             attempt["repeat"]
         );
+        assert!(self.folder.exists(), "the run went with its desk");
         Transcript::read(&self.folder.join("attempts").join(name).join("events.jsonl"))
+    }
+
+    /// What two runs of one agent must agree on.
+    pub fn verdicts(&self) -> Vec<Value> {
+        let keys = [
+            "capsule",
+            "level",
+            "repeat",
+            "ending",
+            "passed",
+            "report",
+            "questions",
+            "calls",
+        ];
+        let pick = |attempt: &Value| keys.iter().map(|key| attempt[key].clone()).collect();
+        self.attempts().iter().map(pick).collect()
     }
 
     pub fn folder(&self) -> &str {

@@ -1,0 +1,196 @@
+//! The executor that hands a run's attempts to workers.
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use futures::StreamExt;
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{Cluster, Lane, Order};
+use super::ledger::{self, State};
+use super::parcel::{CONDITIONS, Parcel, Post};
+use super::recent::Recent;
+use crate::digest::Digest;
+use crate::failure::Fault;
+use crate::limits::cluster::{POLL, REQUEST_TIME, UPLOADS_AT_ONCE};
+use crate::run::{Executor, Job, Manifest, Outcome};
+use crate::task::Level;
+use crate::transcript::chat::Spend;
+use crate::transcript::{self, Blobs, Event, Transcript};
+
+pub struct ClusterExecutor {
+    cluster: Cluster,
+    /// The same after a restart, so that the tries of a killed coordinator are taken up again.
+    run: String,
+    post: Post,
+    sent_capsules: Recent<Result<(), Fault>>,
+    uploads: Semaphore,
+}
+
+impl ClusterExecutor {
+    pub async fn new(cluster: Cluster, manifest: &Manifest, blobs: &Blobs) -> Result<Self> {
+        let run = Digest::of(serde_json::to_vec(&(manifest.created, &manifest.name))?).short();
+        let post = Post::new(&cluster.jetstream, &run);
+        post.open().await?;
+        if !post.has(CONDITIONS).await {
+            let parcel = Parcel::of_conditions(&manifest.config.conditions, blobs).await?;
+            post.send(CONDITIONS, parcel).await?;
+        }
+        if !cluster.has_worker().await {
+            tracing::warn!(
+                "no worker is connected yet; start one with `proctor worker --cluster URL`"
+            );
+        }
+        Ok(Self {
+            cluster,
+            run,
+            post,
+            sent_capsules: Recent::new(usize::MAX),
+            uploads: Semaphore::new(UPLOADS_AT_ONCE),
+        })
+    }
+
+    /// Returns its name in the store.
+    async fn send_capsule(&self, job: &Job) -> Result<Result<String, Fault>> {
+        let part = if job.task.level == Level::Easy {
+            "whole"
+        } else {
+            "without-results"
+        };
+        let name = format!("{}-{part}", job.id.capsule);
+        let send = async {
+            let _turn = self.uploads.acquire().await?;
+            if self.post.has(&name).await {
+                return Ok(Ok(()));
+            }
+            match Parcel::of_capsule(job.pristine.clone(), job.task.level).await {
+                Ok(parcel) => self.post.send(&name, parcel).await.map(Ok),
+                Err(error) => Ok(Err(Fault::CapsuleUnavailable(format!(
+                    "cannot pack {}: {error:#}",
+                    job.pristine.display()
+                )))),
+            }
+        };
+        let sent = self.sent_capsules.get(&name, send).await?;
+        Ok((*sent).clone().map(|()| name))
+    }
+
+    /// Queues the try, unless a worker has it already, and waits for its last state.
+    async fn follow(&self, job: &Job, key: &str) -> Result<State> {
+        let capsule = match self.send_capsule(job).await? {
+            Ok(name) => name,
+            Err(fault) => return Ok(State::Ended(fault.into())),
+        };
+        let mut news = self.cluster.client.subscribe(ledger::news(key)).await?;
+        let queue = |state: Option<&State>| {
+            matches!(state, None | Some(State::Cancelled(_) | State::Aborted(_)))
+                .then_some(State::Queued)
+        };
+        let mut state = self.cluster.ledger.update(key, queue).await?;
+        if state == Some(State::Queued) {
+            // It may be in the queue already. A worker drops the second copy.
+            let order = Order {
+                run: self.run.clone(),
+                key: key.to_owned(),
+                id: job.id.clone(),
+                try_number: job.try_number,
+                task: job.task.clone(),
+                capsule,
+            };
+            let lane = if job.task.needs_gpu(&job.pristine) {
+                Lane::Gpu
+            } else {
+                Lane::Any
+            };
+            self.cluster.enqueue(lane, &order).await?;
+        }
+        while let Some(State::Queued | State::Held(_)) = state {
+            let _ = timeout(POLL, news.next()).await;
+            state = self.cluster.ledger.update(key, |_| None).await?;
+        }
+        Ok(state.unwrap_or(State::Lost {
+            reason: "the NATS server has lost its data".into(),
+            spend: Spend::default(),
+        }))
+    }
+
+    /// A try that has just ended stays ended. With no server there is nobody to tell.
+    async fn withdraw(&self, key: &str) -> Option<State> {
+        let cancel = |state: Option<&State>| match state? {
+            State::Queued => Some(State::Cancelled(Spend::default())),
+            State::Held(hold) => Some(State::Cancelled(hold.spend)),
+            _ => None,
+        };
+        timeout(REQUEST_TIME, self.cluster.ledger.update(key, cancel))
+            .await
+            .ok()?
+            .ok()?
+    }
+}
+
+#[async_trait]
+impl Executor for ClusterExecutor {
+    async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+        let key = format!(
+            "{}.{}.{}",
+            self.run,
+            Digest::of(job.id.to_string()),
+            job.try_number
+        );
+        let state = match cancel.run_until_cancelled(self.follow(job, &key)).await {
+            Some(state) => Some(state?),
+            None => self.withdraw(&key).await,
+        };
+        match state {
+            Some(State::Ended(outcome)) if outcome.calls == 0 && outcome.fault.is_some() => {
+                write_summary(
+                    job,
+                    outcome.detail.clone().unwrap_or_default(),
+                    outcome.spend,
+                )?;
+                Ok(Some(outcome))
+            }
+            Some(State::Ended(outcome)) => {
+                let parcel = self.post.receive(&key).await?;
+                parcel
+                    .unpack_among(
+                        job.blobs.clone(),
+                        transcript::FILE_NAME,
+                        job.transcript.clone(),
+                    )
+                    .await?;
+                Ok(Some(outcome))
+            }
+            Some(State::Lost { reason, spend }) => {
+                write_summary(job, reason.clone(), spend)?;
+                Ok(Some(Outcome {
+                    spend,
+                    ..Fault::WorkerLost(reason).into()
+                }))
+            }
+            Some(State::Cancelled(spend)) if spend.model_calls > 0 => {
+                write_summary(job, "the try was cancelled".into(), spend).map(|()| None)
+            }
+            Some(State::Aborted(reason)) => bail!(reason),
+            _ => Ok(None),
+        }
+    }
+
+    async fn close(&self) {
+        let clear = async {
+            self.cluster.ledger.forget_run(&self.run).await?;
+            self.post.close().await
+        };
+        if !matches!(timeout(REQUEST_TIME, clear).await, Ok(Ok(()))) {
+            tracing::warn!("the run's files are still on the NATS server, until they expire");
+        }
+    }
+}
+
+/// Stands for a transcript that did not come back, so that the try keeps its reason and its cost.
+fn write_summary(job: &Job, text: String, spend: Spend) -> Result<()> {
+    let transcript = Transcript::create(&job.transcript, job.blobs.clone(), u64::MAX)?;
+    transcript.record(Event::Notice { text })?;
+    Ok(transcript.record(Event::Spend(spend))?)
+}

@@ -1,0 +1,99 @@
+//! The state of each try. Every change is a compare-and-swap, so a try ends exactly once.
+
+use anyhow::{Context, Result};
+use async_nats::jetstream::{self, kv};
+use serde::{Deserialize, Serialize};
+
+use super::connection::persist;
+use crate::limits::cluster::RETENTION;
+use crate::run::Outcome;
+use crate::transcript::chat::Spend;
+
+const BUCKET: &str = "proctor_v1_tries";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    Queued,
+    Held(Hold),
+    /// The transcript and blobs are in the run's object store, under the try's key.
+    Ended(Outcome),
+    Lost {
+        reason: String,
+        spend: Spend,
+    },
+    /// No attempt can go on, as with a wrong API key.
+    Aborted(String),
+    Cancelled(Spend),
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Hold {
+    pub worker: String,
+    /// Tells this hold from any other.
+    pub token: u64,
+    /// The queue's message. If the same one is delivered again, the lease has run out.
+    pub sequence: u64,
+    /// As of the last heartbeat, so that a lost try keeps its cost.
+    pub spend: Spend,
+}
+
+#[derive(Clone)]
+pub struct Ledger(kv::Store);
+
+impl Ledger {
+    pub async fn open(jetstream: &jetstream::Context) -> Result<Self> {
+        if let Ok(store) = jetstream.get_key_value(BUCKET).await {
+            return Ok(Self(store));
+        }
+        let store = jetstream.create_key_value(kv::Config {
+            bucket: BUCKET.into(),
+            max_age: RETENTION,
+            ..Default::default()
+        });
+        Ok(Self(
+            store.await.context("cannot make the ledger of tries")?,
+        ))
+    }
+
+    /// Applies `change` to the current state, unless that gives None. Returns the state after it.
+    ///
+    /// A write whose acknowledgement is lost is seen by `change` again, so it must leave its own be.
+    pub async fn update(
+        &self,
+        key: &str,
+        change: impl Fn(Option<&State>) -> Option<State>,
+    ) -> Result<Option<State>> {
+        let attempt = || async {
+            let entry = self.0.entry(key).await?;
+            let state = entry
+                .as_ref()
+                .map(|entry| serde_json::from_slice(&entry.value));
+            let state: Option<State> = state.transpose()?;
+            let Some(next) = change(state.as_ref()).filter(|next| Some(next) != state.as_ref())
+            else {
+                return Ok(state);
+            };
+            let revision = entry.map_or(0, |entry| entry.revision);
+            self.0
+                .update(key, serde_json::to_vec(&next)?.into(), revision)
+                .await?;
+            Ok(Some(next))
+        };
+        persist("follow an attempt", attempt).await
+    }
+
+    pub async fn forget_run(&self, run: &str) -> Result<()> {
+        self.0
+            .stream
+            .purge()
+            .filter(format!("$KV.{BUCKET}.{run}.>"))
+            .await?;
+        Ok(())
+    }
+}
+
+/// Where word goes that a try's state has changed.
+pub fn news(key: &str) -> String {
+    format!("proctor.v1.news.{key}")
+}
