@@ -2,6 +2,7 @@
 
 mod authoring;
 mod cluster;
+mod languages;
 mod loading;
 mod models;
 mod regrading;

@@ -4,6 +4,7 @@ pub mod check;
 mod files;
 mod graders;
 mod leaks;
+pub mod plugin;
 mod reading;
 pub mod record;
 mod rerun;

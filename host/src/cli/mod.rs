@@ -11,6 +11,7 @@ mod machines;
 mod model_flags;
 mod network_flags;
 mod output;
+mod plugin;
 mod progress;
 mod replay;
 mod report;
@@ -69,6 +70,9 @@ enum Command {
     Clean(clean::Args),
     /// Run attempts that a cluster hands out
     Worker(worker::Args),
+    /// Start, build and check agents and graders
+    #[command(subcommand)]
+    Plugin(plugin::Command),
     /// Print a shell's completion script
     Completions { shell: clap_complete::Shell },
     #[command(subcommand, hide = true)]
@@ -134,6 +138,7 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Doctor(args) => doctor::run(args).await,
         Command::Clean(args) => clean::run(args).await,
         Command::Worker(args) => worker::run(args).await,
+        Command::Plugin(command) => plugin::run(command).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "proctor", &mut script);

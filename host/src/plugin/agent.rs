@@ -1,6 +1,7 @@
 //! Runs an agent, and turns each of its imports into a `Call`.
 
 use std::sync::Arc;
+use std::time::Instant;
 
 use anyhow::Result;
 
@@ -29,14 +30,19 @@ impl Agent {
 
     /// Runs a fresh instance until it returns, or until this future is dropped.
     pub async fn run(&self, start: &Start, host: Arc<dyn Host>) -> Result<(), Exit> {
+        let started = Instant::now();
         let mut store = Guest::store(host, start.time, start.seed);
         let returned = async {
             let instance = self.linked.instantiate_async(&mut store).await?;
+            let start_microseconds = started.elapsed().as_micros();
+            tracing::debug!(start_microseconds, "the agent is instantiated");
             instance
                 .call_run(&mut store, &start.assignment.clone().into())
                 .await
         };
         let returned = returned.await;
+        let memory_bytes = store.data().allocated_bytes;
+        tracing::debug!(memory_bytes, "the agent has ended");
         let drained = store.data().drain_printers();
         returned?.map_err(|message| Exit::failed(&message))?;
         Ok(drained?)

@@ -68,7 +68,7 @@ pub struct Guest {
     pub(super) table: ResourceTable,
     printers: [Printer; 2],
     wasi: WasiCtx,
-    allocated_bytes: usize,
+    pub(super) allocated_bytes: usize,
 }
 
 impl Guest {

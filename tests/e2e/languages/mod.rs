@@ -1,0 +1,7 @@
+//! Plugins in each language, from `proctor plugin new` to a graded run.
+
+mod commands;
+mod conformance;
+mod project;
+mod templates;
+mod wasi_http;
