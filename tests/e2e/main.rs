@@ -1,7 +1,10 @@
 //! End-to-end tests. They drive the command line, with real components and a real engine.
 
 mod authoring;
+mod builtin_agents;
 mod cluster;
+mod downloads;
+mod graders;
 mod languages;
 mod loading;
 mod models;

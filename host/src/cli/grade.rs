@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::task_flags::MirrorFlag;
 use super::{Status, score_table, values};
 use crate::plugin::{Grader, Grading};
 use crate::run::{AttemptResult, Judge, RunFolder, Scores, import_results};
@@ -18,6 +19,8 @@ pub struct Args {
     /// The set that holds the answers; its capsules are not needed [default: the run's own]
     #[arg(long, value_name = "SET", alias = "dataset_file")]
     tasks: Option<String>,
+    #[command(flatten)]
+    mirror: MirrorFlag,
     /// `corebench`, `tolerant` or a .wasm file [default: the run's own, or corebench]
     #[arg(long, value_name = "NAME|FILE")]
     grader: Option<String>,
@@ -47,8 +50,13 @@ async fn grade_run(args: &Args) -> Result<Scores> {
     let manifest = folder.manifest()?;
     let config = &manifest.config;
     let tasks = match &args.tasks {
-        Some(source) => TaskSet::open(source, None).await?,
-        None => config.tasks.open(None).await?,
+        Some(source) => TaskSet::open_from(source, None, args.mirror.location.clone()).await?,
+        None => {
+            let mirror = args.mirror.location.clone();
+            config
+                .tasks
+                .confirm(TaskSet::open_from(&config.tasks.source, None, mirror).await?)?
+        }
     };
     let (grader, mut options) = match &args.grader {
         Some(name) => (Grader::load(name).await?, Vec::new()),
@@ -70,7 +78,12 @@ async fn grade_run(args: &Args) -> Result<Scores> {
 }
 
 async fn grade_file(args: &Args) -> Result<Scores> {
-    let tasks = TaskSet::open(args.tasks.as_deref().unwrap_or(TaskSet::SAMPLE), None).await?;
+    let tasks = TaskSet::open_from(
+        args.tasks.as_deref().unwrap_or(TaskSet::SAMPLE),
+        None,
+        args.mirror.location.clone(),
+    )
+    .await?;
     let imported = import_results(&args.path, &tasks, args.level)?;
     let grader = Grader::load(args.grader.as_deref().unwrap_or("corebench")).await?;
     let judge = Judge::new(grader, args.grader_option.clone(), Arc::new(tasks));

@@ -10,6 +10,7 @@ use super::cluster_flags::ClusterFlags;
 use super::machines::Machines;
 use super::progress::Progress;
 use super::run_flags::{ConfigFlags, set};
+use super::tasks::fetch;
 use super::{Status, output, score_table};
 use crate::bridge::agent_files;
 use crate::digest::Digest;
@@ -62,19 +63,15 @@ struct Plan {
 pub async fn run(args: Args) -> Result<Status> {
     let mut plan = plan(&args).await?;
     if args.dry_run {
-        return show(&plan, args.json).map(|()| Status::Done);
+        return show(&plan, args.json).await.map(|()| Status::Done);
     }
     let tasks = plan.judge.tasks.clone();
-    check_capsules(&plan.manifest.tasks, &tasks)?;
     let machines = match args.cluster.connect().await? {
         Some(cluster) => Machines::Cluster(Box::new(cluster)),
         None => Machines::Local {
             keep_workspaces: args.keep_workspace,
         },
     };
-    if plan.resumed.is_none() {
-        skip_gpu_tasks(&mut plan.manifest, &tasks, &machines).await;
-    }
     if let Machines::Local { .. } = machines {
         check_images(&plan.manifest).await?;
         plan.manifest
@@ -83,6 +80,14 @@ pub async fn run(args: Args) -> Result<Status> {
             .model
             .iter()
             .try_for_each(|model| model.check_keys())?;
+    }
+    let cancel = super::on_interrupt()?;
+    match cancel.run_until_cancelled(fetch_capsules(&mut plan)).await {
+        Some(fetched) => fetched?,
+        None => return Ok(Status::Interrupted),
+    }
+    if plan.resumed.is_none() {
+        skip_gpu_tasks(&mut plan.manifest, &tasks, &machines).await;
     }
 
     let Plan {
@@ -99,7 +104,6 @@ pub async fn run(args: Args) -> Result<Status> {
     let jobs = args
         .jobs
         .map_or(machines.default_jobs(&conditions.limits), usize::from);
-    let cancel = super::on_interrupt()?;
     let run = Arc::new(match resumed {
         Some(folder) => Run::resume(folder, judge)?,
         None => {
@@ -219,15 +223,13 @@ fn check_unchanged(args: &Args, was: &Config, now: &Config) -> Result<()> {
     Ok(())
 }
 
-fn check_capsules(selected: &[Task], tasks: &TaskSet) -> Result<()> {
-    for task in selected {
-        let folder = tasks.pristine(&task.capsule);
-        ensure!(
-            folder.is_dir(),
-            "there is no capsule at {}; name the folder of capsules with --capsules",
-            folder.display()
-        );
+async fn fetch_capsules(plan: &mut Plan) -> Result<()> {
+    let (set, manifest) = (&plan.judge.tasks, &mut plan.manifest);
+    if plan.resumed.is_some() {
+        return fetch::these(set, manifest.tasks.iter().map(|task| &*task.capsule)).await;
     }
+    fetch::selected(set, &manifest.config.selection).await?;
+    manifest.tasks = manifest.config.selection.tasks(set)?;
     Ok(())
 }
 
@@ -251,7 +253,7 @@ async fn skip_gpu_tasks(manifest: &mut Manifest, tasks: &TaskSet, machines: &Mac
     }
 }
 
-fn show(plan: &Plan, json: bool) -> Result<()> {
+async fn show(plan: &Plan, json: bool) -> Result<()> {
     let manifest = &plan.manifest;
     let attempts = manifest.attempt_count();
     let max_cost_usd = manifest
@@ -259,12 +261,15 @@ fn show(plan: &Plan, json: bool) -> Result<()> {
         .conditions
         .max_cost_usd()
         .map(|each| each * attempts as f64);
+    let capsules = manifest.tasks.iter().map(|task| &*task.capsule);
+    let downloads = plan.judge.tasks.downloads(capsules).await?;
     if json {
         let task =
             |task: &Task| serde_json::json!({"capsule": task.capsule.id, "level": task.level});
         let tasks: Vec<_> = manifest.tasks.iter().map(task).collect();
         return output::print_json(&serde_json::json!({
             "tasks": tasks, "attempts": attempts, "max_cost_usd": max_cost_usd,
+            "downloads": downloads,
         }));
     }
     for Task { capsule, level } in &manifest.tasks {
@@ -275,8 +280,10 @@ fn show(plan: &Plan, json: bool) -> Result<()> {
             level.to_string()
         ))?;
     }
+    output::print("")?;
+    fetch::show(&downloads)?;
     output::print(format_args!(
-        "\nTasks: {}. Attempts: {attempts}. Cost at most: {}.",
+        "Tasks: {}. Attempts: {attempts}. Cost at most: {}.",
         manifest.tasks.len(),
         output::dollars(max_cost_usd)
     ))

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::run::TaskSetConfig;
-use crate::task::{Level, Selection, TaskSet};
+use crate::task::{Level, Location, Selection, TaskSet};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Tasks")]
@@ -17,6 +17,8 @@ pub struct TaskFlags {
     /// The folder of capsules [default: `capsules` beside the task file]
     #[arg(long, value_name = "DIR")]
     pub capsules: Option<PathBuf>,
+    #[command(flatten)]
+    mirror: MirrorFlag,
     /// Only these levels
     #[arg(
         long,
@@ -42,6 +44,13 @@ pub struct TaskFlags {
     limit: Option<NonZeroUsize>,
 }
 
+#[derive(clap::Args, Clone)]
+pub struct MirrorFlag {
+    /// Fetch task files and capsules from here [env: PROCTOR_MIRROR]
+    #[arg(long = "mirror", value_name = "URL|DIR")]
+    pub location: Option<Location>,
+}
+
 impl TaskFlags {
     /// The set that the flags name, or else the one that a run had.
     pub async fn open(&self, earlier: Option<&TaskSetConfig>) -> Result<TaskSet> {
@@ -53,9 +62,10 @@ impl TaskFlags {
             .capsules
             .as_ref()
             .or(earlier.and_then(|set| set.capsules.as_ref()));
-        TaskSet::open(
+        TaskSet::open_from(
             source.unwrap_or(TaskSet::SAMPLE),
             capsules.map(PathBuf::as_path),
+            self.mirror.location.clone(),
         )
         .await
     }

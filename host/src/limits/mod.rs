@@ -2,6 +2,7 @@
 
 pub mod authoring;
 pub mod cluster;
+pub mod download;
 pub mod model;
 pub mod network;
 pub mod plugin;

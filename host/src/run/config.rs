@@ -152,7 +152,12 @@ impl TaskSetConfig {
     /// Opens the set from where the run had it, or from `moved_to`. It must be the same set.
     pub async fn open(&self, moved_to: Option<&str>) -> Result<TaskSet> {
         let source = moved_to.unwrap_or(&self.source);
-        let tasks = TaskSet::open(source, self.capsules.as_deref()).await?;
+        self.confirm(TaskSet::open(source, self.capsules.as_deref()).await?)
+    }
+
+    /// `tasks`, if it is the set that the run had.
+    pub fn confirm(&self, tasks: TaskSet) -> Result<TaskSet> {
+        let source = &tasks.source;
         ensure!(
             tasks.digest == self.digest,
             "{source} does not hold the tasks and answers that the run had; name that set with --tasks"

@@ -1,10 +1,13 @@
 //! Task sets, their capsules, and what an agent is given of one at each level.
 
+mod archive;
 mod capsule;
+mod download;
 mod endpoint;
 mod file;
 mod level;
 mod prompt;
+mod published;
 mod selection;
 mod set;
 mod stage;
@@ -15,6 +18,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 pub use capsule::{Capsule, QuestionKind, References};
+pub use download::{Download, Location};
 pub use endpoint::Endpoint;
 pub use file::{FIELDS, LANGUAGES};
 pub use level::Level;

@@ -6,6 +6,8 @@ use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 
+use super::Location;
+use super::published::{self, Published};
 use super::{Capsule, References, file};
 use crate::digest::Digest;
 use crate::limits::run::TASK_FILE_BYTES;
@@ -20,6 +22,8 @@ pub struct TaskSet {
     pub digest: Digest,
     /// Holds a folder for each capsule.
     pub folder: PathBuf,
+    /// Where a missing capsule's archive is looked for, in order.
+    pub(super) archive_folders: Vec<Location>,
     capsules: Vec<Arc<Capsule>>,
     by_id: HashMap<String, (Arc<Capsule>, References)>,
 }
@@ -29,7 +33,19 @@ impl TaskSet {
 
     /// `source` is a set's name, a task file, or a folder that holds `tasks.json`.
     pub async fn open(source: &str, capsules: Option<&Path>) -> Result<Self> {
-        let mut set = if source == Self::SAMPLE {
+        Self::open_from(source, capsules, None).await
+    }
+
+    /// With `mirror` in place of the one that the environment names, if it does.
+    pub async fn open_from(
+        source: &str,
+        capsules: Option<&Path>,
+        mirror: Option<Location>,
+    ) -> Result<Self> {
+        let mirror = mirror.map_or_else(Location::default_mirror, |mirror| Ok(Some(mirror)))?;
+        let mut set = if let Some(published) = Published::named(source) {
+            published.open(mirror.as_ref()).await?
+        } else if source == Self::SAMPLE {
             let folder = storage::unpack_embedded(SAMPLE)?;
             Self {
                 source: source.to_owned(),
@@ -43,6 +59,9 @@ impl TaskSet {
             );
             Self::read(Path::new(source))?
         };
+        if let Some(mirror) = mirror {
+            set.archive_folders = vec![mirror.join("capsules"), mirror];
+        }
         if let Some(folder) = capsules {
             set.folder = std::path::absolute(folder)?;
         }
@@ -60,11 +79,14 @@ impl TaskSet {
     }
 
     pub fn parse(source: String, bytes: &[u8], folder: PathBuf) -> Result<Self> {
-        let entries = file::parse(bytes).with_context(|| format!("bad task file {source}"))?;
+        let entries = published::decrypt(bytes)
+            .and_then(|clear| file::parse(&clear))
+            .with_context(|| format!("bad task file {source}"))?;
         let mut set = Self {
             source,
             digest: Digest::of(serde_json::to_vec(&entries)?),
             folder,
+            archive_folders: Vec::new(),
             capsules: Vec::new(),
             by_id: HashMap::new(),
         };

@@ -1,6 +1,8 @@
 //! `proctor tasks`.
 
 mod check;
+pub mod fetch;
+mod list;
 mod record;
 mod rerun_flags;
 mod vary;
@@ -11,6 +13,10 @@ use super::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    /// List a set's capsules, and count its tasks and questions
+    List(list::Args),
+    /// Download a set's capsules, as a run would
+    Fetch(fetch::Args),
     /// Test whether capsules are fit for the benchmark
     Check(check::Args),
     /// Run capsules three times, and write their results and reference answers
@@ -21,6 +27,8 @@ pub enum Command {
 
 pub async fn run(command: Command) -> Result<Status> {
     match command {
+        Command::List(args) => list::run(args).await,
+        Command::Fetch(args) => fetch::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Record(args) => record::run(args).await,
         Command::Vary(args) => vary::run(args).await,

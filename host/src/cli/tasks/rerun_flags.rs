@@ -40,7 +40,7 @@ impl RerunFlags {
             selection.levels.is_empty(),
             "this works on whole capsules, so leave out --level"
         );
-        let capsules = selection.capsules(&set)?;
+        let capsules = super::fetch::selected(&set, &selection).await?;
         let subjects = capsules.iter().map(|capsule| Subject::new(&set, capsule));
         let subjects = subjects.collect::<Result<_>>()?;
         Ok((set, subjects))

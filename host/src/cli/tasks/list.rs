@@ -1,0 +1,158 @@
+//! `proctor tasks list`. It shows no answer.
+
+use anyhow::Result;
+use serde::Serialize;
+
+use crate::cli::task_flags::TaskFlags;
+use crate::cli::{Status, output};
+use crate::digest::Digest;
+use crate::task::{Level, QuestionKind, Selection, Task, TaskSet};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    sets: Sets,
+    /// Print the capsules, with their questions, as JSON
+    #[arg(long, help_heading = "Options")]
+    json: bool,
+}
+
+#[derive(clap::Args)]
+pub struct Sets {
+    /// One or more task sets, each as for --tasks
+    #[arg(value_name = "SET", conflicts_with = "tasks")]
+    names: Vec<String>,
+    #[command(flatten)]
+    pub flags: TaskFlags,
+}
+
+impl Sets {
+    pub async fn open(&self) -> Result<Vec<TaskSet>> {
+        if self.names.is_empty() {
+            return Ok(vec![self.flags.open(None).await?]);
+        }
+        let (mut sets, mut flags) = (Vec::new(), self.flags.clone());
+        for name in &self.names {
+            flags.tasks = Some(name.clone());
+            sets.push(flags.open(None).await?);
+        }
+        Ok(sets)
+    }
+}
+
+#[derive(Serialize)]
+struct Row {
+    capsule: String,
+    set: String,
+    title: String,
+    field: String,
+    language: String,
+    levels: Vec<Level>,
+    questions: Vec<Question>,
+    /// As far as is known without fetching it.
+    gpu: bool,
+    present: bool,
+    /// Of its archive, if Proctor fetched it.
+    sha256: Option<Digest>,
+}
+
+#[derive(Serialize)]
+struct Question {
+    text: String,
+    kind: QuestionKind,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    capsules: usize,
+    tasks: usize,
+    /// Each counts once, at however many levels it is asked.
+    questions: usize,
+    written: usize,
+    vision: usize,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let selection = args.sets.flags.select(Selection::default());
+    let mut rows = Vec::new();
+    for set in args.sets.open().await? {
+        let tasks = selection.tasks(&set)?;
+        let by_capsule = tasks.chunk_by(|one, next| one.capsule.id == next.capsule.id);
+        rows.extend(by_capsule.map(|tasks| Row::new(&set, tasks)));
+    }
+    let sum = |count: fn(&Row) -> usize| rows.iter().map(count).sum();
+    let summary = Summary {
+        capsules: rows.len(),
+        tasks: sum(|row| row.levels.len()),
+        questions: sum(|row| row.questions.len()),
+        written: sum(|row| row.count(QuestionKind::Written)),
+        vision: sum(|row| row.count(QuestionKind::Vision)),
+    };
+    if args.json {
+        output::print_json(&serde_json::json!({"summary": summary, "capsules": rows}))?;
+    } else {
+        print_table(&rows, &summary)?;
+    }
+    Ok(Status::Done)
+}
+
+impl Row {
+    /// `tasks` are those of one capsule.
+    fn new(set: &TaskSet, tasks: &[Task]) -> Self {
+        let capsule = &tasks[0].capsule;
+        let folder = set.pristine(capsule);
+        let question = |text: &String| Question {
+            text: text.clone(),
+            kind: QuestionKind::of(text),
+        };
+        Self {
+            capsule: capsule.id.clone(),
+            set: set.source.clone(),
+            title: capsule.title.clone(),
+            field: capsule.field.clone(),
+            language: capsule.language.clone(),
+            levels: tasks.iter().map(|task| task.level).collect(),
+            questions: capsule.questions.iter().map(question).collect(),
+            gpu: capsule.needs_gpu(&folder),
+            present: folder.is_dir(),
+            sha256: set.receipt(capsule).map(|receipt| receipt.sha256),
+        }
+    }
+
+    fn count(&self, kind: QuestionKind) -> usize {
+        self.questions
+            .iter()
+            .filter(|question| question.kind == kind)
+            .count()
+    }
+}
+
+fn print_table(rows: &[Row], summary: &Summary) -> Result<()> {
+    let mut table = output::table(&[
+        "Capsule", "Field", "Language", "Written", "Vision", "GPU", "Present", "Title",
+    ]);
+    let yes = |truth| if truth { "yes" } else { "no" }.to_owned();
+    for row in rows {
+        table.add_row([
+            row.capsule.clone(),
+            text::one_line(&row.field, 20),
+            text::one_line(&row.language, 12),
+            row.count(QuestionKind::Written).to_string(),
+            row.count(QuestionKind::Vision).to_string(),
+            yes(row.gpu),
+            yes(row.present),
+            text::one_line(&row.title, 50),
+        ]);
+    }
+    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
+    output::print(format_args!(
+        "{}\n\n{}, {}, {} ({} written, {} vision)",
+        table.trim_fmt(),
+        counted(summary.capsules, "capsule"),
+        counted(summary.tasks, "task"),
+        counted(summary.questions, "question"),
+        summary.written,
+        summary.vision
+    ))
+}
