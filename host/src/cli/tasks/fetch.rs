@@ -11,11 +11,11 @@ use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Show the downloads, and make none
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     sets: super::list::Sets,
-    /// Show the downloads, and make none
-    #[arg(long, help_heading = "Options")]
-    dry_run: bool,
 }
 
 pub async fn run(args: Args) -> Result<Status> {

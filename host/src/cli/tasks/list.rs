@@ -11,11 +11,11 @@ use crate::text;
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// Print the capsules, with their questions, as JSON
+    #[arg(long)]
+    json: bool,
     #[command(flatten)]
     sets: Sets,
-    /// Print the capsules, with their questions, as JSON
-    #[arg(long, help_heading = "Options")]
-    json: bool,
 }
 
 #[derive(clap::Args)]
