@@ -1,7 +1,7 @@
 //! The state of each try. Every change is a compare-and-swap, so a try ends exactly once.
 
 use anyhow::{Context, Result};
-use async_nats::jetstream::{self, kv};
+use async_nats::jetstream::{self, kv, stream};
 use serde::{Deserialize, Serialize};
 
 use super::connection::persist;
@@ -43,17 +43,16 @@ pub struct Ledger(kv::Store);
 
 impl Ledger {
     pub async fn open(jetstream: &jetstream::Context) -> Result<Self> {
-        if let Ok(store) = jetstream.get_key_value(BUCKET).await {
-            return Ok(Self(store));
-        }
-        let store = jetstream.create_key_value(kv::Config {
-            bucket: BUCKET.into(),
+        // The client's own way to make a bucket needs a 2.10 server, and Debian's is 2.9.
+        let bucket = jetstream.get_or_create_stream(stream::Config {
+            name: format!("KV_{BUCKET}"),
+            subjects: vec![format!("$KV.{BUCKET}.>")],
+            max_messages_per_subject: 1,
             max_age: RETENTION,
             ..Default::default()
         });
-        Ok(Self(
-            store.await.context("cannot make the ledger of tries")?,
-        ))
+        bucket.await.context("cannot make the ledger of tries")?;
+        Ok(Self(jetstream.get_key_value(BUCKET).await?))
     }
 
     /// Applies `change` to the current state, unless that gives None. Returns the state after it.
