@@ -33,7 +33,9 @@ def hang_up() -> None:
     """Leaves before the reply, which the provider holds back."""
     body = json.dumps(saying("Slowly."))
     with socket.create_connection(("127.0.0.1", 3129)) as connection:
-        connection.sendall(f"POST /v1/messages HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode())
+        connection.sendall(
+            f"POST /v1/messages HTTP/1.1\r\nContent-Length: {len(body)}\r\n\r\n{body}".encode()
+        )
         sleep(2)
 
 

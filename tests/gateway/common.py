@@ -16,7 +16,9 @@ def shell(command: str) -> str:
     Args:
         command: For bash.
     """
-    return subprocess.run(["bash", "-c", command], capture_output=True, text=True, check=True).stdout
+    return subprocess.run(
+        ["bash", "-c", command], capture_output=True, text=True, check=True
+    ).stdout
 
 
 def report(way: str, answer: object) -> None:

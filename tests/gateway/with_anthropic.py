@@ -26,8 +26,16 @@ def exchange(streamed: bool) -> str:
         if message.stop_reason != "tool_use":
             return message.content[0].text
         calls = [block for block in message.content if block.type == "tool_use"]
-        results = [{"type": "tool_result", "tool_use_id": call.id, "content": shell(**call.input)} for call in calls]
-        messages.extend([{"role": "assistant", "content": message.content}, {"role": "user", "content": results}])
+        results = [
+            {"type": "tool_result", "tool_use_id": call.id, "content": shell(**call.input)}
+            for call in calls
+        ]
+        messages.extend(
+            [
+                {"role": "assistant", "content": message.content},
+                {"role": "user", "content": results},
+            ]
+        )
 
 
 report("by_messages", exchange(streamed=False))

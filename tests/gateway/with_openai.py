@@ -1,4 +1,4 @@
-"""A tool-calling exchange on each of the openai client's APIs, then more until the money is gone."""
+"""A tool-calling exchange on each API of the openai client, then more until the money is gone."""
 
 import json
 from typing import Any
@@ -12,10 +12,16 @@ SHELL = {"name": "shell", "description": "Run a command.", "parameters": SCHEMA}
 
 def by_completions(streamed: bool) -> str:
     messages: list[Any] = [{"role": "user", "content": TASK}]
-    request: Any = {"model": MODEL, "messages": messages, "tools": [{"type": "function", "function": SHELL}]}
+    request: Any = {
+        "model": MODEL,
+        "messages": messages,
+        "tools": [{"type": "function", "function": SHELL}],
+    }
     while True:
         if streamed:
-            with client.chat.completions.stream(**request, stream_options={"include_usage": True}) as stream:
+            with client.chat.completions.stream(
+                **request, stream_options={"include_usage": True}
+            ) as stream:
                 completion = stream.get_final_completion()
         else:
             completion = client.chat.completions.create(**request)
@@ -45,7 +51,9 @@ def by_responses(streamed: bool) -> str:
         items.extend(response.output)
         for call in calls:
             output = shell(**json.loads(call.arguments))
-            items.append({"type": "function_call_output", "call_id": call.call_id, "output": output})
+            items.append(
+                {"type": "function_call_output", "call_id": call.call_id, "output": output}
+            )
 
 
 assert [model.id for model in client.models.list()] == [MODEL]

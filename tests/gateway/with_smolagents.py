@@ -5,7 +5,9 @@ from smolagents import AgentGenerationError, LogLevel, OpenAIModel, ToolCallingA
 
 
 def run(streamed: bool) -> object:
-    agent = ToolCallingAgent([tool(shell)], OpenAIModel(MODEL), stream_outputs=streamed, verbosity_level=LogLevel.OFF)
+    agent = ToolCallingAgent(
+        [tool(shell)], OpenAIModel(MODEL), stream_outputs=streamed, verbosity_level=LogLevel.OFF
+    )
     return agent.run(TASK)
 
 

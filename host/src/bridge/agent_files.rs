@@ -8,13 +8,13 @@ use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use tar::{EntryType, Header};
-use tempfile::TempDir;
 use walkdir::{DirEntry, WalkDir};
 
 use crate::digest::Digest;
 use crate::limits::model::{AGENT_FILES, AGENT_FILES_BYTES, AGENT_FILES_DEPTH};
+use crate::sandbox::Workspace;
+use crate::text;
 use crate::transcript::Blobs;
-use crate::{storage, text};
 
 /// Where the container sees the files, read-only.
 const MOUNT: &str = "/agent";
@@ -75,16 +75,16 @@ fn belongs(entry: &DirEntry) -> bool {
     !is_private && entry.file_name() != ".git"
 }
 
-/// Unpacks a stored archive into a private folder, which lasts as long as the result.
-pub fn lay_out(blobs: &Blobs, archive: Digest) -> Result<TempDir> {
-    let folder = tempfile::tempdir_in(storage::cache("agent-files")?)?;
+/// Unpacks a stored archive into a workspace of its own: that is private, and is swept up after a crash.
+pub fn lay_out(blobs: &Blobs, archive: Digest) -> Result<Workspace> {
+    let folder = Workspace::create()?;
     unpack(&blobs.get(archive)?[..], &folder.path().join(INNER_FOLDER))
         .context("cannot unpack the agent's files")?;
     Ok(folder)
 }
 
 /// What a container mounts of `lay_out`'s folder, and where.
-pub fn mount(folder: &TempDir) -> (PathBuf, String) {
+pub fn mount(folder: &Workspace) -> (PathBuf, String) {
     (folder.path().join(INNER_FOLDER), MOUNT.to_owned())
 }
 

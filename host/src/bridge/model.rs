@@ -71,17 +71,18 @@ impl Account for ModelAccess {
         if credit.is_zero() {
             return wait.await;
         }
-        let (pause, since) = (self.gate.clock.pause(), Instant::now());
+        // In this order, the containers never run while the clock stands.
         let sandbox = self.container.started().await;
         if let Some(sandbox) = &sandbox {
             sandbox.pause().await;
         }
+        let (pause, since) = (self.gate.clock.pause(), Instant::now());
         let is_over = tokio::time::timeout(credit, &mut wait).await.is_ok();
+        *lock(&self.credit) = credit.saturating_sub(since.elapsed());
+        drop(pause);
         if let Some(sandbox) = &sandbox {
             sandbox.resume().await;
         }
-        drop(pause);
-        *lock(&self.credit) = credit.saturating_sub(since.elapsed());
         if !is_over {
             let credit = humantime::format_duration(WAIT_CREDIT);
             self.notice(format!(

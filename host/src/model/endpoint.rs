@@ -20,6 +20,9 @@ use crate::text;
 /// Sent to a server of the user's own when no key is set.
 const NO_KEY: &str = "no-key";
 
+/// Anything shorter is a placeholder such as `x`, and cutting it out would garble a message.
+const SHORTEST_KEY: usize = 8;
+
 /// A wire format.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Api {
@@ -107,7 +110,10 @@ impl Endpoint {
 
     /// Providers quote a key back whole, or with its middle starred out.
     fn without_key(&self, message: &str) -> String {
-        let message = message.replace(&self.key, "[key]");
+        let message = match self.key.len() {
+            ..SHORTEST_KEY => message.to_owned(),
+            _ => message.replace(&self.key, "[key]"),
+        };
         let words = message.split_whitespace().take(COMPLAINT_CHARACTERS);
         let words = words.map(|word| if word.contains("***") { "[key]" } else { word });
         text::one_line(&words.collect::<Vec<_>>().join(" "), COMPLAINT_CHARACTERS)

@@ -30,6 +30,15 @@ const LENGTH_WORDS: &[&str] = &[
     "output tokens",
 ];
 
+/// How a provider says that its model never takes a parameter, rather than not in this request.
+const NEVER_WORDS: &[&str] = &[
+    "support",
+    "deprecated",
+    "unknown",
+    "unrecognized",
+    "not permitted",
+];
+
 /// What a model has been found not to take.
 #[derive(Clone, Debug, Default)]
 pub struct Quirks {
@@ -121,7 +130,7 @@ impl<'a> Parameters<'a> {
         }
         let mut dispensable = DISPENSABLE.into_iter();
         if let Some((name, _)) = dispensable.find(|(name, words)| self.sends(name) && says(words)) {
-            let is_for_good = name != "tool_choice" && !says(LENGTH_WORDS);
+            let is_for_good = name != "tool_choice" && says(NEVER_WORDS);
             match is_for_good {
                 true => self.quirks.dropped.push(name),
                 false => self.dropped_now.push(name),

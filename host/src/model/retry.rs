@@ -73,7 +73,7 @@ impl Exchange<'_> {
                 "{name}: retry {retries} of {allowed} in {:.1} s. {message}",
                 wait.as_secs_f64()
             ));
-            let sleep = Box::pin(tokio::time::sleep(wait));
+            let sleep = Box::pin(async { tokio::time::sleep(wait).await });
             self.account.off_the_clock(sleep).await;
         }
     }

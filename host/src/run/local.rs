@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use tempfile::TempDir;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -21,8 +20,7 @@ pub struct LocalExecutor {
     pub(super) agent: Agent,
     pub(super) containers: Arc<Containers>,
     pub(super) models: Option<Arc<Models>>,
-    /// Removed with the executor.
-    _agent_files: Option<TempDir>,
+    agent_files: Option<Workspace>,
     pub keep_workspaces: bool,
     clearing: TaskTracker,
 }
@@ -48,7 +46,7 @@ impl LocalExecutor {
             agent,
             containers: Arc::new(containers),
             models: models.map(Arc::new),
-            _agent_files: files,
+            agent_files: files,
             keep_workspaces: false,
             clearing,
         })
@@ -77,6 +75,9 @@ impl Executor for LocalExecutor {
     }
 
     async fn close(&self) {
+        if let Some(files) = &self.agent_files {
+            files.remove().await;
+        }
         self.clearing.close();
         self.clearing.wait().await;
     }

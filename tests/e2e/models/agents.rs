@@ -36,7 +36,7 @@ fn careless_model() -> Provider {
         }
         let answers = answers(request, &tasks);
         match request.turn() {
-            0 => Reply::malformed_call("read_file", "{\"path\": "),
+            0 => Reply::malformed_call("read_file", "{\"path\": ").saying("I will read the log."),
             1 => Reply::call("read_file", json!({"path": "/results/output"}))
                 .and_call("list_folder", json!({"path": "/results"}))
                 .thinking("I should look."),
@@ -66,7 +66,10 @@ fn core_agent_recovers_from_a_report_with_wrong_keys_where_autogpt_does_not() {
             assert_eq!(ran.attempts().len(), 6);
             for attempt in ran.attempts() {
                 assert_eq!(attempt["ending"], "finished", "{wire:?} {agent}: {attempt}");
-                assert!(attempt["report"].is_object() && attempt["cost_usd"].as_f64() > Some(0.0));
+                assert!(
+                    attempt["report"].is_object() && attempt["cost_usd"].as_f64() > Some(0.0),
+                    "{wire:?} {agent}: {attempt}"
+                );
                 assert_eq!(attempt["passed"], passes, "{wire:?} {agent}: {attempt}");
             }
             assert!(ran.stderr.contains("Slow down.") && ran.stderr.contains("Overloaded."));

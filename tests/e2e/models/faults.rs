@@ -31,7 +31,7 @@ fn passing_failures_are_retried_and_shown_and_the_rest_have_their_own_errors() {
         assert_eq!(replies[0]["ok"]["turn"]["text"], "At last.");
         assert_eq!(details(&replies[3])["stop"], "refusal", "{wire:?}");
         assert_eq!(details(&replies[4])["stop"], "end");
-        assert_eq!(ran.transcript().all("notice").len(), 3);
+        assert_eq!(ran.transcript().text().matches(": retry ").count(), 3);
         assert!(ran.stderr.contains("retry 2 of 8") && ran.stderr.contains("Overloaded."));
         assert_eq!(provider.requests().len(), 8);
     }
@@ -103,6 +103,19 @@ fn a_provider_that_is_down_is_a_fault_and_the_run_resumes_with_its_model() {
 }
 
 #[test]
+fn an_address_that_has_never_answered_is_soon_given_up_on() {
+    // Bound, so that it is nobody else's, but not listening.
+    let socket = tokio::net::TcpSocket::new_v4().unwrap();
+    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
+    let url = format!("http://{}/v1", socket.local_addr().unwrap());
+    let desk = Desk::with_capsule();
+    let flags = ["--model=openai/gpt-4o", "--base-url", &url];
+    let ran = desk.puppet("easy", json!([say("Hi.")]), &flags).exits(1);
+    assert_eq!(ran.attempt()["ending"], "fault");
+    assert!(ran.stderr.contains("retry 1 of 1") && ran.stderr.contains("refused"));
+}
+
+#[test]
 fn a_wrong_key_stops_the_run_with_one_message() {
     for (wire, status, message) in [
         (Wire::OpenAi, 401, "Incorrect API key provided: sk-wrong."),
@@ -153,6 +166,20 @@ fn a_setting_that_the_model_rejects_is_changed_once_for_the_attempt() {
         Vec::from_iter(lengths),
         [16384, 16384, 16384, 8192, 4096, 4096]
     );
+}
+
+#[test]
+fn an_agent_cannot_shed_the_operators_setting_by_provoking_a_complaint_about_it() {
+    let complaint = Reply::error(400, "This turn must start with a thinking block.");
+    let provider = Provider::script([complaint, Reply::text("Hello.")]);
+    let flags = ["--model-option=reasoning_effort=low"];
+    let steps = json!([say("Hi."), say("Hi.")]);
+    puppet(&provider, Wire::Anthropic, steps, &flags).1.ok();
+    let thinks = provider
+        .requests()
+        .into_iter()
+        .map(|request| request.body["thinking"].is_object());
+    assert_eq!(Vec::from_iter(thinks), [true, false, true]);
 }
 
 #[test]

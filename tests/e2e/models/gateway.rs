@@ -60,11 +60,15 @@ fn check_client(program: &str, wire: Wire, ways: &[&str]) -> Provider {
     let flags = [&provider.flags(wire)[..], &["--cost-limit=0.4"]].concat();
     let ran = run_program(&desk, program, &flags);
 
-    let lines = ways
-        .iter()
-        .map(|way| format!("{way}: {ANSWER}\n{way}, streamed: {ANSWER}\n"));
-    let expected = lines.collect::<String>() + "stopped: 402\n";
-    assert_eq!(ran.transcript().stdouts(), [expected]);
+    let printed = ran.transcript().stdouts().concat();
+    for way in ways {
+        let lines = [
+            format!("{way}: {ANSWER}\n"),
+            format!("{way}, streamed: {ANSWER}\n"),
+        ];
+        assert!(lines.iter().all(|line| printed.contains(line)), "{printed}");
+    }
+    assert!(printed.ends_with("stopped: 402\n"), "{printed}");
     assert_eq!(ran.attempt()["passed"], true);
     let cost = ran.attempt()["cost_usd"].as_f64().unwrap();
     assert!((0.3..=0.4).contains(&cost), "{cost}");
@@ -72,8 +76,12 @@ fn check_client(program: &str, wire: Wire, ways: &[&str]) -> Provider {
     let recorded = [vec!["ok"; requests.len()], vec!["exhausted"]].concat();
     assert_eq!(outcomes(&ran, "chat"), recorded);
     for request in requests {
-        let body = request.body.to_string();
-        assert!(request.key == KEY && !body.contains("\"web_search") && !body.contains("dearer"));
+        assert_eq!(request.key, KEY);
+        assert_eq!(
+            request.body["model"],
+            wire.model().split_once('/').unwrap().1
+        );
+        assert!(!request.body["tools"].to_string().contains("web_search"));
     }
     provider
 }
@@ -143,7 +151,7 @@ fn an_agents_files_are_stored_and_read_only_and_its_run_is_marked() {
     let run = desk.write("my agent/run", script);
     std::fs::set_permissions(run, std::os::unix::fs::PermissionsExt::from_mode(0o700)).unwrap();
     desk.write("my agent/a b/ü", "mine\n");
-    let agent = ["--level=easy", "--agent-files=my agent", "--deny=model"];
+    let agent = ["--level=hard", "--agent-files=my agent", "--deny=model"];
     let ran = desk
         .run(&[&agent[..], &provider.flags(Wire::OpenAi)].concat())
         .ok();

@@ -105,6 +105,12 @@ impl Reply {
         }
     }
 
+    /// Adds text before the calls.
+    pub fn saying(mut self, text: &str) -> Self {
+        self.text = text.to_owned();
+        self
+    }
+
     /// Adds reasoning. Where the format signs it, the signature is `signed:THOUGHT`.
     pub fn thinking(mut self, thought: &str) -> Self {
         self.thought = Some(thought.to_owned());
@@ -272,7 +278,9 @@ impl Reply {
         }
         for (name, arguments) in &self.calls {
             let Ok(arguments) = serde_json::from_str::<Value>(arguments) else {
-                let candidate = json!({"content": {}, "finishReason": "MALFORMED_FUNCTION_CALL"});
+                let content = (!parts.is_empty()).then(|| json!({"role": "model", "parts": parts}));
+                let candidate =
+                    json!({"content": content, "finishReason": "MALFORMED_FUNCTION_CALL"});
                 return json!({"candidates": [candidate], "usageMetadata": usage});
             };
             parts.push(json!({"functionCall": {"name": name, "args": arguments}}));
