@@ -1,0 +1,83 @@
+"""Runs commands against the clock, and Proctor on generated task sets."""
+
+import json
+import os
+import statistics
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+PUPPET = Path(__file__).resolve().parents[2] / "tests/guests/built/puppet.wasm"
+CAPSULE = "capsule-1"
+
+
+@dataclass
+class Measured:
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    stdout: str
+
+
+def measure(command: Sequence[object], folder: Path, watch: Callable[[int], None] | None = None) -> Measured:
+    """Runs a command to its end. `watch` is given its process id every 50 ms."""
+    with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
+        began = time.perf_counter()
+        process = subprocess.Popen([str(word) for word in command], cwd=folder, stdout=stdout, stderr=stderr)
+        while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
+            if watch:
+                watch(process.pid)
+                time.sleep(0.05)
+        seconds = time.perf_counter() - began
+        _, process.returncode, usage = ended
+        stdout.seek(0)
+        stderr.seek(0)
+        if process.returncode:
+            raise SystemExit(f"{command} failed:\n{stderr.read()[-2000:]}")
+        return Measured(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, stdout.read())
+
+
+def median_of(count: int, sample: Callable[[], float]) -> float:
+    return statistics.median(sample() for _ in range(count))
+
+
+class Proctor:
+    """The binary, in a folder that has a set of one small capsule."""
+
+    def __init__(self, binary: str, folder: Path) -> None:
+        self.binary = Path(binary).resolve()
+        self.folder = folder
+        self.capsule = folder / "capsules" / CAPSULE
+        self.runs = 0
+        self.capsule.mkdir(parents=True)
+        (self.capsule / "README.md").write_text("A capsule.\n")
+        task = {"capsule_id": CAPSULE, "task_prompt": "Run it.", "results": [{"Report it.": 1}]}
+        (folder / "tasks.json").write_text(json.dumps([task]))
+        self.puppet([])
+
+    @property
+    def last_run(self) -> Path:
+        return self.folder / f"run-{self.runs}"
+
+    def run(self, *flags: object, watch: Callable[[int], None] | None = None) -> Measured:
+        self.runs += 1
+        measured = measure([self.binary, "run", "--json", "--out", self.last_run, *flags], self.folder, watch)
+        scores = json.loads(measured.stdout)
+        endings = {attempt["ending"] for attempt in scores["attempts"]}
+        if endings != {"finished"} or scores["summary"]["abandoned_tries"]:
+            raise SystemExit(f"not every attempt finished at its first try: {endings}, {scores['summary']}")
+        return measured
+
+    def puppet(self, steps: list[Any], *flags: object, watch: Callable[[int], None] | None = None) -> Measured:
+        """Runs a real component that makes these calls, at the hard level."""
+        agent = ["--agent", PUPPET, "--agent-option", f"steps={json.dumps(steps)}"]
+        return self.run("--tasks", "tasks.json", "--level", "hard", *agent, *flags, watch=watch)
+
+    def events(self) -> list[dict[str, Any]]:
+        """Of the last run's first attempt."""
+        transcript = self.last_run / f"attempts/{CAPSULE}-hard-1/events.jsonl"
+        return [json.loads(line) for line in transcript.read_text().splitlines()]
