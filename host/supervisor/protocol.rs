@@ -53,7 +53,7 @@ pub enum Message {
     Docker(Invocation),
     /// What a sibling is to run. Answered by `Stdout` and `Stderr`, then `Exit` or `Failed`.
     Launch(Launch),
-    /// Asks the `docker` client to send its input.
+    /// Asks the `docker` client for its input, or the host for one more chunk of it.
     WantStdin,
     /// Empty at the end of the input.
     Stdin(Vec<u8>),

@@ -33,6 +33,9 @@ pub fn run() -> io::Result<i32> {
         let mut input = Some(input);
         while let Ok(Some(Message::Stdin(chunk))) = host.receive() {
             input = input.filter(|input| !chunk.is_empty() && feed(input, &chunk).is_ok());
+            if input.is_some() {
+                tell_host(Message::WantStdin);
+            }
         }
         process::exit(1)
     })?;
@@ -76,11 +79,12 @@ fn relay(
 }
 
 /// Writes to a command that may never read, without missing the host's hanging up.
+/// The host sends nothing more until it is asked, so that is all that can arrive meanwhile.
 fn feed(mut input: &io::PipeWriter, chunk: &[u8]) -> io::Result<()> {
     /// A pipe that is writable takes this much without blocking.
     const PIPE_BUF: usize = 4096;
     for part in chunk.chunks(PIPE_BUF) {
-        let mut files = [Poll::writable(input), Poll::hung_up(&io::stdin())];
+        let mut files = [Poll::writable(input), Poll::readable(&io::stdin())];
         sys::poll(&mut files, None);
         if files[1].is_ready() {
             process::exit(1);

@@ -157,10 +157,6 @@ impl Poll {
         Self::new(file, 4)
     }
 
-    pub fn hung_up(file: &impl AsRawFd) -> Self {
-        Self::new(file, 0)
-    }
-
     fn new(file: &impl AsRawFd, wanted: c_short) -> Self {
         Self {
             fd: file.as_raw_fd(),

@@ -3,7 +3,7 @@
 use anyhow::Result;
 
 use super::{Status, output};
-use crate::sandbox;
+use crate::sandbox::{self, Engine};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -13,7 +13,13 @@ pub struct Args {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
-    let dead = sandbox::sweep_folder("attempts").await;
+    let mut dead = sandbox::sweep_folder("attempts").await;
+    if let Ok(engine) = Engine::connect().await {
+        match sandbox::sweep_orphans(&engine).await {
+            Ok(count) => dead.removed += count,
+            Err(error) => dead.errors.push(error),
+        }
+    }
     output::print(format_args!(
         "Leftover attempts removed: {}. Running attempts left alone: {}.",
         dead.removed, dead.live

@@ -18,9 +18,9 @@ use tokio_util::io::StreamReader;
 
 use super::engine::{self, Engine};
 use super::link::Channel;
-use super::programs;
 use super::protocol::{self, Message};
 use super::slot::{self, Slot};
+use super::{programs, tree};
 use crate::failure::{Failure, Fault, Stop};
 use crate::limits::Limits;
 use crate::limits::sandbox::ENGINE_REQUEST;
@@ -169,18 +169,28 @@ impl Container {
         update.await.map_err(|error| engine::reason(&error))
     }
 
-    /// The bytes written outside the workspace. None if the engine cannot count them.
+    /// The bytes written outside the workspace. None if they cannot be counted.
     pub async fn layer_bytes(&self) -> Option<u64> {
-        let options = Some(InspectContainerOptions { size: true });
-        match self
-            .engine
-            .docker()
-            .inspect_container(&self.id, options)
-            .await
-        {
-            Ok(container) => container.size_rw?.try_into().ok(),
-            // Gone, or the engine is: neither is a full disk.
-            Err(_) => Some(0),
+        let inspect = |size| {
+            let options = Some(InspectContainerOptions { size });
+            self.engine.docker().inspect_container(&self.id, options)
+        };
+        // An error means that the container is gone, or the engine is. Neither is a full disk.
+        let Ok(container) = inspect(false).await else {
+            return Some(0);
+        };
+        // With some storage drivers the engine counts by comparing the whole image, which is slow.
+        let layer = container
+            .graph_driver
+            .and_then(|mut driver| driver.data.remove("UpperDir"));
+        match layer.map(PathBuf::from).filter(|layer| layer.is_dir()) {
+            Some(layer) if rustix::process::geteuid().is_root() => {
+                Some(tree::measure(layer).await?.bytes)
+            }
+            _ => match inspect(true).await {
+                Ok(container) => container.size_rw?.try_into().ok(),
+                Err(_) => Some(0),
+            },
         }
     }
 

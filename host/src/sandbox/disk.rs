@@ -12,8 +12,10 @@ use tokio::time::sleep;
 use super::protocol::Message;
 use super::{Sandbox, tree};
 use crate::failure::Stop;
-use crate::limits::sandbox::{CLOSED_FOLDERS, DISK_RESERVE_BYTES, MEASURED_DEPTH, WRITE_SPEED};
-use crate::limits::{GIB, KIB};
+use crate::limits::sandbox::{
+    CLOSED_FOLDERS, DISK_RESERVE_BYTES, MEASURED_DEPTH, SUPERVISOR_REPLY, WRITE_SPEED,
+};
+use crate::limits::{GIB, KIB, MIB};
 use crate::text;
 
 const TICK: Duration = Duration::from_millis(200);
@@ -78,16 +80,20 @@ impl Sandbox {
         let limit = self.spec.limits.disk_bytes;
         // The capsule counts too, and has not been measured yet.
         let mut headroom = (limit / 8).min(GIB);
+        // What others delete can hide what it writes, so it is also measured now and then.
+        let interval = Duration::from_secs((limit / (16 * MIB)).clamp(2, 600));
+        let mut measured = Instant::now();
         loop {
             sleep(TICK).await;
             let now = free_space(disk);
             headroom = headroom.saturating_sub(free.saturating_sub(now));
             free = now;
-            if headroom > 0 {
+            if headroom > 0 && measured.elapsed() < interval {
                 continue;
             }
             let started = Instant::now();
-            let Some(used) = self.measure(self.deleted_bytes().await, limit).await else {
+            let deleted = self.deleted_bytes(SUPERVISOR_REPLY).await;
+            let Some(used) = self.measure(deleted, limit).await else {
                 return Stop::ResourceLimit(format!(
                     "its files could not be measured, as when folders are nested more than {MEASURED_DEPTH} deep"
                 ));
@@ -98,6 +104,7 @@ impl Sandbox {
             headroom = limit - used;
             // An attempt that stays just under its limit must not keep the host measuring.
             sleep(started.elapsed().min(GRACE)).await;
+            measured = Instant::now();
         }
     }
 
@@ -116,7 +123,7 @@ impl Sandbox {
                 continue;
             }
 
-            let deleted = self.deleted_bytes().await;
+            let deleted = self.deleted_bytes(TICK).await;
             self.pause().await;
             let frozen = Instant::now();
             let used = self.measure(deleted, u64::MAX).await.unwrap_or(u64::MAX);
@@ -154,20 +161,14 @@ impl Sandbox {
     }
 
     /// The container's own word, so it can only count against it.
-    async fn deleted_bytes(&self) -> u64 {
-        let count = self.link.count(Message::MeasureDeleted, TICK);
+    async fn deleted_bytes(&self, patience: Duration) -> u64 {
+        let count = self.link.count(Message::MeasureDeleted, patience);
         count.await.unwrap_or(0)
     }
 
     /// All that the attempt holds, or as much as proves that it is more than `enough`.
     async fn measure(&self, deleted: u64, enough: u64) -> Option<u64> {
-        let path = self.slot.workspace();
-        let walk = async || {
-            let path = path.clone();
-            tokio::task::spawn_blocking(move || tree::measure(&path))
-                .await
-                .ok()?
-        };
+        let walk = || tree::measure(self.slot.workspace());
         let mut usage = walk().await?;
         let mut opened = 0;
         while !usage.closed.is_empty() && opened < CLOSED_FOLDERS {

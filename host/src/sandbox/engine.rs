@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use bollard::Docker;
 use bollard::errors::Error;
-use bollard::models::SystemInfo;
+use bollard::models::{ContainerSummary, SystemInfo};
 use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions};
 use tokio::sync::OnceCell;
 
@@ -112,13 +112,19 @@ impl Engine {
         Ok(options.any(|option| option.contains("seccomp") && !option.contains("unconfined")))
     }
 
-    /// Removes every container with this `KEY=VALUE`, and returns once they are gone.
-    pub(super) async fn remove_labelled(&self, label: &str) -> Result<(), Fault> {
+    /// The containers with this label, which is `KEY` or `KEY=VALUE`.
+    pub(super) async fn labelled(&self, label: &str) -> Result<Vec<ContainerSummary>, Fault> {
         let listing = ListContainersOptions {
             all: true,
             filters: Some(HashMap::from([("label".into(), vec![label.into()])])),
             ..Default::default()
         };
+        let containers = self.docker.list_containers(Some(listing)).await;
+        containers.map_err(|error| self.down(&error))
+    }
+
+    /// Returns once they are gone.
+    pub(super) async fn remove_labelled(&self, label: &str) -> Result<(), Fault> {
         let removal = RemoveContainerOptions {
             force: true,
             v: true,
@@ -126,8 +132,7 @@ impl Engine {
         };
         let (started, mut failures) = (Instant::now(), 0);
         loop {
-            let containers = self.docker.list_containers(Some(listing.clone())).await;
-            let containers = containers.map_err(|error| self.down(&error))?;
+            let containers = self.labelled(label).await?;
             if containers.is_empty() {
                 return Ok(());
             }

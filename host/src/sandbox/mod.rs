@@ -19,5 +19,5 @@ pub use disk::{Space, over_disk_limit};
 pub use engine::Engine;
 pub use session::Sandbox;
 pub use sibling::Client;
-pub use slot::{sweep, sweep_folder};
+pub use slot::{sweep, sweep_folder, sweep_orphans};
 pub use workspace::{Workspace, relative_path};

@@ -9,7 +9,7 @@ use tokio::sync::{Mutex, watch};
 use super::container::{Container, Role, Spec};
 use super::engine::Engine;
 use super::link::Link;
-use super::protocol::{Excerpt, Frame, Message};
+use super::protocol::{BROKER, Excerpt, Frame, Message};
 use super::sibling::Siblings;
 use super::slot::Slot;
 use super::workspace::Workspace;
@@ -44,8 +44,20 @@ impl Sandbox {
         workspace: &Workspace,
         spec: Spec,
     ) -> Result<Self, Failure> {
-        let (slot, role) = (&workspace.slot, Role::Shell(workspace.capsule.clone()));
-        let (shell, channel) = Container::start(engine, slot, &spec, role).await?;
+        let slot = &workspace.slot;
+        let role = || Role::Shell(workspace.capsule.clone());
+        let (mut shell, mut channel) = Container::start(engine, slot, &spec, role()).await?;
+        let mut siblings = Siblings::default();
+        // gVisor cannot change a container's limits, so there they are divided in advance.
+        if spec.runtime.is_some()
+            && spec.mounts.iter().any(|(_, target)| target == BROKER)
+            && shell.set_limits(&spec.limits).await.is_err()
+        {
+            shell.kill().await;
+            let mut share = spec.clone();
+            share.limits = siblings.reserve_share(&spec.limits);
+            (shell, channel) = Container::start(engine, slot, &share, role()).await?;
+        }
         let link = Arc::new(Link::new(channel));
         slot.set_supervisor(Arc::downgrade(&link));
         Ok(Self {
@@ -55,7 +67,7 @@ impl Sandbox {
             link,
             turn: Mutex::default(),
             spec,
-            siblings: Siblings::default(),
+            siblings,
             state: Mutex::default(),
             is_paused: watch::Sender::new(false),
         })
@@ -99,6 +111,8 @@ impl Sandbox {
 
     /// A container that dies or stops answering is the agent's doing, unless the engine is down.
     async fn lost(&self) -> Failure {
+        // If the disk's guard froze it and killed it, the guard says why.
+        let _ = self.is_paused.subscribe().wait_for(|paused| !paused).await;
         if let Err(fault) = self.engine.probe().await {
             return fault.into();
         }

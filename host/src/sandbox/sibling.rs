@@ -6,7 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::StreamExt;
-use tokio::sync::{Mutex, watch};
+use tokio::sync::{Mutex, Notify, watch};
 
 use super::Sandbox;
 use super::container::{Container, Role, Spec};
@@ -56,9 +56,18 @@ fn has_hung_up(mut socket: &UnixStream) -> bool {
 pub(super) struct Siblings {
     turn: Mutex<()>,
     client: watch::Sender<Option<Arc<UnixStream>>>,
+    /// A sibling's limits, where they were set aside before the shell started.
+    reserved: Option<Limits>,
 }
 
 impl Siblings {
+    /// Sets about three quarters aside for good, and returns the shell's share.
+    pub fn reserve_share(&mut self, whole: &Limits) -> Limits {
+        let (kept, rest) = divide(whole, whole.memory_bytes / 5, (whole.processes / 8).into());
+        self.reserved = Some(rest);
+        kept
+    }
+
     /// Waits for the end of a sibling whose `docker` command has been killed.
     pub async fn settle(&self) {
         let mut client = self.client.subscribe();
@@ -96,7 +105,9 @@ impl Sandbox {
         };
         let result = run.await;
         self.kill_sibling().await;
-        if let Err(reason) = self.shell.set_limits(&self.spec.limits).await {
+        if self.siblings.reserved.is_none()
+            && let Err(reason) = self.shell.set_limits(&self.spec.limits).await
+        {
             tracing::debug!("cannot give a container its limits back: {reason}");
         }
         self.siblings.client.send_replace(None);
@@ -106,18 +117,27 @@ impl Sandbox {
         Ok(result?)
     }
 
-    /// An agent can make this fail, as by holding all its memory, so a failure here is no fault.
-    async fn start_sibling(&self, image: &str) -> Result<Channel, CallError> {
+    /// Takes a sibling's limits from the shell's.
+    async fn take_share(&self) -> Result<Limits, CallError> {
+        if let Some(reserved) = &self.siblings.reserved {
+            return Ok(reserved.clone());
+        }
         let count = async |request| self.link.count(request, SUPERVISOR_REPLY).await;
         let memory = count(Message::MeasureMemory).await.unwrap_or(0);
         let threads = count(Message::CountThreads).await.unwrap_or(0);
-        let (kept, limits) = divide(&self.spec.limits, memory, threads);
-        self.shell.set_limits(&kept).await.map_err(|reason| {
+        let (kept, rest) = divide(&self.spec.limits, memory, threads);
+        if let Err(reason) = self.shell.set_limits(&kept).await {
             tracing::debug!("cannot lower a container's limits: {reason}");
-            CallError::Exhausted(
-                "the shell holds too much memory to share. End its background jobs, and empty /dev/shm.".into(),
-            )
-        })?;
+            let advice = "End its background jobs, and empty /dev/shm.";
+            let message = format!("the shell holds too much memory to share. {advice}");
+            return Err(CallError::Exhausted(message));
+        }
+        Ok(rest)
+    }
+
+    /// An agent can make this fail, as by holding all its memory, so a failure here is no fault.
+    async fn start_sibling(&self, image: &str) -> Result<Channel, CallError> {
+        let limits = self.take_share().await?;
         let spec = Spec {
             image: image.into(),
             limits,
@@ -189,6 +209,8 @@ async fn converse(
         sender: to_client,
     } = &mut client.channel;
 
+    // With input queued in it, the engine would not notice a killed host, and the sibling would live on.
+    let hunger = Notify::new();
     let input = async {
         if !is_interactive {
             let _ = to_sibling.send(Message::Stdin(Vec::new())).await;
@@ -198,6 +220,7 @@ async fn converse(
         {
             // If the sibling has ended, its output says how.
             let _ = to_sibling.send(frame).await;
+            hunger.notified().await;
         }
     };
     let output = async {
@@ -209,6 +232,7 @@ async fn converse(
                 chunk @ (Message::Stdout(_) | Message::Stderr(_)) => {
                     to_client.send(chunk).await.ok()?
                 }
+                Message::WantStdin => hunger.notify_one(),
                 Message::Exit(code) => return Some(Ok(code)),
                 Message::Failed(reason) => {
                     return Some(Err(CallError::Failed(text::one_line(&reason, 400))));
@@ -219,7 +243,7 @@ async fn converse(
     };
     let hang_up = async {
         while !has_hung_up(&client.socket) {
-            tokio::time::sleep(Duration::from_millis(100)).await;
+            tokio::time::sleep(Duration::from_millis(50)).await;
         }
     };
     tokio::select! {

@@ -1,5 +1,6 @@
 //! The private folder of one attempt. Its lock tells a live attempt from a dead one's leftovers.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -253,4 +254,28 @@ pub async fn sweep_folder(name: &str) -> Swept {
         }
     }
     swept
+}
+
+/// Removes the containers of attempts whose folders were deleted from the cache, and counts the attempts.
+pub async fn sweep_orphans(engine: &Engine) -> Result<usize> {
+    let attempts = storage::cache("attempts")?;
+    let mut names = BTreeSet::new();
+    for container in engine.labelled(LABEL).await? {
+        let labels = container.labels.unwrap_or_default();
+        let name = labels.get(LABEL).cloned().unwrap_or_default();
+        let workspace = attempts.join(&name).join("workspace");
+        // The mount shows that it is this cache's, and not another user's.
+        let mut sources = container
+            .mounts
+            .into_iter()
+            .flatten()
+            .filter_map(|mount| mount.source);
+        if sources.any(|source| workspace == Path::new(&source)) && !attempts.join(&name).exists() {
+            names.insert(name);
+        }
+    }
+    for name in &names {
+        engine.remove_labelled(&format!("{LABEL}={name}")).await?;
+    }
+    Ok(names.len())
 }

@@ -16,12 +16,15 @@ pub struct Usage {
 }
 
 /// The disk space under a folder that may be changing. None if it is too deep to measure.
-pub fn measure(path: &Path) -> Option<Usage> {
-    let mut usage = Usage::default();
-    if let Ok(top) = Dir::open_ambient_dir(path, ambient_authority()) {
-        add_up(&top, Path::new(""), &mut usage)?;
-    }
-    Some(usage)
+pub async fn measure(path: PathBuf) -> Option<Usage> {
+    let walk = move || {
+        let mut usage = Usage::default();
+        if let Ok(top) = Dir::open_ambient_dir(path, ambient_authority()) {
+            add_up(&top, Path::new(""), &mut usage)?;
+        }
+        Some(usage)
+    };
+    tokio::task::spawn_blocking(walk).await.ok()?
 }
 
 fn add_up(folder: &Dir, path: &Path, usage: &mut Usage) -> Option<()> {

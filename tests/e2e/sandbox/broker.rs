@@ -252,7 +252,7 @@ fn a_sibling_is_as_confined_as_the_shell_and_they_share_the_limits() {
 #[test]
 fn a_sibling_streams_its_output_and_ends_with_its_commands_timeout() {
     let tick = "echo started; while :; do echo >> /workspace/ticks; sleep 0.01; done";
-    // The sibling of an earlier command is spared. It starts the clock of the next.
+    // The sibling of an earlier command is spared.
     let earlier = format!(
         "docker run {IMAGE} bash -c '{WAIT}; touch /workspace/spared' & until [ -e ready ]; do sleep 0.05; done"
     );
@@ -260,7 +260,7 @@ fn a_sibling_streams_its_output_and_ends_with_its_commands_timeout() {
         exec(earlier),
         {"exec": "sleep 1000", "timeout": 1},
         exec("touch go; until [ -e spared ]; do sleep 0.05; done"),
-        {"exec": format!("yes | docker run -i {IMAGE} bash -c '{tick}'"), "timeout": 8},
+        {"exec": format!("yes | docker run -i {IMAGE} bash -c '{tick}'"), "timeout": 4},
         exec("touch ticks; cp ticks before; sleep 0.5; cmp ticks before"),
         exec(format!("docker run {IMAGE} bash -c 'echo first; {}' | {{ read line; touch second; echo $line; cat; }}",
             "until [ -e /workspace/second ]; do sleep 0.05; done; echo second")),

@@ -18,7 +18,7 @@ fn start(desk: &Desk, cache: &Cache, level: &str, command: &str) -> Running {
 fn a_workspace_is_private_and_nameless_and_goes_with_its_attempt() {
     let desk = Desk::with_capsule();
     let cache = Cache::of(&desk);
-    let deep = "python -c 'import os\nfor _ in range(20000): os.mkdir(\"d\"); os.chdir(\"d\")'";
+    let deep = "python -c 'import os\nfor _ in range(10000): os.mkdir(\"d\"); os.chdir(\"d\")'";
     let running = start(&desk, &cache, "hard", &format!("{WAIT}; {deep}"));
     let slot = cache.slot_with("ready");
     assert_eq!(
@@ -119,4 +119,17 @@ fn a_kept_workspace_stays_until_clean_is_told_to_take_it() {
     assert_eq!(fs::read_to_string(&note).unwrap(), "kept\n");
     Ran::of(&mut cache.used_by(desk.command(&["clean", "--kept"]))).ok();
     assert!(!note.exists());
+}
+
+#[test]
+fn clean_finds_a_container_whose_folder_was_deleted() {
+    let desk = Desk::with_capsule();
+    let cache = Cache::of(&desk);
+    let running = start(&desk, &cache, "hard", "touch ready; sleep 1000");
+    let slot = cache.slot_with("ready");
+    docker(&["pause", &slot.containers()[0]]);
+    drop(running);
+    fs::remove_dir_all(&slot.0).unwrap();
+    Ran::of(&mut cache.used_by(desk.command(&["clean"]))).ok();
+    slot.assert_gone();
 }

@@ -2,6 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::process::Command;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
@@ -38,12 +39,26 @@ fn an_image_is_built_from_the_pristine_dockerfile_and_keeps_its_settings() {
     ));
     let mark = desk.path("").display().to_string();
     let dockerfile = format!(
-        "FROM proctor-sandbox\nENV MARK={mark}\nUSER nobody\nENTRYPOINT [\"bash\", \"-c\"]\nCMD [\"echo $MARK $UID\"]\n"
+        "FROM scratch\nCOPY root /\nENV MARK={mark}\nUSER 65534\nENTRYPOINT [\"/bin/bash\", \"-c\"]\nCMD [\"echo $MARK $UID\"]\n"
     );
     desk.write(
         &format!("capsules/{CAPSULE}/environment/Dockerfile"),
         dockerfile,
     );
+    // Just this machine's bash, since each step on a large base can take seconds.
+    let libraries = Command::new("ldd")
+        .arg("/bin/bash")
+        .output()
+        .unwrap()
+        .stdout;
+    let words = str::from_utf8(&libraries).unwrap().split_whitespace();
+    for file in words
+        .filter(|word| word.starts_with('/'))
+        .chain(["/bin/bash"])
+    {
+        let copy = desk.write(&format!("capsules/{CAPSULE}/environment/root{file}"), "");
+        std::fs::copy(file, copy).unwrap();
+    }
     let commands = [
         format!("cd {CAPSULE}; echo ENV MARK=changed >> environment/Dockerfile; {build}"),
         "docker run 0100-abc; docker run --user 0 0100-abc 'echo $UID'".into(),

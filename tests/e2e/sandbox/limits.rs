@@ -191,7 +191,9 @@ fn a_disk_bomb_ends_at_the_hosts_reserve_and_another_run_goes_on() {
     let innocent = Running::start(&mut cache.used_by(innocent));
     let slot = cache.slot_with("ready");
 
-    let bomb = "while head -c 4M /dev/zero >> big; do sleep 0.01; done; echo the disk filled";
+    let bomb = "python -c 'import time
+with open(\"big\", \"wb\") as file:
+    for size in [760] + [1] * 999: file.write(bytes(size << 20)); time.sleep(0.05)'";
     let bomb = Ran::of(&mut cache.used_by(desk.puppet_command("hard", steps(&[bomb]), &[]))).ok();
     assert_eq!(bomb.attempt()["ending"], "resource-limit");
     let transcript = bomb.transcript();
