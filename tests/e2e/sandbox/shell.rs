@@ -42,7 +42,7 @@ fn the_folder_variables_and_functions_survive_each_abuse() {
         ("set -e; false; echo not reached", Some(1)),
         ("exec true", Some(0)),
         ("exec >/dev/null 2>&1 <&-", Some(0)),
-        ("sleep 1000 & kill -9 -1", Some(0)),
+        ("sleep 1000 & disown; kill -9 -1", Some(0)),
         ("kill -9 $$", Some(137)),
         ("pkill -9 -x bash", Some(137)),
         ("kill -9 1; kill -SEGV 1; kill -STOP 1", Some(0)),
@@ -157,7 +157,7 @@ fn broken_characters_are_replaced() {
 fn a_background_job_lives_on_and_its_output_does_not_leak() {
     let commands = [
         "true && { until [ -e go ]; do sleep 0.02; done; seq 500000; seq 9 >&2; touch done; sleep 1000; } &",
-        "touch go; until [ -e done ]; do sleep 0.02; done; jobs -r | wc -l",
+        "touch go; until [ -e done ]; do sleep 0.02; done; jobs -rp | wc -l",
     ];
     let out = perform("hard", steps(&commands), &[]);
     assert_eq!((&*out[1].stdout, &*out[1].stderr), ("1\n", ""));
