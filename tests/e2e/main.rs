@@ -13,6 +13,7 @@ mod replaying;
 mod report_file;
 mod resuming;
 mod running;
+mod sandbox;
 mod signing;
 mod staging;
 mod support;
