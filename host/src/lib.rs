@@ -9,6 +9,7 @@ mod limits;
 mod mention;
 mod storage;
 mod text;
+mod values;
 
 // Transcripts.
 mod transcript;

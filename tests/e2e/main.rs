@@ -1,6 +1,7 @@
 //! End-to-end tests. They drive the command line, with real components and a real engine.
 
 mod authoring;
+mod board;
 mod builtin_agents;
 mod cluster;
 mod downloads;

@@ -10,6 +10,7 @@ mod internal;
 mod machines;
 mod model_flags;
 mod network_flags;
+mod operate;
 mod output;
 mod plugin;
 mod progress;
@@ -18,10 +19,11 @@ mod report;
 mod run;
 mod run_flags;
 mod score_table;
+mod serve;
 mod sign;
+mod submit;
 mod task_flags;
 mod tasks;
-mod values;
 mod view;
 mod worker;
 
@@ -32,6 +34,8 @@ use clap::{CommandFactory, Parser, Subcommand};
 use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
+
+use crate::values;
 
 /// Evaluates AI agents on CORE-Bench, without trusting them
 #[derive(Parser)]
@@ -62,6 +66,10 @@ enum Command {
     /// Work with task sets
     #[command(subcommand)]
     Tasks(Box<tasks::Command>),
+    /// Serve a leaderboard, or manage its tokens and submissions
+    Serve(Box<serve::Args>),
+    /// Send an agent to a leaderboard
+    Submit(submit::Args),
     /// Build the default image, unless it is current
     Image(image::Args),
     /// Check that this machine can run attempts
@@ -111,7 +119,10 @@ pub fn main() -> ExitCode {
 }
 
 fn start(command: Command) -> Result<Status> {
-    output::start_logging();
+    match &command {
+        Command::Serve(args) if args.logs_json() => output::start_json_logging(),
+        _ => output::start_logging(),
+    }
     // Each attempt holds a few files open, and the usual soft limit is 1,024.
     let mut files = getrlimit(Resource::Nofile);
     files.current = files.maximum;
@@ -134,6 +145,8 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Sign(args) => sign::sign(args),
         Command::Verify(args) => sign::verify(args),
         Command::Tasks(command) => tasks::run(*command).await,
+        Command::Serve(args) => serve::run(*args).await,
+        Command::Submit(args) => submit::run(args).await,
         Command::Image(args) => image::run(args).await,
         Command::Doctor(args) => doctor::run(args).await,
         Command::Clean(args) => clean::run(args).await,

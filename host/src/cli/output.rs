@@ -69,6 +69,13 @@ pub fn start_logging() {
         .init();
 }
 
+/// One object on each line.
+pub fn start_json_logging() {
+    let logs = tracing_subscriber::fmt().json().flatten_event(true);
+    let logs = logs.with_env_filter(log_filter());
+    logs.with_writer(io::stderr).init();
+}
+
 struct AboveBars;
 
 impl Write for AboveBars {

@@ -190,7 +190,7 @@ async fn plan(args: &Args) -> Result<Plan> {
         let name = args
             .name
             .clone()
-            .unwrap_or_else(|| default_name(&agent.plugin));
+            .unwrap_or_else(|| default_name(Path::new(&agent.plugin.name)));
         let selected = config.selection.tasks(&tasks)?;
         Manifest::new(name, config, selected)
     };
@@ -290,8 +290,7 @@ async fn show(plan: &Plan, json: bool) -> Result<()> {
 }
 
 /// `my-agent/agent.wasm` is called `my-agent`.
-fn default_name(agent: &Plugin) -> String {
-    let path = Path::new(&agent.name);
+pub fn default_name(path: &Path) -> String {
     let folder = path.parent().and_then(Path::file_name);
     let name = path.file_stem().filter(|stem| *stem != "agent").or(folder);
     name.map_or("agent".into(), |name| name.to_string_lossy().into_owned())

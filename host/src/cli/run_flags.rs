@@ -176,7 +176,7 @@ pub fn default_jobs(limits: &Limits) -> usize {
 }
 
 /// The processors, and the memory that leaves a tenth for the host.
-fn machine() -> (f64, u64) {
+pub fn machine() -> (f64, u64) {
     let cpus = std::thread::available_parallelism().map_or(1, usize::from);
     let system = rustix::system::sysinfo();
     (

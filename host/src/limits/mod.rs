@@ -1,6 +1,7 @@
 //! Every bound, by name: here those that a run sets, and in the files beside this the fixed ones.
 
 pub mod authoring;
+pub mod board;
 pub mod cluster;
 pub mod download;
 pub mod model;

@@ -1,6 +1,7 @@
 //! Pages: what they all share, and the viewer.
 
 pub mod assets;
+pub mod board;
 pub mod headers;
 mod page;
 pub mod viewer;

@@ -1,4 +1,4 @@
-//! The kinds of value that flags take.
+//! The kinds of value that flags and settings take.
 
 use std::path::Path;
 use std::time::Duration;

@@ -1,0 +1,35 @@
+//! Where a leaderboard's attempts run: on this machine, or on many.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+
+use crate::limits::Limits;
+use crate::model::ModelConfig;
+use crate::plugin::Agent;
+use crate::run::{Executor, Manifest};
+use crate::transcript::Blobs;
+
+/// What a board will ask of the machines.
+pub struct Demand<'a> {
+    pub limits: &'a mut Limits,
+    pub models: Vec<&'a ModelConfig>,
+    pub gpu: bool,
+}
+
+#[async_trait]
+pub trait Fleet: Send + Sync {
+    /// Lowers the limits that cannot be met, or refuses. Returns how many attempts fit at once.
+    async fn fit(&self, demand: Demand<'_>) -> Result<usize>;
+
+    /// This `manifest` has the models' addresses, which the one in the run's folder lacks.
+    ///
+    /// Several executors may be at work at once. The leaderboard bounds their attempts together.
+    async fn executor(
+        &self,
+        manifest: &Manifest,
+        agent: Agent,
+        blobs: Blobs,
+    ) -> Result<Arc<dyn Executor>>;
+}

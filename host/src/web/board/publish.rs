@@ -1,0 +1,73 @@
+//! A run as it is given to the world: signed, without the grader's words or the operator's affairs.
+
+use std::fs::OpenOptions;
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+
+use anyhow::Result;
+use ed25519_dalek::SigningKey;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use walkdir::WalkDir;
+
+use super::DataFolder;
+use super::data::settle;
+use crate::failure::Fault;
+use crate::limits::MIB;
+use crate::run::{self, Outcome, RunFolder};
+use crate::transcript::{Event, Line};
+
+/// Made once and not for each download, so that a download is cheap and never sees half a regrading.
+pub fn publish(folder: &RunFolder, key: &SigningKey, data: &DataFolder, id: i64) -> Result<()> {
+    run::sign(folder, key)?;
+    let file = data.scratch_file()?;
+    let mut archive = tar::Builder::new(GzEncoder::new(file.as_file(), Compression::fast()));
+    // No owner and no time.
+    archive.mode(tar::HeaderMode::Deterministic);
+    let grading = folder.path().join(RunFolder::GRADING);
+    let walk = WalkDir::new(folder.path()).sort_by_file_name().into_iter();
+    for entry in walk.filter_entry(|entry| entry.path() != grading) {
+        let path = entry?.into_path();
+        let name = Path::new(&format!("submission-{id}")).join(path.strip_prefix(folder.path())?);
+        archive.append_path_with_name(&path, name)?;
+    }
+    archive.into_inner()?.finish()?;
+    settle(file.path(), &data.archive(id))
+}
+
+/// A fault's own words name the operator's paths and servers. Its kind is all that others need.
+pub fn redact_fault(outcome: &mut Outcome, transcript: &Path) -> Result<()> {
+    let (words, kind) = match &mut outcome.fault {
+        None => return Ok(()),
+        Some(Fault::EngineDown(words)) => (words, "the container engine was down"),
+        Some(Fault::ProviderDown(words)) => (words, "the model's provider was down"),
+        Some(Fault::ImageUnavailable(words)) => (words, "an image was not available"),
+        Some(Fault::CapsuleUnavailable(words)) => (words, "the capsule was not available"),
+        Some(Fault::WorkerLost(words)) => (words, "the worker was lost"),
+    };
+    *words = kind.to_owned();
+    outcome.detail = Some(kind.to_owned());
+    if transcript.exists() {
+        replace_last_words(transcript, kind)?;
+    }
+    Ok(())
+}
+
+fn replace_last_words(transcript: &Path, words: &str) -> Result<()> {
+    let file = OpenOptions::new().read(true).write(true).open(transcript)?;
+    let length = file.metadata()?.len();
+    let mut tail = vec![0; length.min(MIB) as usize];
+    let start = length - tail.len() as u64;
+    file.read_exact_at(&mut tail, start)?;
+    let last = tail.split_inclusive(|&byte| byte == b'\n').next_back();
+    let last = last.unwrap_or_default();
+    if let Ok(mut line) = serde_json::from_slice::<Line>(last)
+        && let Event::End { detail, .. } = &mut line.event
+    {
+        *detail = Some(words.to_owned());
+        let place = length - last.len() as u64;
+        file.set_len(place)?;
+        file.write_all_at((serde_json::to_string(&line)? + "\n").as_bytes(), place)?;
+    }
+    Ok(())
+}

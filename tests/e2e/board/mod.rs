@@ -1,0 +1,58 @@
+//! The leaderboard: `proctor serve` and `proctor submit`.
+
+mod agent;
+mod operating;
+mod pages;
+mod privacy;
+mod public;
+mod refusals;
+mod server;
+mod settings;
+
+pub use agent::{Step, agent};
+pub use server::Server;
+
+use serde_json::json;
+
+use crate::support::provider::{Provider, Reply};
+use crate::support::{Desk, QUESTION};
+
+/// The answers of `desk`'s four capsules. Reporting the first or second passes one, the third two.
+pub const ANSWERS: [f64; 3] = [0.111_222_333, 0.444_555_666, 0.777_888_999];
+pub const CAPSULES: [&str; 4] = [
+    "capsule-7100",
+    "capsule-7200",
+    "capsule-7300",
+    "capsule-7400",
+];
+
+/// The board `main`, at the easy level, which needs no container. More of its keys may follow.
+pub const BOARD: &str = "[boards.main]\ntasks = 'tasks.json'\nlevels = ['easy']\n";
+
+pub fn desk() -> Desk {
+    let desk = Desk::new();
+    write_answers(&desk, [0, 1, 2, 2].map(|index| ANSWERS[index]));
+    desk
+}
+
+fn write_answers(desk: &Desk, answers: [f64; 4]) {
+    let entries = CAPSULES.iter().zip(answers).map(|(id, answer)| {
+        let mut entry = desk.add_capsule(id);
+        entry["results"] = json!(vec![json!({QUESTION: answer}); 3]);
+        entry
+    });
+    desk.write_tasks(&Vec::from_iter(entries));
+}
+
+/// `BOARD`, with `provider` as its one model.
+fn board_with(provider: &Provider) -> String {
+    let url = provider.url();
+    format!(
+        "[models.mock]\nmodel = 'openai/gpt-4o'\nbase_url = '{url}'\n{BOARD}models = ['mock']\n"
+    )
+}
+
+/// Keeps an agent waiting for longer than any test.
+fn silence() -> Reply {
+    Reply::text("").after(std::time::Duration::from_secs(3600))
+}

@@ -1,0 +1,228 @@
+//! Restarts, and the operator's commands.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
+
+use rustix::process::Signal;
+use serde_json::json;
+
+use super::{ANSWERS, BOARD, Server, Step, agent, board_with, desk, silence, write_answers};
+use crate::support::nats::Nats;
+use crate::support::provider::{Provider, Reply};
+use crate::support::{Ran, guest, wait_for};
+
+fn talker() -> Vec<u8> {
+    agent(&[Step::Chat("Hello?"), Step::Report(ANSWERS[2])])
+}
+
+#[test]
+fn accepted_submissions_survive_kill_9_and_spend_their_quota_once() {
+    let (desk, calls) = (desk(), AtomicU32::new(0));
+    let provider = Provider::answering(move |_| match calls.fetch_add(1, SeqCst) {
+        2 => silence(),
+        _ => Reply::text("Hello."),
+    });
+    let settings = format!("jobs = 1\n{}", board_with(&provider));
+    let server = Server::start(&desk, &settings);
+    let token = server.token("team");
+    server.submit(&token, "half done", &talker());
+    wait_for("the third attempt", || {
+        (provider.requests().len() == 3).then_some(())
+    });
+    server.submit(&token, "just accepted", &talker());
+    let key = server.get("/signing-key.pem").body;
+    server.process.signal(Signal::KILL);
+    drop(server);
+
+    let server = Server::start(&desk, &settings);
+    for id in [1, 2] {
+        assert_eq!(server.wait(id, "scored")["accuracy"], 0.5);
+    }
+    // Only the attempt that was cut short is made twice.
+    assert_eq!(provider.requests().len(), 9);
+    let used = server.used(&token);
+    assert_eq!(used["submissions"], 2);
+    assert!((used["spend_usd"].as_f64().unwrap() - 8.0 * 0.00045).abs() < 1e-9);
+    assert_eq!(server.get("/signing-key.pem").body, key);
+    server.download(1);
+    Ran::of(&mut Server::command(&desk, Some(&settings))).refused("another server is using");
+}
+
+#[test]
+fn a_clusters_worker_does_the_attempts_that_a_killed_server_left() {
+    let (desk, nats) = (desk(), Nats::start(&[]));
+    let provider = Provider::script([Reply::text("Hello.")]);
+    let start = || {
+        let mut command = Server::command(&desk, Some(&board_with(&provider)));
+        Server::spawn(&desk, command.args(["--cluster", &nats.url()]))
+    };
+    let server = start();
+    server.submit(&server.token("team"), "agent", &talker());
+    wait_for("the run", || {
+        server.process.stderr().contains("no worker").then_some(())
+    });
+    drop(server);
+
+    let (server, _worker) = (start(), nats.worker(&[]));
+    assert_eq!(server.wait(1, "scored")["accuracy"], 0.5);
+    assert_eq!(provider.requests().len(), 4);
+    server.download(1);
+}
+
+#[test]
+fn a_stalled_or_stopped_run_goes_on_at_the_next_start() {
+    let desk = desk();
+    let start = |reply| {
+        let provider = Provider::script([reply]);
+        (Server::start(&desk, &board_with(&provider)), provider)
+    };
+    let (server, _provider) = start(Reply::error(401, "no such key"));
+    server.submit(&server.token("team"), "agent", &talker());
+    assert!(
+        !server
+            .wait(1, "stalled")
+            .to_string()
+            .contains("no such key")
+    );
+    assert!(
+        server
+            .operate(&["list"])
+            .ok()
+            .stdout
+            .contains("no such key")
+    );
+    drop(server);
+
+    let (server, provider) = start(silence());
+    wait_for("a call", || provider.requests().pop());
+    server.process.signal(Signal::TERM);
+    server.process.wait().ok();
+
+    let (server, _provider) = start(Reply::text("Hello."));
+    assert_eq!(server.wait(1, "scored")["accuracy"], 0.5);
+}
+
+#[test]
+fn the_operator_cancels_reruns_and_withdraws() {
+    let (desk, answers) = (desk(), Arc::new(AtomicBool::new(false)));
+    let is_answering = answers.clone();
+    let provider = Provider::answering(move |_| match is_answering.load(SeqCst) {
+        true => Reply::text("Hello."),
+        false => silence(),
+    });
+    let server = Server::start(&desk, &format!("jobs = 1\n{}", board_with(&provider)));
+    let token = server.token("team");
+    server.submit(&token, "a rude name", &talker());
+    wait_for("a call", || provider.requests().pop());
+    server.submit(&token, "behind it", &agent(&[]));
+    server
+        .operate(&["rerun", "1"])
+        .refused("submission 1 is running");
+    server
+        .operate(&["cancel", "1", "3"])
+        .refused("there is no submission 3");
+    server.wait_in_truth(1, "running");
+
+    server.operate(&["cancel", "1"]).ok();
+    server.wait(1, "cancelled");
+    server.wait(2, "scored");
+    assert_eq!(server.used(&token)["submissions"], 1);
+
+    answers.store(true, SeqCst);
+    server.operate(&["rerun", "1"]).ok();
+    server.wait(1, "scored");
+    let used = server.used(&token);
+    server.operate(&["rerun", "1"]).ok();
+    wait_for("the second run", || {
+        (provider.requests().len() == 9).then_some(())
+    });
+    server.wait_in_truth(1, "scored");
+    server.wait(1, "scored");
+    assert_eq!(server.used(&token), used);
+    assert_eq!(server.ranking(), [(1, 1), (2, 2)]);
+
+    server
+        .operate(&["withdraw", "1", "--reason", "it recites"])
+        .ok();
+    assert_eq!(server.wait(1, "withdrawn")["reason"], "it recites");
+    assert_eq!(server.ranking(), [(1, 2)]);
+    let view = super::privacy::everything(&server, &[None]);
+    assert!(view.contains("it recites") && !view.contains("rude") && !view.contains("Hello?"));
+    assert_eq!(server.get("/submissions/1/run.tar.gz").status, 404);
+}
+
+#[test]
+fn a_score_under_other_rules_is_not_ranked_until_it_is_regraded_or_rerun() {
+    let desk = desk();
+    let server = Server::start(&desk, BOARD);
+    server.submit(
+        &server.token("team"),
+        "agent",
+        &agent(&[Step::Report(ANSWERS[0])]),
+    );
+    assert_eq!(server.wait(1, "scored")["accuracy"], 0.25);
+    drop(server);
+    let retitled = Server::start(
+        &desk,
+        &format!("{BOARD}title = 'New'\nquotas.unfinished = 1"),
+    );
+    assert_eq!(retitled.ranking(), [(1, 1)]);
+    drop(retitled);
+
+    write_answers(&desk, [0, 0, 0, 1].map(|index| ANSWERS[index]));
+    let regraded = |settings: &str| {
+        let server = Server::start(&desk, settings);
+        server.wait(1, "outdated");
+        assert_eq!(server.ranking(), []);
+        server.operate(&["regrade", "--board", "main"]).ok();
+        let accuracy = server.wait(1, "scored")["accuracy"].take();
+        desk.proctor(&["replay", &server.download(1), "--tasks", "tasks.json"])
+            .ok();
+        accuracy
+    };
+    assert_eq!(regraded(BOARD), 0.75);
+    assert_eq!(
+        regraded(&format!("{BOARD}grader = '{}'", guest("puppet-grader"))),
+        1.0
+    );
+
+    let server = Server::start(&desk, &format!("{BOARD}repeats = 2"));
+    server.operate(&["regrade", "1"]).ok();
+    let refusal = || {
+        server
+            .operate(&["list"])
+            .stdout
+            .contains("must be rerun")
+            .then_some(())
+    };
+    wait_for("the refusal", refusal);
+    server.operate(&["rerun", "--unfinished", "1"]).ok();
+    let tasks = server.wait(1, "scored")["score"]["tasks"].take();
+    assert_eq!((&tasks["correct"], &tasks["total"]), (&json!(6), &json!(8)));
+}
+
+#[test]
+fn a_new_token_keeps_the_submitters_quota() {
+    let desk = desk();
+    desk.proctor(&["serve", "list"])
+        .refused("holds no leaderboard");
+    let server = Server::start(&desk, &format!("{BOARD}quotas.submissions = 1"));
+    let (old, file) = (server.token("Team"), agent(&[]));
+    server.submit(&old, "first", &file);
+    server.operate(&["token", "revoke", "team"]).ok();
+    server
+        .operate(&["token", "revoke", "team"])
+        .refused("holds no token");
+    server
+        .post(&old, "main", &[("name", "second")], &file)
+        .refused(401, "revoked");
+    let new = server.token(" team ");
+    server
+        .post(&new, "main", &[("name", "second")], &file)
+        .refused(429, "is 1, and it is spent");
+    let holding = json!({"submitter": "Team", "tokens": 1, "revoked": 1, "submissions": 1});
+    assert_eq!(
+        server.operate(&["token", "list", "--json"]).json()["submitters"],
+        json!([holding])
+    );
+}

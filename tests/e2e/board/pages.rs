@@ -1,0 +1,89 @@
+//! The pages, in a real browser.
+
+use super::{ANSWERS, BOARD, Server, Step, agent, board_with, desk};
+use crate::support::browser::{Browser, DESKTOP, PHONE};
+use crate::support::provider::{Provider, Reply};
+
+const NAME: &str = r#""><img src=x onerror=window.ran=1><script>window.ran=1</script>"#;
+const LOG: &str = "</pre></main><h1 id=planted>logged</h1><script>window.ran=1</script>";
+
+/// At both widths, the page fits, and nothing that a submitter wrote has become part of it.
+#[track_caller]
+fn look(browser: &Browser, name: &str) {
+    for (size, device) in [(PHONE, "phone"), (DESKTOP, "desktop")] {
+        browser.resize(size);
+        browser.screenshot(&format!("board-{name}-{device}"));
+        assert!(!browser.overflows(), "{name} on a {device}");
+    }
+    let planted = "document.querySelectorAll('main script, main img, #planted').length";
+    assert_eq!(
+        browser.eval(&format!("{planted} + (window.ran ?? 0)")),
+        0,
+        "{name}"
+    );
+}
+
+#[test]
+fn an_agent_is_uploaded_and_ranked_and_its_html_stays_text() {
+    let (desk, provider) = (desk(), Provider::script([Reply::text("Hello.")]));
+    let main = board_with(&provider).replace("['easy']", "['easy', 'medium']");
+    let secret = BOARD.replace("main", "secret") + "private = true\nrelease_after = '0.2s'";
+    let server = Server::start(&desk, &format!("{main}title = 'Four capsules'\n{secret}"));
+    let (token, rival) = (server.token("<b>Team</b>"), server.token("Baselines"));
+    let baseline = agent(&[Step::Report(ANSWERS[0])]);
+    server.submit(&rival, "One guess", &baseline);
+    server.post(&rival, "secret", &[("name", "One guess")], &baseline);
+    let steps = [Step::Log(LOG), Step::Chat(LOG), Step::Report(ANSWERS[2])];
+    let file = desk.write("agent.wasm", agent(&steps));
+
+    let browser = Browser::start(Some(&server.url));
+    browser.open(&server.url);
+    browser.follow("Four capsules");
+    browser.follow("Submit an agent");
+    let send = |token: &str| {
+        browser.type_into("[name=token]", token);
+        browser.type_into("[name=agent]", file.to_str().unwrap());
+        browser.click("form button");
+    };
+    browser.type_into("[name=name]", NAME);
+    send("wrong");
+    browser.wait_for_text("[role=alert]", "wrong or revoked");
+    look(&browser, "form");
+    assert_eq!(browser.errors().len(), 1, "the refusal's own status");
+    send(&token);
+    browser.wait_for_text("h1", "scored");
+    assert!(browser.text("h1").starts_with(NAME));
+    look(&browser, "submission");
+
+    browser.follow("Read the transcripts");
+    look(&browser, "run");
+    browser.click("a[href*=capsule-7300-easy-1]");
+    browser.wait_for_text("main", LOG);
+    look(&browser, "attempt");
+
+    for id in [1, 2] {
+        server.wait(id, "scored");
+    }
+    browser.open(&format!("{}/boards/main", server.url));
+    let rows = browser.texts("#ranking tbody tr");
+    assert!(
+        rows[0].starts_with('1') && rows[1].contains("One guess"),
+        "{rows:?}"
+    );
+    for shown in [NAME, "<b>Team</b>", "50.0%", "4 unsupported"] {
+        assert!(rows[0].contains(shown), "{rows:?}");
+    }
+    assert_eq!(browser.texts(".plot .point.best").len(), 2);
+    assert!(browser.text("h1").contains("Public answers"));
+    look(&browser, "ranking");
+    for (name, path) in [
+        ("all", "/boards/main/submissions"),
+        ("home", "/"),
+        ("private", "/boards/secret"),
+        ("private-submission", "/submissions/2"),
+    ] {
+        browser.open(&format!("{}{path}", server.url));
+        look(&browser, name);
+    }
+    assert_eq!(browser.errors(), [""; 0]);
+}
