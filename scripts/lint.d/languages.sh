@@ -20,7 +20,7 @@
     say "Linting Python"
     cd "$ROOT" || exit
     ruff check --quiet --no-cache
-    ruff format --quiet --no-cache --diff --exclude '*.md'
+    ruff format --quiet --no-cache --diff
     for worlds in "agent grader" "grader agent"; do
         read -r world other <<<"$worlds"
         componentize-py --quiet --wit-path "$ROOT/wit" --world "$world" bindings "$scratch/$world"

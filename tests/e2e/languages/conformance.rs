@@ -65,6 +65,7 @@ fn python_conforms() {
         "strptime: 60",
         "codecs: €é",
         "asyncio: ['slow', 'quick']",
+        r#"async tool: ["slow", "quick"]"#,
         "mistake: timeout must be from 0 to 4294967295, not -1",
         "mistake: expected a str, not int",
     ];
@@ -115,9 +116,9 @@ fn a_wasip2_component_from_cargo_runs_as_it_is() {
     Guest { project, component }.conforms_with_wasi();
 }
 
-struct Guest {
-    project: Project,
-    component: String,
+pub struct Guest {
+    pub project: Project,
+    pub component: String,
 }
 
 impl Guest {
@@ -144,7 +145,7 @@ impl Guest {
     }
 
     /// It also has a clock, randomness and somewhere to print, and still replays.
-    fn conforms_with_wasi(&self) {
+    pub fn conforms_with_wasi(&self) {
         let transcript = self.makes_each_call().transcript();
         assert!(logs(&transcript).contains(&"slept: 1".to_owned()));
         assert_eq!(printed(&transcript), format!("printed {TEXT}\n"));

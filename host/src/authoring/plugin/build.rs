@@ -73,6 +73,8 @@ fn python(project: &Project) -> Result<Vec<u8>> {
     let world = project.world();
     // It takes packages from here. Otherwise it would take whatever this machine has installed.
     componentize.env("VIRTUAL_ENV", environment);
+    // Its own backtrace would bury the author's.
+    componentize.env_remove("RUST_BACKTRACE");
     componentize.args([
         "--quiet",
         "--wit-path",
@@ -162,6 +164,8 @@ fn c(project: &Project) -> Result<Vec<u8>> {
         "-s",
         "-Wall",
     ]);
+    // As for Rust. Zig's own default is 16 MiB.
+    zig.arg("-Wl,-z,stack-size=1048576");
     zig.arg("-I").arg(&bindings);
     let flags = std::env::var("CFLAGS").unwrap_or_default();
     zig.args(shlex::split(&flags).context("CFLAGS has an unclosed quote")?);

@@ -10,7 +10,7 @@ import re
 import sys
 import traceback
 import typing
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -84,7 +84,7 @@ class Tool:
         try:
             value = self.function(**_schema.parse_object(call.arguments))
             if inspect.iscoroutine(value):
-                value = asyncio.run(value)
+                value = _wait_for(value)
             return _result(call.id, value)
         except (Done, Exhausted):
             raise
@@ -93,6 +93,21 @@ class Tool:
                 # It may be a bug in the tool, so its author sees where.
                 traceback.print_exc(file=sys.stderr)
             return ToolResult(call.id, f"{type(error).__name__}: {error}", is_error=True)
+
+
+def _wait_for(work: Coroutine[Any, Any, object]) -> object:
+    """Under an `async` agent a loop is running already, and it stands aside meanwhile."""
+    loop = asyncio._get_running_loop()
+    task = asyncio.current_task(loop) if loop else None
+    if loop is None or task is None:
+        return asyncio.run(work)
+    asyncio._leave_task(loop, task)
+    asyncio._set_running_loop(None)
+    try:
+        return asyncio.run(work)
+    finally:
+        asyncio._set_running_loop(loop)
+        asyncio._enter_task(loop, task)
 
 
 def _result(call_id: str, value: object) -> ToolResult:

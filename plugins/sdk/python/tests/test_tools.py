@@ -1,3 +1,4 @@
+import asyncio
 import enum
 import json
 from dataclasses import dataclass, field
@@ -120,6 +121,16 @@ def test_any_value_can_be_shown_to_the_model(value: object, content: str, figure
         return value
 
     assert run(give) == ToolResult("1", content, figures)
+
+
+def test_an_async_tool_works_under_an_async_agent() -> None:
+    async def nap() -> str:
+        return await asyncio.sleep(0.001, "Rested.")
+
+    async def agent() -> str:
+        return await asyncio.sleep(0.001, run(nap).content)
+
+    assert asyncio.run(agent()) == "Rested."
 
 
 def test_only_a_bug_prints_a_traceback(capsys: pytest.CaptureFixture[str]) -> None:

@@ -10,11 +10,14 @@ from contextlib import suppress
 
 import proctor
 from proctor import Task, Tool, files, log, model, shell, vision
-from proctor.model import Message, System, ToolResult, User
+from proctor.model import Message, System, ToolCall, ToolResult, User
 
 
-def run(task: Task) -> None:
-    {"calls": calls, "load": load, "python": python}[task.options["part"]](task)
+async def run(task: Task) -> None:
+    if task.options["part"] == "python":
+        await python()
+    else:
+        {"calls": calls, "load": load}[task.options["part"]](task)
 
 
 def calls(task: Task) -> None:
@@ -84,7 +87,7 @@ def fails(call: Callable[[], object]) -> None:
         log(f"error: {kind} {int(bool(str(error)))}")
 
 
-def python(_: Task) -> None:
+async def python() -> None:
     """What only this SDK promises. Nothing here is imported until it runs."""
     import sqlite3
 
@@ -100,7 +103,8 @@ def python(_: Task) -> None:
     async def both() -> tuple[str, str]:
         return await asyncio.gather(asyncio.sleep(0.02, "slow"), asyncio.sleep(0, "quick"))
 
-    log(f"asyncio: {asyncio.run(both())}")
+    log(f"asyncio: {await both()}")
+    log(f"async tool: {Tool.of(both).run(ToolCall('1', 'both', '')).content}")
     with suppress(OSError), open("task.txt"):
         log("open reached a file")
     # Each of these would trap inside the bindings.

@@ -19,7 +19,11 @@ _T = TypeVar("_T")
 def load(module: str, name: str) -> Callable[[Any], Any]:
     """Runs during the build, whose end is the state that every attempt starts from."""
     event_loop.install()
-    function = getattr(importlib.import_module(module), name, None)
+    try:
+        function = getattr(importlib.import_module(module), name, None)
+    except ModuleNotFoundError as error:
+        hint = "a package must be pure Python, and listed in requirements.txt"
+        raise ModuleNotFoundError(f"{error}; {hint}").with_traceback(error.__traceback__) from None
     if not callable(function):
         raise TypeError(f"{module}.py must define a function `{name}`")
     preload.everything()

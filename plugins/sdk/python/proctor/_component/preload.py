@@ -68,7 +68,9 @@ def _imports(module: ModuleType, source: str) -> Iterator[str]:
                 relative = "." * node.level + (node.module or "")
                 parent = importlib.util.resolve_name(relative, module.__package__)
                 yield parent
-                yield from (f"{parent}.{alias.name}" for alias in node.names)
+                # Importing a submodule would replace a function that has its name.
+                present = dir(sys.modules.get(parent))
+                yield from (f"{parent}.{a.name}" for a in node.names if a.name not in present)
 
 
 def _try_import(name: str) -> None:
