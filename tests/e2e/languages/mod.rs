@@ -2,6 +2,7 @@
 
 mod commands;
 mod conformance;
+mod fixtures;
 mod project;
 mod templates;
 mod wasi_http;

@@ -1,5 +1,7 @@
 //! Each template, as an author first meets it.
 
+use std::path::Path;
+
 use serde_json::json;
 
 use super::project::{Project, logs};
@@ -108,7 +110,10 @@ fn the_python_grader_grades_a_run() {
 fn grades_a_run(language: &'static str) {
     let project = Project::new(language, "grader", &["--grader"]);
     assert!(project.build().ok().stdout.contains("calls      none"));
-    let grader = project.desk.path(&project.file("grader.wasm"));
+    grades_by_tolerance(&project.desk.path(&project.file("grader.wasm")));
+}
+
+pub fn grades_by_tolerance(grader: &Path) {
     let grader = ["--grader", grader.to_str().unwrap()];
 
     let desk = Desk::with_capsule();
