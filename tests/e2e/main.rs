@@ -12,6 +12,7 @@ mod models;
 mod regrading;
 mod replaying;
 mod report_file;
+mod reporting;
 mod resuming;
 mod running;
 mod sandbox;

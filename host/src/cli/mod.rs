@@ -11,6 +11,7 @@ mod machines;
 mod model_flags;
 mod network_flags;
 mod operate;
+mod original_flags;
 mod output;
 mod plugin;
 mod progress;

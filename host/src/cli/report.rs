@@ -6,7 +6,7 @@ use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
 use super::{Status, output};
-use crate::report::{self, Report, RunRecord, plot};
+use crate::report::{self, Report, RunRecord, destination, plot};
 use crate::run::Scores;
 use crate::{storage, text};
 
@@ -40,6 +40,7 @@ pub fn run(args: Args) -> Result<Status> {
     let report = Report::of(&records);
     let complete = records.iter().all(|record| record.scores.is_complete());
     if let Some(path) = &args.plot {
+        destination::file(path, records.iter().map(|record| &record.folder))?;
         write_plot(&report, path)?;
     }
     if args.json {

@@ -8,6 +8,7 @@ use anyhow::{Context, Result, ensure};
 
 use super::cluster_flags::ClusterFlags;
 use super::machines::Machines;
+use super::original_flags::OriginalFlags;
 use super::progress::Progress;
 use super::run_flags::{ConfigFlags, set};
 use super::tasks::fetch;
@@ -26,6 +27,8 @@ use crate::text;
 pub struct Args {
     #[command(flatten)]
     config: ConfigFlags,
+    #[command(flatten)]
+    original: OriginalFlags,
     /// Attempts at once [default: what fits the machine, and at least 2]
     #[arg(long, short, value_name = "N", help_heading = "Run")]
     jobs: Option<NonZeroUsize>,
@@ -42,7 +45,12 @@ pub struct Args {
     #[arg(long, help_heading = "Run")]
     dry_run: bool,
     /// Keep each workspace, for debugging
-    #[arg(long, help_heading = "Run", conflicts_with = "cluster")]
+    #[arg(
+        long,
+        alias = "keep_temp_envs",
+        help_heading = "Run",
+        conflicts_with = "cluster"
+    )]
     keep_workspace: bool,
     /// Print the scores as JSON
     #[arg(long, help_heading = "Run")]
@@ -60,7 +68,9 @@ struct Plan {
     resumed: Option<RunFolder>,
 }
 
-pub async fn run(args: Args) -> Result<Status> {
+pub async fn run(mut args: Args) -> Result<Status> {
+    let resume = args.resume.as_deref();
+    args.original.translate(&mut args.config, resume)?;
     let mut plan = plan(&args).await?;
     if args.dry_run {
         return show(&plan, args.json).await.map(|()| Status::Done);

@@ -25,7 +25,7 @@ pub struct ConfigFlags {
     pub agent: Option<String>,
     /// A setting for the agent; may be repeated
     #[arg(long, value_name = "K=V|K=@FILE", value_parser = values::option)]
-    agent_option: Vec<(String, String)>,
+    pub agent_option: Vec<(String, String)>,
     /// A folder to mount read-only at /agent, for an agent that is a program (see the agent `command`)
     #[arg(long, value_name = "DIR")]
     pub agent_files: Option<PathBuf>,
@@ -38,6 +38,9 @@ pub struct ConfigFlags {
     /// Attempts at each task [default: 1]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(REPEATS)))]
     repeats: Option<u32>,
+    /// Give the agent the names of the capsule's result files, in correct_result_paths.txt
+    #[arg(long, alias = "include_correct_result_paths")]
+    name_results: bool,
     #[command(flatten)]
     pub tasks: TaskFlags,
     #[command(flatten)]
@@ -106,6 +109,7 @@ impl ConfigFlags {
         }
 
         let conditions = &mut config.conditions;
+        conditions.names_results |= self.name_results;
         self.limits.apply(&mut conditions.limits)?;
         self.models.apply(conditions)?;
         self.network.apply(&mut conditions.network);

@@ -1,7 +1,7 @@
 //! Where output may go. Never into a run, whose files may be signed.
 
 use std::fs;
-use std::path::Path;
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 
@@ -10,16 +10,12 @@ use crate::run::RunFolder;
 /// Makes the folders above it.
 pub fn file<'a>(path: &Path, runs: impl IntoIterator<Item = &'a RunFolder>) -> Result<()> {
     let shown = path.display();
-    let whole = std::path::absolute(path).with_context(|| format!("cannot write {shown:?}"))?;
-    let nearest = whole
-        .ancestors()
-        .find_map(|above| above.canonicalize().ok());
+    let whole = std::path::absolute(path).with_context(|| format!("cannot write {shown}"))?;
+    let whole = resolved(&whole);
     for run in runs {
         let run = run.path().canonicalize()?;
         ensure!(
-            !nearest
-                .as_ref()
-                .is_some_and(|nearest| nearest.starts_with(&run)),
+            !whole.starts_with(&run),
             "{shown} is inside the run, which is never changed; name a place outside it"
         );
     }
@@ -37,4 +33,17 @@ pub fn folder<'a>(path: &Path, runs: impl IntoIterator<Item = &'a RunFolder>) ->
         "{shown} is not empty; --out names a new folder"
     );
     Ok(())
+}
+
+/// Where an absolute path leads, though some of it may not exist yet.
+fn resolved(path: &Path) -> PathBuf {
+    let mut place = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::ParentDir => _ = place.pop(),
+            part => place.push(part),
+        }
+        place = place.canonicalize().unwrap_or(place);
+    }
+    place
 }

@@ -28,6 +28,8 @@ pub struct RunSummary {
     /// The same for runs that planned the same tasks of the same set. Only those rank together.
     pub tasks_digest: Digest,
     pub repeats: u32,
+    /// Whether the agent was told the names of the result files.
+    pub names_results: bool,
     /// Tasks that could not run. They are in no denominator.
     pub skipped: usize,
     pub faults: usize,
@@ -58,6 +60,7 @@ impl RunSummary {
             variant: config.tasks.variant,
             tasks_digest: Digest::of(config.tasks.digest.to_string() + &String::from_iter(planned)),
             repeats: config.repeats,
+            names_results: config.conditions.names_results,
             skipped: manifest.skipped.len(),
             faults: scores.summary.faults,
             overall: Breakdown::of(&Vec::from_iter(&tasks)),

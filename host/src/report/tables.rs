@@ -14,6 +14,8 @@ pub const METHOD: &str = "Each range is a 95% interval, clustered by capsule. A 
 pub const APART: &str = "Runs on different tasks are ranked apart, and runs on different task sets are \
                      not paired.";
 
+const HINT: &str = "the result files' names";
+
 pub struct Table {
     pub title: String,
     pub header: Vec<String>,
@@ -81,6 +83,9 @@ pub fn conditions(run: &RunSummary) -> Vec<(&'static str, String)> {
         ("Skipped tasks", run.skipped.to_string()),
         ("Faults", run.faults.to_string()),
     ]);
+    if run.names_results {
+        facts.push(("Hint", HINT.to_owned()));
+    }
     if run.overall.missing > 0 {
         facts.push(("Not ended", run.overall.missing.to_string()));
     }
@@ -243,7 +248,19 @@ pub fn of_ranking(report: &Report, ranking: &Ranking) -> Table {
         "Faults",
         "Not ended",
     ];
-    Table::new(title, &header, ranking.runs.iter().map(row))
+    let mut table = Table::new(title, &header, ranking.runs.iter().map(row));
+    let mut add_if_any_has = |name: &str, value: fn(&RunSummary) -> Option<&str>| {
+        let values = Vec::from_iter(ranking.runs.iter().map(|&run| value(&report.runs[run])));
+        if values.iter().any(Option::is_some) {
+            table.header.push(name.to_owned());
+            for (row, value) in table.rows.iter_mut().zip(values) {
+                row.push(Cell::text(value.unwrap_or("–")));
+            }
+        }
+    };
+    add_if_any_has("Model", |run| run.model.as_deref());
+    add_if_any_has("Hint", |run| run.names_results.then_some(HINT));
+    table
 }
 
 pub fn of_comparison(baseline: &str, other: &str, comparison: &Comparison) -> Table {

@@ -13,7 +13,7 @@ use crate::bridge::{Bridge, Container, Gate, ModelAccess, Policy, gateway};
 use crate::failure::{Fault, Stop};
 use crate::plugin::Exit;
 use crate::sandbox::Workspace;
-use crate::task::{Level, Task};
+use crate::task::{Level, Task, write_result_names};
 use crate::transcript::{Assignment, Ending, Event, Start, Transcript};
 
 impl LocalExecutor {
@@ -23,7 +23,7 @@ impl LocalExecutor {
         workspace: &Arc<Workspace>,
         cancel: &CancellationToken,
     ) -> Result<Option<Outcome>> {
-        let staged = stage(job, workspace).await;
+        let staged = stage(job, workspace, self.conditions.names_results).await;
         let bridge = Arc::new(self.bridge(job, workspace)?);
         let gate = &bridge.gate;
         let gateway = self.gateway(&bridge)?;
@@ -126,9 +126,15 @@ impl LocalExecutor {
 }
 
 /// No agent has started yet, so a failure here is none of its doing.
-async fn stage(job: &Job, workspace: &Workspace) -> Result<(), Fault> {
+async fn stage(job: &Job, workspace: &Workspace, names_results: bool) -> Result<(), Fault> {
     let (job, path) = (job.clone(), workspace.path().to_owned());
-    let staging = tokio::task::spawn_blocking(move || job.task.stage(&job.pristine, &path));
+    let staging = tokio::task::spawn_blocking(move || {
+        job.task.stage(&job.pristine, &path)?;
+        match names_results {
+            true => write_result_names(&job.pristine, &path),
+            false => Ok(()),
+        }
+    });
     let staged = staging.await.unwrap_or_else(|error| Err(error.into()));
     staged
         .map_err(|error| Fault::CapsuleUnavailable(format!("cannot stage the capsule: {error:#}")))

@@ -36,6 +36,9 @@ pub struct Conditions {
     /// The archive of `--agent-files`, among the run's blobs.
     pub agent_files: Option<Digest>,
     pub model: Option<ModelConfig>,
+    /// Whether the agent is told the names of the capsule's result files.
+    #[serde(default)]
+    pub names_results: bool,
     pub limits: Limits,
     pub denied: BTreeSet<Capability>,
     pub network: NetworkPolicy,
@@ -101,6 +104,7 @@ impl Config {
                 agent: agent.into(),
                 agent_files: None,
                 model: None,
+                names_results: false,
                 limits: Limits::default(),
                 denied: BTreeSet::new(),
                 network: NetworkPolicy::default(),

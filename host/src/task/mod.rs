@@ -8,6 +8,7 @@ mod file;
 mod level;
 mod prompt;
 mod published;
+mod result_names;
 mod selection;
 mod set;
 mod stage;
@@ -22,6 +23,7 @@ pub use download::{Download, Location};
 pub use endpoint::Endpoint;
 pub use file::{FIELDS, LANGUAGES};
 pub use level::Level;
+pub use result_names::write_result_names;
 pub use selection::Selection;
 pub use set::TaskSet;
 

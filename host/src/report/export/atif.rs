@@ -232,7 +232,12 @@ impl Writer {
                 json!({"call": call, "result": result}),
             ),
             _ => {
-                let fields = json!({"message": "", "tool_calls": [call], "observation": {"results": [result]}});
+                let shown = match &exchange.call {
+                    Call::Ask { figures, .. } => self.find(figures),
+                    _ => Vec::new(),
+                };
+                let message = self.content("", shown);
+                let fields = json!({"message": message, "tool_calls": [call], "observation": {"results": [result]}});
                 self.push(step.ms, "agent", metered(fields, exchange));
             }
         }

@@ -45,6 +45,11 @@ function update(shown, fresh) {
     sent.set(shown, html);
   } else {
     sent.set(fresh, html);
+    const opened = [...shown.querySelectorAll("details[open] > summary")].map((s) => s.textContent);
+    for (const summary of fresh.querySelectorAll("summary")) {
+      if (opened.includes(summary.textContent)) summary.parentElement.open = true;
+    }
+    if (shown.matches(".step") && shown.firstElementChild.open) fresh.firstElementChild.open = true;
     shown.replaceWith(fresh);
   }
 }

@@ -207,7 +207,7 @@ fn tile(name: &str, accuracy: Option<Accuracy>) -> Markup {
             @if let Some(found) = accuracy {
                 b { (percent(found.value)) }
                 (format::count(found.correct)) " of " (format::count(found.total))
-                span.nowrap { " · 95% interval " (tables::interval(&found)) }
+                " · 95% interval " span.nowrap { (tables::interval(&found)) }
             } @else { b { "–" } }
         }
     }
