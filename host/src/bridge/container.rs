@@ -124,8 +124,10 @@ impl Container {
         };
         let admission = Admission::Agent(self.network.clone(), self.containers.registries.clone());
         let proxy = Proxy::start(self.gate.clone(), admission, &self.workspace, &mut spec)?;
+        let sandbox = self.start(spec).await?;
+        proxy.serve(&sandbox);
         *self.proxy.lock().await = Some(proxy);
-        Ok(slot.insert(self.start(spec).await?).clone())
+        Ok(slot.insert(sandbox).clone())
     }
 
     /// The sandbox, if there is one already.
@@ -178,9 +180,15 @@ impl Container {
 
     /// Ends every process of the attempt. Returns the images that it could use, if it had a container.
     pub async fn stop(&self) -> Vec<Image> {
+        let images = self.stop_sandbox().await;
+        // Second, as it may have clearing up to wait for, and the agent's time is over.
         if let Some(proxy) = self.proxy.lock().await.take() {
             proxy.stop().await;
         }
+        images
+    }
+
+    async fn stop_sandbox(&self) -> Vec<Image> {
         let Some(sandbox) = self.sandbox.lock().await.take() else {
             return Vec::new();
         };

@@ -1,8 +1,11 @@
 //! Decides on each connection, records it, and has the agent told of a refusal.
 
-use std::sync::Arc;
+use std::pin::pin;
+use std::sync::{Arc, OnceLock, Weak};
 
 use hyper::StatusCode;
+use tokio::sync::Mutex;
+use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -12,8 +15,8 @@ use super::request::Target;
 use super::route::Route;
 use crate::bridge::Gate;
 use crate::failure::CallError;
-use crate::limits::network::TARGET_CHARACTERS;
-use crate::sandbox::Spec;
+use crate::limits::network::{LEARNING_FREEZES, RECALL_TIME, TARGET_CHARACTERS};
+use crate::sandbox::{Sandbox, Spec};
 use crate::task::Endpoint;
 use crate::text;
 use crate::transcript::{Call, Origin, Reply};
@@ -53,6 +56,9 @@ pub struct Porter {
     pub admission: Admission,
     /// Of the container that is served.
     pub spec: Spec,
+    pub sandbox: OnceLock<Weak<Sandbox>>,
+    /// How often it has been frozen while the host learnt.
+    pub freezes: Mutex<u32>,
     pub tasks: TaskTracker,
     pub stopping: CancellationToken,
 }
@@ -64,7 +70,11 @@ impl Porter {
     }
 
     /// A name that is not allowed is never looked up, as a lookup can itself carry a message.
-    pub async fn route(&self, target: &Target, scheme: &str) -> Result<Route, CallError> {
+    pub async fn route(
+        self: &Arc<Self>,
+        target: &Target,
+        scheme: &str,
+    ) -> Result<Route, CallError> {
         let Admission::Agent(rules, registries) = &self.admission else {
             return Route::to_any(target, scheme).await;
         };
@@ -86,13 +96,36 @@ impl Porter {
         Err(refusal)
     }
 
-    async fn is_registry(&self, of: &Arc<Registries>, target: &Target) -> Result<bool, CallError> {
-        let (registries, target) = (of.clone(), target.clone());
-        let (gate, spec, stopping) = (self.gate.clone(), self.spec.clone(), self.stopping.clone());
+    async fn is_registry(
+        self: &Arc<Self>,
+        registries: &Arc<Registries>,
+        target: &Target,
+    ) -> Result<bool, CallError> {
+        let (porter, registries, target) = (self.clone(), registries.clone(), target.clone());
         // Not dropped with the proxy, since it has a container to clear away first.
-        let asking = async move { registries.include(&target, &spec, &gate, &stopping).await };
-        let answer = self.tasks.spawn(asking).await;
-        answer.unwrap_or_else(|error| Err(CallError::Failed(error.to_string())))
+        let answer = self.tasks.spawn(async move {
+            let answer = registries.include(&target, &porter.spec, &porter.gate, &porter.stopping);
+            porter.freeze_if_slow(answer).await
+        });
+        (answer.await).unwrap_or_else(|error| Err(CallError::Failed(error.to_string())))
+    }
+
+    /// The host's learning must cost the agent neither its time nor its clients' retries.
+    async fn freeze_if_slow<T>(&self, learning: impl Future<Output = T>) -> T {
+        let mut freezes = self.freezes.lock().await;
+        let mut learning = pin!(learning);
+        if let Ok(known) = timeout(RECALL_TIME, &mut learning).await {
+            return known;
+        }
+        let sandbox = self.sandbox.get().and_then(Weak::upgrade);
+        let Some(sandbox) = sandbox.filter(|_| *freezes < LEARNING_FREEZES) else {
+            return learning.await;
+        };
+        *freezes += 1;
+        let _off_the_clock = self.gate.clock.pause();
+        let (learnt, ()) = tokio::join!(learning, sandbox.pause());
+        sandbox.resume().await;
+        learnt
     }
 
     /// Does `work` as a call to connect to `target`.

@@ -32,13 +32,13 @@ use super::{environment, hello};
 use crate::bridge::Gate;
 use crate::failure::{CallError, Stop};
 use crate::limits::network::{ACCEPT_PAUSE, CONNECTIONS, HEAD_BYTES, HELLO_TIME};
-use crate::sandbox::{Spec, Workspace};
+use crate::sandbox::{Sandbox, Spec, Workspace};
 
 type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
 
 /// Dropping it ends every connection.
 pub struct Proxy {
-    tasks: TaskTracker,
+    porter: Arc<Porter>,
     running: DropGuard,
 }
 
@@ -57,23 +57,30 @@ impl Proxy {
         };
         let listener =
             prepare().map_err(|e| Stop::Abort(format!("cannot start the proxy: {e}")))?;
-        let (tasks, stopping) = (TaskTracker::new(), CancellationToken::new());
+        let stopping = CancellationToken::new();
         let porter = Arc::new(Porter {
             gate,
             admission,
             spec: spec.clone(),
-            tasks: tasks.clone(),
+            sandbox: Default::default(),
+            freezes: Mutex::default(),
+            tasks: TaskTracker::new(),
             stopping: stopping.clone(),
         });
         porter.spawn(accept(listener, porter.clone()));
         let running = stopping.drop_guard();
-        Ok(Self { tasks, running })
+        Ok(Self { porter, running })
+    }
+
+    /// Names the sandbox to freeze while the host learns its image's registries.
+    pub fn serve(&self, sandbox: &Arc<Sandbox>) {
+        let _ = self.porter.sandbox.set(Arc::downgrade(sandbox));
     }
 
     pub async fn stop(self) {
         drop(self.running);
-        self.tasks.close();
-        self.tasks.wait().await;
+        self.porter.tasks.close();
+        self.porter.tasks.wait().await;
     }
 }
 

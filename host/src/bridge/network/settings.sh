@@ -11,9 +11,9 @@ if has apt-get; then
     apt-get update --print-uris | cut -d "'" -f 2 | sed -E 's|(//[^/]*)/.*|\1|' | sort -u
     grep -hs '^[^#]' /etc/apt/mirrors/*
 fi
-for conda in conda mamba micromamba; do
-    has $conda && $conda info --json | sed -n '/"channels": \[$/,/^ *\]/p'
-done
+if conda=$(command -v conda || command -v mamba || command -v micromamba); then
+    "$conda" info --json | sed -n '/"channels": \[$/,/^ *\]/p'
+fi
 if has Rscript; then
     Rscript -e 'cat(getOption("repos"), getOption("BioC_mirror"), sep = "\n")' \
         -e 'known <- tools:::.get_repositories()' \
