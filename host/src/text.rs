@@ -49,6 +49,23 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     Ok(value)
 }
 
+/// Under one key, serde_json reads a string as a document, which no other reader of the JSON sees.
+pub fn check_plain_json(json: &[u8]) -> serde_json::Result<()> {
+    const KEY: &str = "$serde_json::private::RawValue";
+    static SPELLINGS: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
+        let spell = |byte| format!(r"(?:\x{byte:02x}|\\u(?i:{byte:04x}))");
+        let key = String::from_iter(KEY.bytes().map(spell));
+        regex::bytes::Regex::new(&format!(r#"(?-u)[{{,]\s*"{key}"\s*:"#)).expect("a valid pattern")
+    });
+    // Most text shows at a glance that it has neither spelling of the `$`, and needs no pattern.
+    let text = String::from_utf8_lossy(json);
+    if (text.contains('$') || text.contains("\\u0024")) && SPELLINGS.is_match(json) {
+        let reason = format_args!("the key {KEY} is reserved");
+        return Err(serde::de::Error::custom(reason));
+    }
+    Ok(())
+}
+
 /// Replaces the bare `NaN` and `Infinity` that Python writes, and JSON lacks, with `null`.
 pub fn null_for_non_finite(json: &str) -> Cow<'_, str> {
     static TOKEN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
@@ -145,6 +162,17 @@ mod tests {
     fn only_bare_non_finite_numbers_become_null() {
         let parsed: Value = parse_json(br#"{"a \" NaN": [NaN, -Infinity, "Infinity"]}"#).unwrap();
         assert_eq!(parsed, json!({"a \" NaN": [null, null, "Infinity"]}));
+    }
+
+    #[test]
+    fn the_reserved_key_is_refused_however_it_is_spelt_and_only_as_a_key() {
+        let parse = |json: &str| check_plain_json(json.as_bytes()).is_ok();
+        assert!(!parse(r#"[{"$serde_json::private::RawValue": "1"}]"#));
+        assert!(!parse(
+            r#"{"\u0024serde\u005Fjson::private::RawValue" :"1"}"#
+        ));
+        assert!(parse(r#"{"\"$serde_json::private::RawValue": 1}"#));
+        assert!(parse(r#"{"a": "{\"$serde_json::private::RawValue\": 1}"}"#));
     }
 
     #[test]

@@ -9,7 +9,8 @@ use tokio::sync::SetOnce;
 use super::clock::Clock;
 use crate::failure::{CallError, Failure, Stop};
 use crate::limits::Limits;
-use crate::limits::run::UNTOLD_MESSAGES;
+use crate::limits::run::{SMALL_TRANSCRIPT_BYTES, TRANSCRIPTS_IN_RESERVE, UNTOLD_MESSAGES};
+use crate::sandbox::Space;
 use crate::transcript::chat::Spend;
 use crate::transcript::{Answer, Budget, Call, Capability, Event, Origin, Reply, Transcript};
 
@@ -84,8 +85,22 @@ impl Gate {
             None if self.transcript.calls() >= calls => Err(Stop::ResourceLimit(format!(
                 "the limit of {calls} calls was reached (--call-limit)"
             ))),
-            None => Ok(()),
+            None => self.check_disk(),
         }
+    }
+
+    /// A transcript is bounded, but a run has many. A large one may not eat into the disk's reserve.
+    fn check_disk(&self) -> Result<(), Stop> {
+        let bytes = self.transcript.bytes();
+        if bytes > SMALL_TRANSCRIPT_BYTES
+            && let Some(Space { free, reserve }) = Space::of(self.transcript.path())
+            && free < reserve
+            && bytes > reserve / TRANSCRIPTS_IN_RESERVE
+        {
+            let reason = "the transcript is large, and the run folder's disk is nearly full";
+            return Err(Stop::ResourceLimit(reason.into()));
+        }
+        Ok(())
     }
 
     pub fn grants(&self, capability: Capability) -> bool {
@@ -122,8 +137,8 @@ impl Gate {
     }
 
     pub fn record(&self, event: Event) -> Result<(), Stop> {
-        self.transcript
-            .record(event)
+        (self.transcript.record(event))
+            .and_then(|()| self.check_disk())
             .map_err(|stop| self.stop(stop))
     }
 

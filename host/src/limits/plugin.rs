@@ -21,6 +21,8 @@ pub const CORE_ITEMS: usize = 128;
 pub const MEMORIES: usize = 4;
 /// Streams, timers and other handles that are open at once.
 pub const HANDLES: usize = 10_000;
+/// Kinds of resource that a component imports. Linking takes time with the square of their number.
+pub const RESOURCE_KINDS: usize = 1000;
 /// How long a guest runs before other work gets a turn.
 pub const TIME_SLICE: Duration = Duration::from_millis(10);
 pub const GRADER_TIME: Duration = Duration::from_secs(20);

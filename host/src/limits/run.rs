@@ -24,6 +24,9 @@ pub const INLINE_BYTES: usize = 4 * KIB as usize;
 pub const BLOB_BYTES: u64 = 1024 * MIB;
 /// One event: a call at its largest, with every byte escaped.
 pub const EVENT_BYTES: u64 = 256 * MIB;
+/// Once its disk is down to the reserve, a transcript may still be this large, or this part of it.
+pub const SMALL_TRANSCRIPT_BYTES: u64 = MIB;
+pub const TRANSCRIPTS_IN_RESERVE: u64 = 256;
 /// Messages that wait to be shown with the next command's output.
 pub const UNTOLD_MESSAGES: usize = 8;
 

@@ -59,8 +59,9 @@ pub fn check(request: &ChatRequest) -> Result<(), CallError> {
 /// Parsed, a JSON value takes dozens of times the room of its text.
 pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), CallError> {
     let (mut values, mut in_string, mut is_escaped) = (0, false, false);
-    for text in texts {
-        for &byte in text.as_ref() {
+    for json in texts {
+        text::check_plain_json(json.as_ref()).map_err(|e| CallError::Invalid(e.to_string()))?;
+        for &byte in json.as_ref() {
             values += usize::from(!in_string && matches!(byte, b',' | b'[' | b'{'));
             in_string ^= byte == b'"' && !is_escaped;
             is_escaped = byte == b'\\' && !is_escaped;

@@ -1,6 +1,6 @@
 //! Decides what a plugin's imports lead to.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use wasmtime::component::types::{ComponentInstance, ComponentItem};
 use wasmtime::component::{HasSelf, InstancePre, Linker, ResourceType};
 
@@ -8,6 +8,7 @@ use super::bindings::agent::Agent;
 use super::compile::ENGINE;
 use super::guest::Guest;
 use super::{Plugin, World, clock};
+use crate::limits::plugin::RESOURCE_KINDS;
 
 /// The parts of WASI 0.2 that are linked, inert. Functions from its other packages trap.
 const INERT_PACKAGES: [&str; 6] = ["cli", "clocks", "filesystem", "io", "random", "sockets"];
@@ -55,7 +56,7 @@ fn linker_for(plugin: &Plugin, world: World) -> Result<Linker<Guest>> {
                 }
             }
             (Some(("wasi", package)), ComponentItem::ComponentInstance(items)) => {
-                let new = new_resources(&items, &mut resources);
+                let new = new_resources(&items, &mut resources)?;
                 if !INERT_PACKAGES.contains(&package) {
                     link_to_traps(&mut linker, name, &items, &new)?;
                 }
@@ -69,17 +70,24 @@ fn linker_for(plugin: &Plugin, world: World) -> Result<Linker<Guest>> {
 }
 
 /// The resources that an interface defines, as against those that it takes from an earlier one.
-fn new_resources(interface: &ComponentInstance, seen: &mut Vec<ResourceType>) -> Vec<String> {
+fn new_resources(
+    interface: &ComponentInstance,
+    seen: &mut Vec<ResourceType>,
+) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for (name, item) in interface.exports(&ENGINE) {
         if let ComponentItem::Resource(resource) = item.ty
             && !seen.contains(&resource)
         {
+            ensure!(
+                seen.len() < RESOURCE_KINDS,
+                "it imports more than {RESOURCE_KINDS} kinds of resource"
+            );
             seen.push(resource);
             names.push(name.to_owned());
         }
     }
-    names
+    Ok(names)
 }
 
 /// Some toolchains import `wasi:http` whether or not the program uses it.

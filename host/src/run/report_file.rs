@@ -55,7 +55,9 @@ async fn search(workspace: &Workspace) -> Option<String> {
 
 /// As a result shows it. One that would make the result unreadable is null, like a malformed one.
 pub fn to_value(report: &str) -> Value {
-    let value = serde_json::from_str(&text::null_for_non_finite(report)).unwrap_or_default();
+    let json = text::null_for_non_finite(report);
+    let value = text::check_plain_json(json.as_bytes()).and_then(|()| serde_json::from_str(&json));
+    let value = value.unwrap_or_default();
     match count_values(&value, REPORT_DEPTH) {
         Some(count) if count <= REPORT_VALUES => value,
         _ => Value::Null,

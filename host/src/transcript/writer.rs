@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
@@ -16,6 +16,7 @@ use crate::text;
 
 /// Nothing is ever cut: the event that fills a transcript is written whole, and ends the attempt.
 pub struct Transcript {
+    path: PathBuf,
     began: Instant,
     limit_bytes: u64,
     blobs: Blobs,
@@ -37,6 +38,7 @@ impl Transcript {
         let file =
             File::create_new(path).with_context(|| format!("cannot make {}", path.display()))?;
         Ok(Self {
+            path: path.to_owned(),
             began: Instant::now(),
             limit_bytes,
             blobs,
@@ -93,6 +95,15 @@ impl Transcript {
 
     pub fn blobs(&self) -> &Blobs {
         &self.blobs
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// With its blobs.
+    pub fn bytes(&self) -> u64 {
+        self.state().bytes
     }
 
     pub fn calls(&self) -> u64 {
