@@ -22,7 +22,10 @@ fn the_agent_and_the_score_say_which_policy_each_level_had() {
 
     let flags = ["--network", "public", "--allow-host", "A.example:81"];
     let ran = run(&desk, "easy", &[], &flags, &[]);
-    assert_eq!(ran.json()["summary"]["network"], "public, plus a.example:81");
+    assert_eq!(
+        ran.json()["summary"]["network"],
+        "public, plus a.example:81"
+    );
     assert_eq!(
         details(&ran.transcript())["allow_hosts"],
         json!(["a.example:81"])
@@ -51,7 +54,10 @@ fn named_hosts_are_reached_and_recorded_and_a_refusal_is_told() {
     capsule["allow_hosts"] = json!([tasks.endpoint]);
     desk.write_tasks(&[capsule]);
     let commands = [
-        format!("curl -s -d sent {0}/a {0}/b?c {1}", operators.url, tasks.url),
+        format!(
+            "curl -s -d sent {0}/a {0}/b?c {1}",
+            operators.url, tasks.url
+        ),
         format!("curl -sf {} 2>/dev/null", other.url),
     ];
     let commands = commands.each_ref().map(String::as_str);
@@ -88,7 +94,10 @@ fn tls_is_trusted_as_on_the_host_and_a_key_stays_there() {
     let python = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).read().decode())";
     let commands: [&str; 3] = [
         &format!("curl -s {0} && python3 -c '{python}' {0}", site.url),
-        &format!("/usr/lib/apt/apt-helper -qq download-file {} /tmp/a >&2 && cat /tmp/a", site.url),
+        &format!(
+            "/usr/lib/apt/apt-helper -qq download-file {} /tmp/a >&2 && cat /tmp/a",
+            site.url
+        ),
         "! grep -r PRIVATE /run/proctor",
     ];
     let flags = ["--allow-host", &site.endpoint];

@@ -17,7 +17,10 @@ fn install(commands: &[&str]) -> Transcript {
     assert_all_succeeded(&transcript);
     let connections = transcript.results("connect");
     assert!(connections.iter().any(|result| result["ok"] == "done"));
-    assert!(!transcript.text().contains("was refused"), "{connections:?}");
+    assert!(
+        !transcript.text().contains("was refused"),
+        "{connections:?}"
+    );
     transcript
 }
 
@@ -65,7 +68,9 @@ fn the_default_images_list_has_rs_repositories_and_refuses_another_host() {
     let manifest: serde_json::Value = serde_json::from_slice(&manifest).unwrap();
     let id = manifest["images"]["proctor-sandbox"].as_str().unwrap();
     let cache = Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache/registries");
-    let files = fs::read_dir(cache).unwrap().map(|file| file.unwrap().path());
+    let files = fs::read_dir(cache)
+        .unwrap()
+        .map(|file| file.unwrap().path());
     let files = files.filter(|file| file.to_string_lossy().contains(&id["sha256:".len()..]));
     let learnt = String::from_iter(files.map(|file| fs::read_to_string(file).unwrap()));
     let urls = Vec::from_iter(transcript.stdouts()[0].split(' '));
@@ -136,14 +141,25 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
     let other = Site::saying("other");
     let commands: [&str; 3] = [
         &format!("pip config set global.find-links {} >&2", other.url),
-        &format!("curl -sf {}; pip config unset global.find-links >&2", other.url),
+        &format!(
+            "curl -sf {}; pip config unset global.find-links >&2",
+            other.url
+        ),
         "pip download -q wanted && ls *.whl",
     ];
     for runs in 1..=2 {
         let transcript = run(&desk, "hard", &commands, &flags, &[]).transcript();
         let found = transcript.stdouts().concat();
-        assert_eq!(found, "wanted-1.0-py3-none-any.whl\n", "{}", transcript.text());
-        assert_eq!((downloads("get /wheel"), downloads("get /wanted")), (1, runs));
+        assert_eq!(
+            found,
+            "wanted-1.0-py3-none-any.whl\n",
+            "{}",
+            transcript.text()
+        );
+        assert_eq!(
+            (downloads("get /wheel"), downloads("get /wanted")),
+            (1, runs)
+        );
     }
     assert_eq!(other.connections(), 0);
 }

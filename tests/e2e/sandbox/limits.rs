@@ -1,13 +1,11 @@
 //! Limits hold, and the agent that meets one harms nobody else.
 
 use std::fs;
-use std::path::PathBuf;
-use std::process::Command;
 
 use serde_json::json;
 
 use super::{Cache, IMAGE, WAIT, exec, perform, right_report, steps};
-use crate::support::{Desk, Ran, Running};
+use crate::support::{SmallDisk, Desk, Ran, Running};
 
 #[test]
 fn a_fork_bomb_meets_the_limit_and_the_shell_goes_on() {
@@ -153,28 +151,6 @@ fn the_disk_limit_holds_with_no_container() {
     );
 }
 
-/// A small filesystem of the test's own.
-struct SmallDisk(PathBuf);
-
-impl SmallDisk {
-    fn mount(path: PathBuf) -> Self {
-        fs::create_dir_all(&path).unwrap();
-        let mut mount = Command::new("mount");
-        let status = mount
-            .args(["-t", "tmpfs", "-o", "size=1g", "tmpfs"])
-            .arg(&path)
-            .status();
-        assert!(status.unwrap().success());
-        Self(path)
-    }
-}
-
-impl Drop for SmallDisk {
-    fn drop(&mut self) {
-        let _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
-    }
-}
-
 #[test]
 fn a_disk_bomb_ends_at_the_hosts_reserve_and_another_run_goes_on() {
     if !rustix::process::geteuid().is_root() {
@@ -182,7 +158,7 @@ fn a_disk_bomb_ends_at_the_hosts_reserve_and_another_run_goes_on() {
     }
     let desk = Desk::with_capsule();
     let cache = Cache::of(&desk);
-    let _disk = SmallDisk::mount(cache.0.clone());
+    let _disk = SmallDisk::mount(cache.0.clone(), "1g");
     let innocent = desk.puppet_command(
         "hard",
         json!([exec(WAIT), exec("head -c 9M /dev/zero > file")]),

@@ -7,6 +7,7 @@ pub mod nats;
 pub mod provider;
 mod ran;
 mod site;
+mod small_disk;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -15,6 +16,7 @@ pub use capsule::{ANSWER, CAPSULE, QUESTION};
 pub use desk::{Desk, Running};
 pub use ran::{Ran, Transcript};
 pub use site::{Certificate, Site};
+pub use small_disk::SmallDisk;
 
 pub const PROCTOR: &str = env!("CARGO_BIN_EXE_proctor-under-test");
 

@@ -41,18 +41,32 @@ impl Site {
     /// The same, under the name `localhost`.
     pub fn named(text: &'static str, tls: Option<&Certificate>) -> Self {
         let pages = Arc::new(move |_: &str| Some(text.into()));
-        Self::start(Ipv4Addr::LOCALHOST, "localhost", tls, pages)
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        Self::start(listener, "localhost", tls, pages)
+    }
+
+    /// The same, on HTTP's own port of some loopback address. None if this user may not bind it.
+    pub fn on_port_80(text: &'static str) -> Option<Self> {
+        let address = Ipv4Addr::new(127, 80, rand::random(), rand::random());
+        let listener = TcpListener::bind((address, 80)).ok()?;
+        let pages = Arc::new(move |_: &str| Some(text.into()));
+        Some(Self::start(listener, &address.to_string(), None, pages))
     }
 
     pub fn serving(
         tls: Option<&Certificate>,
         pages: impl Fn(&str) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Self {
-        Self::start(ADDRESS, &ADDRESS.to_string(), tls, Arc::new(pages))
+        let listener = TcpListener::bind((ADDRESS, 0)).unwrap();
+        Self::start(listener, &ADDRESS.to_string(), tls, Arc::new(pages))
     }
 
-    fn start(address: Ipv4Addr, name: &str, tls: Option<&Certificate>, pages: Arc<Pages>) -> Self {
-        let listener = TcpListener::bind((address, 0)).unwrap();
+    fn start(
+        listener: TcpListener,
+        name: &str,
+        tls: Option<&Certificate>,
+        pages: Arc<Pages>,
+    ) -> Self {
         let endpoint = format!("{name}:{}", listener.local_addr().unwrap().port());
         let url = format!("http{}://{endpoint}", tls.map_or("", |_| "s"));
         let (log, tls) = (Arc::<Mutex<Log>>::default(), tls.map(|c| c.config.clone()));
