@@ -13,7 +13,8 @@ use crate::support::{Certificate, Desk, Site, Transcript};
 /// Runs commands at hard with no flags. Each must succeed, with no connection refused.
 #[track_caller]
 fn install(commands: &[&str]) -> Transcript {
-    let transcript = run(&Desk::with_capsule(), "hard", commands, &[], &[]).transcript();
+    let desk = Desk::with_capsule();
+    let transcript = run(&desk, "hard", commands, &[], &[]).transcript();
     assert_all_succeeded(&transcript);
     let connections = transcript.results("connect");
     assert!(connections.iter().any(|result| result["ok"] == "done"));
@@ -59,7 +60,8 @@ fn the_default_images_list_has_rs_repositories_and_refuses_another_host() {
         r#"Rscript -e 'cat(getOption("repos"), tools:::.get_repositories()["BioCsoft", "URL"])'"#,
         &format!("curl -s {}", other.url),
     ];
-    let ran = run(&Desk::with_capsule(), "hard", &commands, &[], &[]);
+    let desk = Desk::with_capsule();
+    let ran = run(&desk, "hard", &commands, &[], &[]);
     let transcript = ran.transcript();
     assert!(transcript.stdouts()[1].contains("reaches only the image's package registries"));
     assert_eq!(other.connections(), 0);

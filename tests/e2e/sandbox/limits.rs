@@ -5,7 +5,7 @@ use std::fs;
 use serde_json::json;
 
 use super::{Cache, IMAGE, WAIT, exec, perform, right_report, steps};
-use crate::support::{SmallDisk, Desk, Ran, Running};
+use crate::support::{Desk, Ran, Running, SmallDisk};
 
 #[test]
 fn a_fork_bomb_meets_the_limit_and_the_shell_goes_on() {
