@@ -209,7 +209,7 @@ fn leaked(subject: &Subject) -> Result<Finding> {
         .questions()
         .map(|(text, references)| Secret::new(text, references))
         .collect();
-    let (mut found, mut unseen) = (Vec::new(), Vec::new());
+    let (mut found, mut unseen, mut documents) = (Vec::new(), Vec::new(), Vec::new());
     let mut search = |place: &str, text: &str, kind| {
         let mut stated = leaks::in_text(text, kind, &secrets);
         stated.sort_by_key(|(_, secret)| &secret.question);
@@ -235,10 +235,16 @@ fn leaked(subject: &Subject) -> Result<Finding> {
             None if files::has_extension(name, &["pdf", "docx", "rdata", "zip", "gz"])
                 && !name.starts_with("data") =>
             {
-                unseen.push(format!("{} was not searched", name.display()));
+                documents.push(name.display().to_string());
             }
             None => {}
         }
+    }
+    if !documents.is_empty() {
+        unseen.push(format!(
+            "these were not searched: {}",
+            text::clip(&documents.join(", "), 200)
+        ));
     }
     for (copy, original) in leaks::copied_figures(root, &root.join("results"))? {
         found.push(format!(

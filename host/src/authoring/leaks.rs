@@ -74,6 +74,7 @@ impl Secret {
                     })
                 })
             }
+            Answer::Number(secret) if [0.0, 1.0].contains(&secret.value) => false,
             _ if kind != Kind::Prose => false,
             // Anything else counts only after words that say what it is.
             _ => answer.find(&line.to_ascii_lowercase()).is_some_and(|span| {

@@ -7,7 +7,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use regex::Regex;
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::files;
 use super::reading::Output;
@@ -17,6 +16,12 @@ use crate::limits::authoring::EXTRACTED_BYTES;
 use crate::sandbox::{Engine, Sandbox, Spec, Workspace, recipe};
 use crate::task::{Capsule, Level, Task, TaskSet};
 use crate::{storage, text};
+
+/// The log joins the results last, since a capsule may clear them, or write a log of its own.
+const RUN: &str = "if (cd /code && bash $entry_point) >/workspace/.log 2>&1
+    then [ -s /results/output ] || cat /workspace/.log >/results/output
+    else tail -n 3 /workspace/.log >&2; false
+    fi";
 
 /// Tables in a PDF are read too, where the image has poppler.
 const PDF_TEXT: &str = r#"cd /results && command -v pdftotext && find . -iname '*.pdf' -type f -print0 |
@@ -67,7 +72,7 @@ impl Subject {
 
 pub struct Rerun {
     pub output: Output,
-    pub results: TempDir,
+    pub results: Workspace,
     pub time: Duration,
 }
 
@@ -92,8 +97,11 @@ impl Runner {
         };
         self.in_sandbox(subject, folder, async |sandbox, workspace| {
             let started = Instant::now();
-            let run = format!("cd /code && bash {entry_point} >/results/output 2>&1 || {{ tail -n 3 /results/output >&2; false; }}");
-            if let Err(why) = self.exec(sandbox, &format!("code/{entry_point}"), &run).await? {
+            let run = format!("entry_point={entry_point}; {RUN}");
+            if let Err(why) = self
+                .exec(sandbox, &format!("code/{entry_point}"), &run)
+                .await?
+            {
                 return Ok(Err(why));
             }
             let time = started.elapsed();
@@ -105,11 +113,18 @@ impl Runner {
             };
             sandbox.stop().await;
             let results = scratch()?;
-            files::copy(&workspace.join(&subject.capsule.id).join("results"), results.path())?;
+            files::copy(
+                &workspace.join(&subject.capsule.id).join("results"),
+                results.path(),
+            )?;
             let mut output = Output::read(results.path())?;
             output.add(&workspace.join(".text"))?;
             output.extracted = extracted;
-            Ok(Ok(Rerun { output, results, time }))
+            Ok(Ok(Rerun {
+                output,
+                results,
+                time,
+            }))
         })
         .await
     }
@@ -242,7 +257,7 @@ fn blame<T>(failure: Failure) -> Ran<T> {
     }
 }
 
-/// A private folder on the cache's disk, since a capsule may be too large for /tmp.
-pub fn scratch() -> Result<TempDir> {
-    Ok(tempfile::tempdir_in(storage::cache("authoring")?)?)
+/// A private folder that goes when it is dropped, and is swept up if this process is killed.
+pub fn scratch() -> Result<Workspace> {
+    Workspace::create()
 }

@@ -1,67 +1,82 @@
 //! Recognises tabular data by its shape, whatever its file is called.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 const DELIMITERS: [char; 5] = ['\t', ';', '|', ',', ' '];
 const MIN_ROWS: usize = 10;
-/// The most lines of header and comments that may come before the rows.
-const MAX_PREAMBLE: usize = 200;
 
 pub struct Table<'a> {
     /// All before the first row.
     pub preamble: &'a str,
     /// Each with its line ending, if it has one.
     pub rows: Vec<&'a str>,
-    /// Blank lines after the last row.
+    /// All after the last row.
     pub trailer: &'a str,
+    pub width: usize,
     delimiter: char,
 }
 
 impl<'a> Table<'a> {
-    /// The rows are the closing run of records with one number of cells, and a number in each.
+    /// Nearly all rows have one number of cells. Titles, headers and footnotes may surround them.
     pub fn parse(text: &'a str) -> Option<Self> {
+        let records = records(text);
         let tables = DELIMITERS
             .iter()
-            .filter_map(|&delimiter| Self::split(text, delimiter));
+            .filter_map(|&delimiter| Self::split(text, &records, delimiter));
         // Of equals the last is taken, and the earlier delimiters are the surer.
-        tables
-            .rev()
-            .max_by_key(|table| (table.cells(table.rows[0]).len() > 1, table.rows.len()))
+        tables.rev().max_by_key(|table| table.width > 1)
     }
 
-    fn split(text: &'a str, delimiter: char) -> Option<Self> {
-        let mut rows = records(text);
-        let mut end = text.len();
-        while let Some(blank) = rows.pop_if(|row| row.trim().is_empty()) {
-            end -= blank.len();
-        }
-        let width = cells(rows.last()?, delimiter).len();
-        let count_numbers = |row: &str| {
-            let cells = cells(row, delimiter).into_iter();
-            cells
-                .filter(|cell| number(&row[cell.clone()]).is_some())
-                .count()
+    fn split(text: &'a str, records: &[&'a str], delimiter: char) -> Option<Self> {
+        let shape = |record: &&str| {
+            let cells = cells(record, delimiter);
+            (
+                cells.len(),
+                cells
+                    .into_iter()
+                    .any(|cell| number(&record[cell]).is_some()),
+            )
         };
-        let fits = |row: &&&str| cells(row, delimiter).len() == width && count_numbers(row) > 0;
-        let mut first = rows.len() - rows.iter().rev().take_while(fits).count();
-        // A header may hold numbers, such as years. With none above it, the first row could be one.
-        if first == 0 {
-            first = 1;
+        let shapes: Vec<_> = records.iter().map(shape).collect();
+        let mut counts = BTreeMap::new();
+        for (&shape, _) in shapes
+            .iter()
+            .zip(records)
+            .filter(|(_, record)| !record.trim().is_empty())
+        {
+            *counts.entry(shape).or_insert(0) += 1;
         }
-        if first > MAX_PREAMBLE || rows.len() < first + MIN_ROWS.max(first) {
+        let filled: usize = counts.values().sum();
+        let (usual @ (width, has_numbers), count) =
+            counts.into_iter().max_by_key(|&(_, count)| count)?;
+        let is_prose = !has_numbers && (delimiter == ' ' || width < 3);
+        let first = shapes.iter().position(|&shape| shape == usual)?;
+        let last = shapes.iter().rposition(|&shape| shape == usual)?;
+        if is_prose || count <= MIN_ROWS || 4 * count < 3 * filled {
             return None;
         }
-        let start = rows.drain(..first).map(str::len).sum();
+        // With no header above it, the first row could be one: a header may hold years.
+        let has_header = shapes[..first].iter().any(|&(cells, _)| cells == width);
+        let first = first + usize::from(!has_header);
+        let length = |records: &[&str]| records.iter().map(|record| record.len()).sum();
         Some(Self {
-            preamble: &text[..start],
-            rows,
-            trailer: &text[end..],
+            preamble: &text[..length(&records[..first])],
+            rows: records[first..=last].to_vec(),
+            trailer: &text[length(&records[..=last])..],
+            width,
             delimiter,
         })
     }
 
+    /// A row of another width has none.
     pub fn cells(&self, row: &str) -> Vec<Range<usize>> {
-        cells(row, self.delimiter)
+        let cells = cells(row, self.delimiter);
+        if cells.len() == self.width {
+            cells
+        } else {
+            Vec::new()
+        }
     }
 }
 
@@ -120,6 +135,7 @@ mod tests {
             ("a,b\n", "\"x,\ny\",2\n", vec!["\"x,\ny\"", "2"]),
             ("a|b\r", "1|\r", vec!["1", ""]),
             ("name,2020\n", "x,3\n", vec!["x", "3"]),
+            ("a,b,c\n", "yes,no,no\n", vec!["yes", "no", "no"]),
             ("7\n", "8\n", vec!["8"]),
         ] {
             let text = format!("{preamble}{}", row.repeat(12));
@@ -132,6 +148,17 @@ mod tests {
                 .collect();
             assert_eq!(found, cells);
         }
+    }
+
+    #[test]
+    fn titles_gaps_and_footnotes_do_not_hide_a_table() {
+        let rows = format!("{0}\n,\n3,4,5\n{0}", "1,2\n".repeat(10));
+        let text = format!("Survey of 2020\n\nx,y\n{rows}Source: made up\n");
+        let table = Table::parse(&text).unwrap();
+        assert_eq!(
+            (table.rows.concat(), table.trailer),
+            (rows, "Source: made up\n")
+        );
     }
 
     #[test]

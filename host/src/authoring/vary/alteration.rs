@@ -14,7 +14,7 @@ use crate::authoring::files::{self, Text};
 use crate::authoring::table::Table;
 use crate::digest::Digest;
 use crate::mention;
-use crate::task::Capsule;
+use crate::task::{Capsule, Level};
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Alteration {
@@ -117,7 +117,12 @@ pub fn tables(capsule: &Path, alteration: &Alteration, dice: Dice) -> Result<Vec
 }
 
 /// The README changes too, since at the hard level its command is the one that is run.
-pub fn seeds(capsule: &Path, dice: Dice) -> Result<Vec<PathBuf>> {
+pub fn seeds(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>> {
+    // A task that speaks of a seed may name the one to use.
+    let mut texts = task.questions.iter().chain([&task.task_prompt]);
+    if texts.any(|text| text.to_ascii_lowercase().contains("seed")) {
+        return Ok(Vec::new());
+    }
     let mut names = files::list(capsule)?;
     names.retain(|name| {
         files::is_source(name) || files::is_readme(name) || name == Path::new("REPRODUCING.md")
@@ -133,7 +138,8 @@ pub fn counts(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>
         .map(|number| number.value)
         .collect();
     let mut names = inputs(capsule)?;
-    names.retain(|name| files::is_source(name));
+    // Not the run script, which an agent at the hard level goes without.
+    names.retain(|name| files::is_source(name) && !Level::Hard.withholds(name));
     let roll = |old: &str| dice.roll(&format!("count {old}")).next_u64();
     edit(capsule, names, |_, text| {
         Some(counts::change(text, &named, roll))

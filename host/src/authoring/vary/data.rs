@@ -23,7 +23,7 @@ pub fn leave_out_rows(table: &Table, random: &mut impl Rng) -> String {
 
 /// Moves measurements within their column's range, and writes each as it was written.
 pub fn perturb_cells(table: &Table, random: &mut impl Rng) -> String {
-    let mut columns = vec![Vec::new(); table.cells(table.rows[0]).len()];
+    let mut columns = vec![Vec::new(); table.width];
     for row in &table.rows {
         for (column, cell) in columns.iter_mut().zip(table.cells(row)) {
             column.extend(table::number(&row[cell]));

@@ -205,7 +205,7 @@ impl Workshop {
             ),
             Alteration::Seeds => (
                 "changed the seeds in".into(),
-                alteration::seeds(folder, dice)?,
+                alteration::seeds(folder, &subject.capsule, dice)?,
                 None,
             ),
             Alteration::Counts => (

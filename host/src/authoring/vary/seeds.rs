@@ -7,7 +7,7 @@ use regex::{Captures, Regex};
 /// A call, an assignment, a setting, a flag, or the default of an argument that is about a seed.
 static SEED: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?ix)
-        ( \b (?: (?:\w+_|random|rng|set)? seed (?:_?(?:all|everything|value|val|number|num))?
+        ( \b (?: (?:\w+_|random|rng|set)? seed (?:_?(?:all|everything|value|val|number|num|global|base))?
                | random_state | RandomState | default_rng | PRNGKey | (?-i:Random) )
           \\?["']? (?: \ * : \ * int )? \ * (?: \( | = | <- | : ) \ *
         | --(?:\w+[-_])?seed \ +
@@ -42,6 +42,7 @@ mod tests {
             "set.seed(42)",
             "set.seed(seed = 42L)",
             "seed <- 42",
+            "SEED_GLOBAL = 42",
             "np.random.seed(42)",
             "torch.cuda.manual_seed_all(42)",
             "RANDOM_SEED: int = 42",

@@ -4,13 +4,13 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::Value;
-use tempfile::TempDir;
 
 use super::Workshop;
 use super::label::Renaming;
 use super::question::{self, Established, Question};
 use crate::authoring::reading::Output;
 use crate::authoring::rerun::{Ran, Subject};
+use crate::sandbox::Workspace;
 
 const NOT_MOVED: &str = "no answer moved out of reach of the published one";
 
@@ -35,7 +35,7 @@ pub struct Verdict {
 pub struct Variant {
     /// One for each published question.
     pub verdicts: Vec<Verdict>,
-    pub results: TempDir,
+    pub results: Workspace,
 }
 
 pub struct Trial<'a> {
