@@ -1,4 +1,4 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2016,SC2043
 # The persistent shell's loop. At each line on stdin it runs the command that waits in a file, saves
 # its own state, and writes the command's number and exit code to stdout.
 #

@@ -44,6 +44,16 @@ impl Space {
             reserve: DISK_RESERVE_BYTES.min(stats.f_blocks.saturating_mul(stats.f_frsize) / 5),
         })
     }
+
+    /// Whether the reserve is broken into, by an attempt that holds enough to be blamed.
+    pub fn is_short_because_of(self, used: u64) -> bool {
+        self.free < self.reserve && used >= self.reserve / 8
+    }
+
+    pub fn filled(self) -> Stop {
+        let reserve = text::size(self.reserve);
+        Stop::ResourceLimit(format!("it left the host's disk less than {reserve} free"))
+    }
 }
 
 impl Sandbox {
@@ -99,7 +109,7 @@ impl Sandbox {
                 ));
             };
             if used > limit {
-                return over_disk_limit(limit);
+                return over_limit(limit);
             }
             headroom = limit - used;
             // An attempt that stays just under its limit must not keep the host measuring.
@@ -134,12 +144,9 @@ impl Sandbox {
             }
 
             let free = free_space(disk);
-            let filled = || {
-                let reserve = text::size(reserve);
-                Stop::ResourceLimit(format!("it left the host's disk less than {reserve} free"))
-            };
-            if free < reserve && used >= reserve / 8 {
-                return filled();
+            let space = Space { free, reserve };
+            if space.is_short_because_of(used) {
+                return space.filled();
             }
             if free < floor {
                 // What no measurement finds, such as a deleted file that is mapped, goes with its process.
@@ -147,7 +154,7 @@ impl Sandbox {
                 self.kill_sibling().await;
                 sleep(GRACE).await;
                 return match free_space(disk) >= floor {
-                    true => filled(),
+                    true => space.filled(),
                     false => Stop::Abort(format!(
                         "only {} is free on the disk of {}: make room, then resume the run",
                         text::size(free),
@@ -192,7 +199,7 @@ impl Sandbox {
     }
 }
 
-pub fn over_disk_limit(limit: u64) -> Stop {
+pub fn over_limit(limit: u64) -> Stop {
     let limit = text::size(limit);
     Stop::ResourceLimit(format!("it used more than {limit} of disk (--disk)"))
 }

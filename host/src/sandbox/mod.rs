@@ -11,13 +11,15 @@ pub mod recipe;
 mod session;
 mod sibling;
 mod slot;
+mod socket;
 mod tree;
 mod workspace;
 
 pub use container::Spec;
-pub use disk::{Space, over_disk_limit};
+pub use disk::Space;
 pub use engine::Engine;
 pub use session::Sandbox;
 pub use sibling::Client;
 pub use slot::{sweep, sweep_folder, sweep_orphans};
+pub use socket::listen;
 pub use workspace::{Workspace, relative_path};

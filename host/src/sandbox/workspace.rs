@@ -2,8 +2,6 @@
 
 use std::fs;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,10 +11,10 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 use tokio::net::UnixListener;
 
-use super::disk::Space;
+use super::disk::{self, Space};
 use super::protocol::{BROKER, BROKER_SOCKET, CAPSULE_FOLDERS, WORKSPACE};
 use super::slot::Slot;
-use crate::failure::CallError;
+use crate::failure::{CallError, Stop};
 use crate::limits::sandbox::{ENTRY_BYTES, FILE_BYTES, FOLDER_ENTRIES, PATH_BYTES};
 use crate::transcript::{Entry, EntryKind};
 use crate::{storage, text};
@@ -68,12 +66,7 @@ impl Workspace {
     /// The socket that the container's `docker` calls, and the entry for `Spec::mounts` that shows it.
     pub fn listen_for_docker(&self) -> io::Result<(UnixListener, (PathBuf, String))> {
         let folder = self.slot.make_folder("broker", 0o755)?;
-        // By way of a descriptor, since a socket's own path can be no longer than 107 bytes.
-        let handle = fs::File::open(&folder)?;
-        let path = format!("/proc/self/fd/{}/{BROKER_SOCKET}", handle.as_raw_fd());
-        let _ = fs::remove_file(&path);
-        let listener = UnixListener::bind(&path)?;
-        fs::set_permissions(&path, fs::Permissions::from_mode(0o666))?;
+        let listener = super::listen(&folder, BROKER_SOCKET)?;
         Ok((listener, (folder, BROKER.into())))
     }
 
@@ -98,10 +91,6 @@ impl Workspace {
             let limit = text::size(FILE_BYTES);
             return Err(CallError::Invalid(format!("one write is at most {limit}")));
         }
-        // A report can still be written when the disk is down to its reserve, but little else.
-        if Space::of(&self.path).is_some_and(|space| space.free < space.reserve / 4 + 64 * size) {
-            return Err(CallError::Exhausted("the disk is nearly full".into()));
-        }
         let contents = contents.to_vec();
         let write = move |root: &Dir, path: &Path| {
             let open = || open_regular(root, path, OpenOptions::new().write(true).create(true));
@@ -115,16 +104,21 @@ impl Workspace {
             let replaced = file.metadata()?.len();
             file.set_len(0)?;
             file.write_all(&contents)?;
-            Ok(size.saturating_sub(replaced) + folders * ENTRY_BYTES)
+            Ok(size.max(ENTRY_BYTES).saturating_sub(replaced) + folders * ENTRY_BYTES)
         };
         let added = self.access(path, write).await?;
         self.added_bytes.fetch_add(added, Ordering::Relaxed);
         Ok(())
     }
 
-    /// How much `write` has made the workspace grow.
-    pub fn added_bytes(&self) -> u64 {
-        self.added_bytes.load(Ordering::Relaxed)
+    /// Whether `write` alone has used too much of the disk. It needs no container, so no guard watches it.
+    pub fn check_written(&self, limit: u64) -> Result<(), Stop> {
+        let added = self.added_bytes.load(Ordering::Relaxed);
+        match Space::of(&self.path) {
+            _ if added > limit => Err(disk::over_limit(limit)),
+            Some(space) if space.is_short_because_of(added) => Err(space.filled()),
+            _ => Ok(()),
+        }
     }
 
     /// Lists a folder, sorted by name.

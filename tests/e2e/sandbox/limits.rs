@@ -189,3 +189,19 @@ with open(\"big\", \"wb\") as file:
     assert_eq!(innocent.attempt()["ending"], "finished");
     assert_eq!(innocent.transcript().outputs()[1]["exit_code"], 0);
 }
+
+#[test]
+fn writes_with_no_container_end_at_the_hosts_reserve_too() {
+    if !rustix::process::geteuid().is_root() {
+        return eprintln!("skipped: only root can mount a small disk");
+    }
+    let desk = Desk::with_capsule();
+    let cache = Cache::of(&desk);
+    let _disk = SmallDisk::mount(cache.0.clone(), "40m");
+    let write =
+        |name: u32| json!({"write": name.to_string(), "text": {"of": "x", "times": 1 << 20}});
+    let command = desk.puppet_command("easy", (0..50).map(write).collect(), &[]);
+    let ran = Ran::of(&mut cache.used_by(command)).ok();
+    assert_eq!(ran.attempt()["ending"], "resource-limit");
+    assert!((20..=33).contains(&ran.transcript().results("write").len()));
+}

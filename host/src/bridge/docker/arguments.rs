@@ -301,7 +301,6 @@ fn refusal(name: &str) -> CallError {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -355,11 +354,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config {
-            rng_seed: RngSeed::Fixed(4),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(super::super::seeded())]
 
         #[test]
         fn no_arguments_panic_or_put_escapes_in_a_refusal(

@@ -201,3 +201,12 @@ impl Broker {
         })
     }
 }
+
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        rng_seed: proptest::test_runner::RngSeed::Fixed(4),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

@@ -64,7 +64,6 @@ fn simplify(path: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::{Config, RngSeed};
 
     use super::*;
 
@@ -95,11 +94,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(Config {
-            rng_seed: RngSeed::Fixed(4),
-            failure_persistence: None,
-            ..Config::default()
-        })]
+        #![proptest_config(super::super::seeded())]
 
         #[test]
         fn no_source_is_absolute_or_climbs(

@@ -1,10 +1,7 @@
 //! The gateway's socket. All that comes through it is hostile.
 
 use std::convert::Infallible;
-use std::fs::{File, Permissions};
 use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -27,7 +24,7 @@ use crate::bridge::ModelAccess;
 use crate::failure::{CallError, Failure};
 use crate::limits::model::{GATEWAY_BODY_BYTES, GATEWAY_BODY_TIME, GATEWAY_CONNECTIONS};
 use crate::model::ModelConfig;
-use crate::text;
+use crate::{sandbox, text};
 
 /// Where the supervisor forwards the socket to, in the container.
 const ADDRESS: &str = "http://127.0.0.1:3129";
@@ -60,11 +57,7 @@ pub fn serve(
     access: Arc<ModelAccess>,
     config: Option<&ModelConfig>,
 ) -> io::Result<impl Future<Output = Infallible> + use<>> {
-    // A socket's path has at most 107 bytes, so go by way of the open folder.
-    let open = File::open(folder)?;
-    let listener = UnixListener::bind(format!("/proc/self/fd/{}/{SOCKET}", open.as_raw_fd()))?;
-    // Any user of the container may call. The folder above keeps the host's users out.
-    std::fs::set_permissions(folder.join(SOCKET), Permissions::from_mode(0o666))?;
+    let listener = sandbox::listen(folder, SOCKET)?;
     let gateway = Gateway::new(access, model_name(config).to_owned());
     let (jobs, queue) = mpsc::channel(1);
     Ok(async { tokio::join!(accept(listener, jobs), work(gateway, queue)).0 })

@@ -1,11 +1,6 @@
 //! Serves one attempt's `proxy.sock`. Every connection onward passes the gate.
 
 use std::convert::Infallible;
-use std::fs::{self, File, Permissions};
-use std::io;
-use std::os::fd::AsRawFd;
-use std::os::unix::fs::PermissionsExt;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -32,7 +27,7 @@ use super::{environment, hello};
 use crate::bridge::Gate;
 use crate::failure::{CallError, Stop};
 use crate::limits::network::{ACCEPT_PAUSE, CONNECTIONS, HEAD_BYTES, HELLO_TIME};
-use crate::sandbox::{Sandbox, Spec, Workspace};
+use crate::sandbox::{Sandbox, Spec, Workspace, listen};
 
 type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
 
@@ -53,7 +48,7 @@ impl Proxy {
         let mut prepare = || {
             let sockets = workspace.sockets()?;
             (spec.environment).extend(environment::prepare(&sockets, &admission.hosts())?);
-            listen(spec.sockets.insert(sockets))
+            listen(spec.sockets.insert(sockets), "proxy.sock")
         };
         let listener =
             prepare().map_err(|e| Stop::Abort(format!("cannot start the proxy: {e}")))?;
@@ -82,17 +77,6 @@ impl Proxy {
         self.porter.tasks.close();
         self.porter.tasks.wait().await;
     }
-}
-
-fn listen(folder: &Path) -> io::Result<UnixListener> {
-    // A socket's path has at most 107 bytes, and the cache may lie deeper than that.
-    let folder = File::open(folder)?;
-    let path = format!("/proc/self/fd/{}/proxy.sock", folder.as_raw_fd());
-    // An earlier start of the container may have failed.
-    let _ = fs::remove_file(&path);
-    let listener = UnixListener::bind(&path)?;
-    fs::set_permissions(&path, Permissions::from_mode(0o666))?;
-    Ok(listener)
 }
 
 async fn accept(listener: UnixListener, porter: Arc<Porter>) {
