@@ -97,6 +97,10 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
     let mut archive = tar::Archive::new(archive.take(AGENT_FILES_BYTES));
     for (count, entry) in (1..).zip(archive.entries()?) {
         let mut entry = entry?;
+        // `git archive` begins with one, for the commit's id.
+        if entry.header().entry_type().is_pax_global_extensions() {
+            continue;
+        }
         let path = entry.path()?.into_owned();
         let parts = path.components().filter(|part| *part != Component::CurDir);
         let name: PathBuf = parts.collect();

@@ -13,7 +13,11 @@ fn look(browser: &Browser, name: &str) {
     for (size, device) in [(PHONE, "phone"), (DESKTOP, "desktop")] {
         browser.resize(size);
         browser.screenshot(&format!("board-{name}-{device}"));
-        assert!(!browser.overflows(), "{name} on a {device}");
+        let is_cut = "[...document.querySelectorAll('.entries')].some(table => table.offsetWidth > table.parentNode.offsetWidth)";
+        assert!(
+            !browser.overflows() && browser.eval(is_cut) == false,
+            "{name} on a {device}"
+        );
     }
     let planted = "document.querySelectorAll('main script, main img, #planted').length";
     assert_eq!(
@@ -39,7 +43,7 @@ fn an_agent_is_uploaded_and_ranked_and_its_html_stays_text() {
     let browser = Browser::start(Some(&server.url));
     browser.open(&server.url);
     browser.follow("Four capsules");
-    browser.follow("Submit an agent");
+    browser.click("a[href$=submit]");
     let send = |token: &str| {
         browser.type_into("[name=token]", token);
         browser.type_into("[name=agent]", file.to_str().unwrap());

@@ -245,6 +245,13 @@ fn a_bundle_runs_under_the_agent_command_as_a_folder_or_as_an_archive() {
         Vec::new(),
         Default::default(),
     ));
+    // As `git archive` begins.
+    let mut header = tar::Header::new_ustar();
+    header.set_entry_type(tar::EntryType::XGlobalHeader);
+    header.set_size(13);
+    archive
+        .append_data(&mut header, "pax_global_header", &b"13 comment=0\n"[..])
+        .unwrap();
     archive
         .append_dir_all("my-agent", desk.path("my-agent"))
         .unwrap();

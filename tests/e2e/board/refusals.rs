@@ -64,6 +64,7 @@ fn an_upload_that_could_not_run_is_refused_with_the_cause() {
             422,
             "unpacks to more than 4 MiB",
         ),
+        (b"PK\x03\x04".to_vec(), 422, "it is a zip archive"),
         (vec![0x1f, 0x8b, 0, 0], 422, "not a sound tar archive"),
         (vec![0; 3 << 20], 413, "limit of 1 MiB"),
     ] {

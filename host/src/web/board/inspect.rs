@@ -37,6 +37,11 @@ pub async fn inspect(
     most_bytes: u64,
 ) -> Result<Upload, Problem> {
     let bytes = tokio::fs::read(file.path()).await?;
+    if bytes.starts_with(b"PK\x03\x04") {
+        return Err(refused(anyhow!(
+            "it is a zip archive; send a bundle as .tar or .tar.gz"
+        )));
+    }
     let is_gzip = bytes.starts_with(&[0x1f, 0x8b]);
     let is_tar = !bytes.starts_with(b"\0asm") && bytes.get(257..262) == Some(b"ustar");
     let (kind, digest) = if is_gzip || is_tar {

@@ -94,7 +94,7 @@ mod tests {
         ] {
             let header = (
                 "x-forwarded-for".parse().unwrap(),
-                forwarded.parse().unwrap(),
+                forwarded.as_bytes().try_into().unwrap(),
             );
             let headers = HeaderMap::from_iter([header]);
             let found = client(address(peer), &headers, &[address("192.0.2.100")]);

@@ -77,11 +77,11 @@ fn ranking_table(board: &Board, page: &Page<'_>) -> Markup {
     }
     let at = |entry: &Entry, level| Some(percent(entry.score.as_ref()?.levels.get(level)?.value));
     html! {
-        div.scroll { table {
+        div.scroll { table.entries {
             thead { tr {
                 th { "#" } th { "Agent" } th.number { "Accuracy" }
                 @for level in &levels { th.number.wide { (parts::capitalised(&level.to_string())) } }
-                th.number { "Cost" }
+                th.number title="Of the whole run" { "Cost" }
             } }
             tbody { @for entry in &page.entries { tr {
                 td { (entry.rank.unwrap_or_default()) }
@@ -135,7 +135,7 @@ pub async fn submissions(
 
 fn submissions_table(page: &Page<'_>) -> Markup {
     html! {
-        div.scroll { table {
+        div.scroll { table.entries {
             thead { tr {
                 th.wide { "Id" } th { "Agent" } th.wide { "Submitted" } th { "Status" }
                 th.number { "Accuracy" } th.number.wide { "Cost" }

@@ -19,8 +19,8 @@ pub enum Tab {
 pub fn heading(board: &Board, shown: Tab) -> Markup {
     let tabs = [
         (Tab::Ranking, "", "Ranking"),
-        (Tab::Submissions, "/submissions", "All submissions"),
-        (Tab::Submit, "/submit", "Submit an agent"),
+        (Tab::Submissions, "/submissions", "Submissions"),
+        (Tab::Submit, "/submit", "Submit"),
     ];
     html! {
         h1 { (board.title) " " (labels(board)) }
@@ -73,7 +73,7 @@ pub fn rules(board: &Board) -> Markup {
     };
     let mut facts = Vec::new();
     if !board.is_private() {
-        let tasks = format!("{} of {}", board.tasks.len(), config.tasks.source);
+        let tasks = format!("{} from {}", board.tasks.len(), config.tasks.source);
         facts.push(("Tasks", tasks));
     }
     facts.extend([
@@ -153,7 +153,9 @@ pub fn accuracy(entry: &Entry) -> Markup {
 pub fn flags(entry: &Entry) -> Markup {
     html! {
         @if let Some(score) = &entry.score {
-            @for (flag, count) in &score.flags { span.badge.warn { (count) " " (flag) } " " }
+            @for (flag, count) in &score.flags {
+                span.badge.warn title="Attempts with this flag. It is a hint to read them." { (count) " " (flag) } " "
+            }
             @if score.unfinished > 0 {
                 span.badge.bad title="Through no fault of the agent's. They count as failed." {
                     (score.unfinished) " unfinished"

@@ -139,7 +139,7 @@ fn guidance(server: &Server, board: &Board) -> Markup {
         h3 { "What to send" }
         p {
             "A WebAssembly component, as " code { "proctor plugin build" } " makes, or a tar archive with "
-            "an executable " code { "run" } " at its top. It may have " (text::size(server.site.upload_bytes))
+            "an executable " code { "run" } " at its top, of up to " (text::size(server.site.upload_bytes))
             ". The operator issues tokens."
         }
         @if board.is_private() {
