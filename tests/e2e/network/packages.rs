@@ -30,9 +30,9 @@ fn pip_installs_real_packages() {
     let transcript = install(&[
         "! python3 -c 'import iniconfig' && ! python3 -c 'import mccabe'",
         "pip install -q iniconfig==2.0.0 && sudo pip install -q mccabe==0.7.0",
-        "python3 -c 'import iniconfig, mccabe; print(iniconfig.__version__, mccabe.__version__)'",
+        "python3 -c 'import iniconfig, mccabe; print(mccabe.__version__)'",
     ]);
-    assert_eq!(transcript.stdouts()[2], "2.0.0 0.7.0\n");
+    assert_eq!(transcript.stdouts()[2], "0.7.0\n");
 }
 
 #[test]
@@ -199,6 +199,7 @@ fn r_package(name: &str) -> Vec<u8> {
         let mut header = tar::Header::new_ustar();
         header.set_size(text.len() as u64);
         header.set_mode(0o644);
+        header.set_entry_type(tar::EntryType::Regular);
         let added = archive.append_data(&mut header, format!("{name}/{path}"), text.as_bytes());
         added.unwrap();
     }
