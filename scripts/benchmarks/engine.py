@@ -19,7 +19,9 @@ def connect() -> socket.socket:
 def call(method: str, path: str, body: object = None) -> Any:
     connection = http.client.HTTPConnection("engine")
     connection.sock = connect()
-    connection.request(method, path, body and json.dumps(body), {"Content-Type": "application/json"})
+    connection.request(
+        method, path, body and json.dumps(body), {"Content-Type": "application/json"}
+    )
     response = connection.getresponse()
     reply = response.read()
     if response.status >= 300:
@@ -52,7 +54,9 @@ def command_seconds(count: int) -> float:
     container = start()
     with connect() as stream:
         request = f"POST /containers/{container}/attach?stream=1&stdin=1&stdout=1 HTTP/1.1"
-        stream.sendall(f"{request}\r\nHost: engine\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n".encode())
+        stream.sendall(
+            f"{request}\r\nHost: engine\r\nConnection: Upgrade\r\nUpgrade: tcp\r\n\r\n".encode()
+        )
         stream.recv(4096)
         began = time.perf_counter()
         for _ in range(count):

@@ -23,11 +23,15 @@ class Measured:
     stdout: str
 
 
-def measure(command: Sequence[object], folder: Path, watch: Callable[[int], None] | None = None) -> Measured:
+def measure(
+    command: Sequence[object], folder: Path, watch: Callable[[int], None] | None = None
+) -> Measured:
     """Runs a command to its end. `watch` is given its process id every 50 ms."""
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+") as stderr:
         began = time.perf_counter()
-        process = subprocess.Popen([str(word) for word in command], cwd=folder, stdout=stdout, stderr=stderr)
+        process = subprocess.Popen(
+            [str(word) for word in command], cwd=folder, stdout=stdout, stderr=stderr
+        )
         while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
             if watch:
                 watch(process.pid)
@@ -38,7 +42,9 @@ def measure(command: Sequence[object], folder: Path, watch: Callable[[int], None
         stderr.seek(0)
         if process.returncode:
             raise SystemExit(f"{command} failed:\n{stderr.read()[-2000:]}")
-        return Measured(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, stdout.read())
+        return Measured(
+            seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, stdout.read()
+        )
 
 
 def median_of(count: int, sample: Callable[[], float]) -> float:
@@ -65,14 +71,20 @@ class Proctor:
 
     def run(self, *flags: object, watch: Callable[[int], None] | None = None) -> Measured:
         self.runs += 1
-        measured = measure([self.binary, "run", "--json", "--out", self.last_run, *flags], self.folder, watch)
+        measured = measure(
+            [self.binary, "run", "--json", "--out", self.last_run, *flags], self.folder, watch
+        )
         scores = json.loads(measured.stdout)
         endings = {attempt["ending"] for attempt in scores["attempts"]}
         if endings != {"finished"} or scores["summary"]["abandoned_tries"]:
-            raise SystemExit(f"not every attempt finished at its first try: {endings}, {scores['summary']}")
+            raise SystemExit(
+                f"not every attempt finished at its first try: {endings}, {scores['summary']}"
+            )
         return measured
 
-    def puppet(self, steps: list[Any], *flags: object, watch: Callable[[int], None] | None = None) -> Measured:
+    def puppet(
+        self, steps: list[Any], *flags: object, watch: Callable[[int], None] | None = None
+    ) -> Measured:
         """Runs a real component that makes these calls, at the hard level."""
         agent = ["--agent", PUPPET, "--agent-option", f"steps={json.dumps(steps)}"]
         return self.run("--tasks", "tasks.json", "--level", "hard", *agent, *flags, watch=watch)

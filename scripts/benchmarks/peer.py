@@ -36,7 +36,11 @@ def inspect_in(folder: Path) -> Work:
 
     def work(tasks: int, commands: int, at_once: int, watch: Watch | None) -> Measured:
         shutil.rmtree(folder / "logs", ignore_errors=True)
-        arguments = [f"-Tsamples={tasks}", f"-Tcount={commands}", f"-Tcompose={folder}/compose.yaml"]
+        arguments = [
+            f"-Tsamples={tasks}",
+            f"-Tcount={commands}",
+            f"-Tcompose={folder}/compose.yaml",
+        ]
         limits = [f"--max-samples={at_once}", f"--max-sandboxes={at_once}"]
         flags = ["--model=mockllm/model", "--display=plain", *arguments, *limits]
         measured = measure([inspect, "eval", "inspect_task.py", *flags], folder, watch)
@@ -63,7 +67,9 @@ def proctor_in(proctor: Proctor) -> Work:
 
 def one_more(seconds: Callable[[int], float], more: int) -> float:
     """What each unit adds, beyond the first."""
-    return (median_of(ROUNDS, lambda: seconds(1 + more)) - median_of(ROUNDS, lambda: seconds(1))) / more
+    return (
+        median_of(ROUNDS, lambda: seconds(1 + more)) - median_of(ROUNDS, lambda: seconds(1))
+    ) / more
 
 
 def processes() -> dict[int, tuple[int, str, float]]:
@@ -132,7 +138,7 @@ def main() -> None:
     ]
     print(f"Engine {engine.call('GET', '/version')['Version']}")
     print(f"{'':36}{'Proctor':>10}{'Inspect':>10}{'Ratio':>8}{'Floor':>10}")
-    for row, (name, proctor, inspect) in enumerate(zip(names, ours, theirs)):
+    for row, (name, proctor, inspect) in enumerate(zip(names, ours, theirs, strict=False)):
         bare = f"{floor[row]:10.2f}" if row < len(floor) else ""
         print(f"{name:36}{proctor:10.2f}{inspect:10.2f}{inspect / proctor:8.1f}{bare}")
 

@@ -20,7 +20,9 @@ from harness import Measured, Proctor, measure, median_of
 COMPLETION = json.dumps(
     {
         "model": "slow",
-        "choices": [{"message": {"role": "assistant", "content": "Go on."}, "finish_reason": "stop"}],
+        "choices": [
+            {"message": {"role": "assistant", "content": "Go on."}, "finish_reason": "stop"}
+        ],
         "usage": {"prompt_tokens": 100, "completion_tokens": 3},
     }
 ).encode()
@@ -32,7 +34,9 @@ def start_slow_model() -> str:
     async def answer(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         head = b"HTTP/1.1 200 OK\r\ncontent-type: application/json\r\ncontent-length: %d\r\n\r\n"
         with suppress(asyncio.IncompleteReadError, ConnectionError):
-            while length := re.search(rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n")):
+            while length := re.search(
+                rb"(?i)content-length: (\d+)", await reader.readuntil(b"\r\n\r\n")
+            ):
                 await reader.readexactly(int(length[1]))
                 await asyncio.sleep(1)
                 writer.write(head % len(COMPLETION) + COMPLETION)
@@ -45,7 +49,14 @@ def start_slow_model() -> str:
 
 
 def conversations(proctor: Proctor) -> str:
-    model = ["--model", "openai/slow", "--base-url", start_slow_model(), "--model-concurrency", 1000]
+    model = [
+        "--model",
+        "openai/slow",
+        "--base-url",
+        start_slow_model(),
+        "--model-concurrency",
+        1000,
+    ]
     run = proctor.puppet([{"converse": 20}], "--repeats", 1000, "--jobs", 1000, *model)
     calls = sum(attempt["model_calls"] for attempt in json.loads(run.stdout)["attempts"])
     return (
@@ -69,7 +80,9 @@ def one_container(proctor: Proctor) -> str:
     commands = [{"repeat": 3000, "steps": [{"exec": "true"}]}]
     one = median_of(5, lambda: proctor.puppet([{"exec": "true"}]).seconds)
     command = (median_of(3, lambda: proctor.puppet(commands).seconds) - one) / 2999
-    many = median_of(3, lambda: proctor.puppet([{"exec": "true"}], "--repeats", 21, "--jobs", 1).seconds)
+    many = median_of(
+        3, lambda: proctor.puppet([{"exec": "true"}], "--repeats", 21, "--jobs", 1).seconds
+    )
     floor = median_of(3, lambda: engine.container_seconds(20))
     return (
         f"One command: {1000 * command:.2f} ms. One attempt with one command: {1000 * one:.0f} ms as a whole process, "
@@ -98,7 +111,9 @@ def staging(proctor: Proctor) -> str:
         return seconds
 
     # In turns, since each leaves the filesystem slower for the next.
-    staged, copied = (sorted(times)[2] for times in zip(*((stage(), copy()) for _ in range(5))))
+    staged, copied = (
+        sorted(times)[2] for times in zip(*((stage(), copy()) for _ in range(5)), strict=True)
+    )
     shutil.rmtree(data)
     return (
         f"Staging 2 GB in 20,000 files: {staged:.2f} s from the start of the process, cp -a {copied:.2f} s; "
@@ -114,7 +129,10 @@ def growth(proctor: Proctor) -> str:
     }
 
     def compare(name: str, count: int, work: Callable[[int], Measured]) -> str:
-        few, many = median_of(3, lambda: work(count).seconds), median_of(3, lambda: work(10 * count).seconds)
+        few, many = (
+            median_of(3, lambda: work(count).seconds),
+            median_of(3, lambda: work(10 * count).seconds),
+        )
         return f"{count} {name}: {few:.2f} s; ten times as many: {many:.2f} s, {many / few:.1f} times as long"
 
     return "\n".join(compare(name, *work) for name, work in works.items())
@@ -122,7 +140,9 @@ def growth(proctor: Proctor) -> str:
 
 def replay(proctor: Proctor) -> str:
     run = proctor.run()
-    seconds = median_of(5, lambda: measure([proctor.binary, "replay", proctor.last_run], proctor.folder).seconds)
+    seconds = median_of(
+        5, lambda: measure([proctor.binary, "replay", proctor.last_run], proctor.folder).seconds
+    )
     return f"The demo's 18 attempts: {run.seconds:.1f} s; their replay: {seconds:.3f} s"
 
 
