@@ -17,6 +17,6 @@ fi
 if has Rscript; then
     Rscript -e 'cat(getOption("repos"), getOption("BioC_mirror"), sep = "\n")' \
         -e 'known <- tools:::.get_repositories()' \
-        -e 'cat(known$URL[startsWith(rownames(known), "BioC")], sep = "\n")'
+        -e 'cat(known[startsWith(rownames(known), "BioC"), "URL"], sep = "\n")'
 fi
 true
