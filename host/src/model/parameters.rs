@@ -114,7 +114,7 @@ impl<'a> Parameters<'a> {
 
     /// Changes what the provider complained of, if anything can be. Each call leaves less to change.
     pub fn give_way(&mut self, trouble: &Trouble) -> bool {
-        let complaint = trouble.message.to_lowercase();
+        let complaint = trouble.complaint();
         let says = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
         if trouble.kind == Kind::ContextFull {
             return says(LENGTH_WORDS) && self.shorten();

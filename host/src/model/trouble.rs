@@ -34,6 +34,8 @@ const CONTEXT_FULL: &[&str] = &[
     "context window",
     "context limit",
     "context size",
+    "maximum model length",
+    "maximum prompt length",
     "prompt is too long",
     "exceeds the maximum number of tokens",
     "request too large",
@@ -49,7 +51,17 @@ const ACCOUNT: &[&str] = &[
     "api key expired",
     "failed_precondition",
     "reached your specified",
+    "credit_balance_exhausted",
+    "usage_limit_exceeded",
+    "spend_limit",
+    "spending cap",
+    "credits are depleted",
+    // In the id of a daily quota of Gemini's, which comes with a delay of seconds all the same.
+    "perday",
 ];
+
+/// Parts of the codes with which Responses fails a request for what is in it.
+const REFUSED_CODES: &[&str] = &["invalid_prompt", "image", "policy"];
 
 impl Trouble {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
@@ -62,6 +74,13 @@ impl Trouble {
 
     pub fn is_unreachable(&self) -> bool {
         self.kind == Kind::Unreachable
+    }
+
+    /// In lower case and without links: OpenAI's refusal of a prompt links to its guide to reasoning.
+    pub fn complaint(&self) -> String {
+        let words = self.message.split_whitespace();
+        let words: Vec<&str> = words.filter(|word| !word.contains("://")).collect();
+        words.join(" ").to_lowercase()
     }
 
     pub fn of(error: genai::Error) -> Self {
@@ -89,8 +108,11 @@ impl Trouble {
 
     /// An error that came with status 200, as routers and OpenAI's Responses send them.
     pub fn of_body(body: &Value) -> Self {
-        let code = body["error"]["code"].as_u64();
-        let status = code.and_then(|code| code.try_into().ok()).unwrap_or(500);
+        let code = &body["error"]["code"];
+        let name = code.as_str().unwrap_or_default();
+        let is_refused = REFUSED_CODES.iter().any(|part| name.contains(part));
+        let status = code.as_u64().and_then(|code| u16::try_from(code).ok());
+        let status = status.unwrap_or(if is_refused { 400 } else { 500 });
         Self::of_status(status, &body.to_string(), &HeaderMap::new())
     }
 
@@ -108,9 +130,15 @@ impl Trouble {
         let json: Value = serde_json::from_str(body).unwrap_or_default();
         let places = ["/error/message", "/error", "/message", "/detail"];
         let message = places.iter().find_map(|at| json.pointer(at)?.as_str());
+        let mut message = format!("HTTP {status}: {}", message.unwrap_or(body));
+        // OpenAI may name the parameter at fault only here.
+        let parameter = json["error"]["param"].as_str();
+        if let Some(parameter) = parameter.filter(|name| !message.contains(*name)) {
+            message = format!("{message} ({parameter})");
+        }
         Self {
             kind,
-            message: format!("HTTP {status}: {}", message.unwrap_or(body)),
+            message,
             retry_after: retry_after(headers, &json),
         }
     }
@@ -135,7 +163,7 @@ fn retry_after(headers: &HeaderMap, body: &Value) -> Option<Duration> {
         .map(|milliseconds| milliseconds / 1000.0)
         .or_else(|| number(header("retry-after")?))
         .or_else(from_date)
-        .or_else(from_gemini)?;
+        .or_else(|| from_gemini().filter(|&seconds| seconds > 0.0))?;
     Duration::try_from_secs_f64(seconds.min(LONGEST_RETRY_AFTER.as_secs_f64())).ok()
 }
 
@@ -158,10 +186,49 @@ mod tests {
             (400, "API key not valid.", Kind::Account),
             (400, "exceeds the available context size", Kind::ContextFull),
             (400, "Invalid schema for function", Kind::Rejected),
+            (429, "credit_balance_exhausted", Kind::Account),
+            (429, "organization_usage_limit_exceeded", Kind::Account),
+            (429, "project_spend_limit_exceeded", Kind::Account),
+            (429, "enforced_spend_limit_reached", Kind::Account),
+            (429, "exceeded its monthly spending cap", Kind::Account),
+            (429, "prepayment credits are depleted", Kind::Account),
+            (429, "GenerateRequestsPerDayPerProject", Kind::Account),
+            (429, "GenerateRequestsPerMinutePerProject", Kind::Passing),
+            (429, "Please reduce the prompt length", Kind::Passing),
+            (400, "than the maximum model length", Kind::ContextFull),
+            (400, "maximum prompt length is 131072", Kind::ContextFull),
+            (500, "Context size has been exceeded.", Kind::ContextFull),
         ] {
             let trouble = Trouble::of_status(status, body, &HeaderMap::new());
             assert_eq!(trouble.kind, kind, "{body}");
         }
+    }
+
+    #[test]
+    fn a_failed_response_is_retried_only_if_the_request_was_not_the_cause() {
+        for (code, kind) in [
+            ("server_error", Kind::Passing),
+            ("rate_limit_exceeded", Kind::Passing),
+            ("invalid_prompt", Kind::Rejected),
+            ("bio_policy", Kind::Rejected),
+            ("image_too_small", Kind::Rejected),
+        ] {
+            let body = serde_json::json!({"error": {"code": code}});
+            assert_eq!(Trouble::of_body(&body).kind, kind, "{code}");
+        }
+    }
+
+    #[test]
+    fn a_complaint_has_the_parameter_at_fault_and_no_links() {
+        let complaint = |message: &str, parameter: Option<&str>| {
+            let body = serde_json::json!({"error": {"message": message, "param": parameter}});
+            Trouble::of_status(400, &body.to_string(), &HeaderMap::new()).complaint()
+        };
+        let flagged = complaint("Flagged: https://example.com/guides/reasoning", None);
+        assert_eq!(flagged, "http 400: flagged:");
+        let unnamed = complaint("No 'minimal'.", Some("reasoning.effort"));
+        assert_eq!(unnamed, "http 400: no 'minimal'. (reasoning.effort)");
+        assert_eq!(complaint("No seed.", Some("seed")), "http 400: no seed.");
     }
 
     #[test]
@@ -181,5 +248,7 @@ mod tests {
         let gemini = serde_json::json!({"error": {"details": [{}, {"retryDelay": "3.5s"}]}});
         let wait = retry_after(&HeaderMap::new(), &gemini);
         assert_eq!(wait, Some(Duration::from_millis(3500)));
+        let at_once = serde_json::json!({"error": {"details": [{"retryDelay": "0s"}]}});
+        assert_eq!(retry_after(&HeaderMap::new(), &at_once), None);
     }
 }
