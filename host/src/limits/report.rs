@@ -13,6 +13,9 @@ pub const STEPS_ON_PAGE: usize = 100;
 pub const ATTEMPTS_ON_PAGE: usize = 1000;
 /// Of a longer text, a page shows the start and the end.
 pub const SHOWN_TEXT_BYTES: usize = 32 * KIB as usize;
+/// Of all that one step sent, or received. A part counts as its text and `PART_BYTES` more.
+pub const SHOWN_PARTS_BYTES: usize = 128 * KIB as usize;
+pub const PART_BYTES: usize = 256;
 /// A larger file that an agent read or wrote is only named.
 pub const SHOWN_FILE_BYTES: u64 = MIB;
 pub const FIGURE_BYTES: u64 = 32 * MIB;

@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use maud::{Markup, html};
 
 use super::marks::{block, readable};
+use crate::limits::report::{PART_BYTES, SHOWN_PARTS_BYTES, SHOWN_TEXT_BYTES};
 use crate::report::format;
 use crate::report::steps::{Account, Deed, Figure, Part, Step, Tone};
 use crate::text;
@@ -73,6 +74,7 @@ impl StepWriter<'_> {
     }
 
     fn parts(&mut self, parts: &[Part]) -> Markup {
+        let (parts, rest) = parts.split_at(count_that_fit(parts));
         html! {
             @for part in parts {
                 @match part {
@@ -84,6 +86,9 @@ impl StepWriter<'_> {
                     Part::Remark(text) => p.remark { (text) },
                 }
             }
+            @if !rest.is_empty() {
+                p.remark { "Left out here: " (format::counted(rest.len(), "more part")) ". The run's folder has it all." }
+            }
         }
     }
 
@@ -91,5 +96,34 @@ impl StepWriter<'_> {
         self.figures.insert(figure);
         let link = format!("{}{}", self.base, figure.file_name());
         html! { a href=(link) { img.figure src=(link) alt="A figure from the workspace" loading="lazy"; } }
+    }
+}
+
+/// One request may have thousands of messages, and a leaderboard makes its page for anyone who asks.
+fn count_that_fit(parts: &[Part]) -> usize {
+    let mut bytes = 0;
+    let fitting = parts.iter().take_while(|part| {
+        bytes += PART_BYTES;
+        if let Part::Text(_, text) = part {
+            bytes += text.len().min(SHOWN_TEXT_BYTES);
+        }
+        bytes <= SHOWN_PARTS_BYTES
+    });
+    fitting.count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_shows_a_bounded_share_of_its_parts() {
+        let shown = |count: usize, bytes: usize| {
+            let parts = (0..count).map(|_| Part::Text(String::new(), "x".repeat(bytes)));
+            count_that_fit(&Vec::from_iter(parts))
+        };
+        assert_eq!(shown(3, 1 << 20), 3);
+        assert_eq!(shown(100, SHOWN_TEXT_BYTES), 3);
+        assert_eq!(shown(20_000, 0), 512);
     }
 }
