@@ -15,7 +15,8 @@ use super::data::settle;
 use crate::failure::Fault;
 use crate::limits::MIB;
 use crate::run::{self, Outcome, RunFolder};
-use crate::transcript::{Event, Line};
+use crate::storage;
+use crate::transcript::{Event, Line, Reader};
 
 /// Made once and not for each download, so that a download is cheap and never sees half a regrading.
 pub fn publish(folder: &RunFolder, key: &SigningKey, data: &DataFolder, id: i64) -> Result<()> {
@@ -48,9 +49,28 @@ pub fn redact_fault(outcome: &mut Outcome, transcript: &Path) -> Result<()> {
     *words = kind.to_owned();
     outcome.detail = Some(kind.to_owned());
     if transcript.exists() {
+        replace_first_words(transcript, kind)?;
         replace_last_words(transcript, kind)?;
     }
     Ok(())
+}
+
+/// What stands for a transcript that no worker sent back has no start, and opens with the reason.
+fn replace_first_words(transcript: &Path, words: &str) -> Result<()> {
+    let mut lines = Reader::open(transcript)?;
+    let Some(Ok(mut first)) = lines.next() else {
+        return Ok(());
+    };
+    let Event::Notice { text } = &mut first.event else {
+        return Ok(());
+    };
+    *text = words.to_owned();
+    let mut json = serde_json::to_string(&first)? + "\n";
+    for line in lines {
+        json.push_str(&serde_json::to_string(&line?)?);
+        json.push('\n');
+    }
+    storage::write_atomically(transcript, json.as_bytes())
 }
 
 fn replace_last_words(transcript: &Path, words: &str) -> Result<()> {
@@ -70,4 +90,32 @@ fn replace_last_words(transcript: &Path, words: &str) -> Result<()> {
         file.write_all_at((serde_json::to_string(&line)? + "\n").as_bytes(), place)?;
     }
     Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::transcript::chat::Spend;
+    use crate::transcript::{self, Blobs, Transcript};
+
+    #[test]
+    fn a_lost_try_keeps_its_cost_and_does_not_name_its_worker() {
+        let scratch = tempfile::tempdir().unwrap();
+        let path = scratch.path().join(transcript::FILE_NAME);
+        let blobs = Blobs::at(scratch.path().to_owned());
+        let summary = Transcript::create(&path, blobs, u64::MAX).unwrap();
+        let text = "the worker rack-7:12 fell silent".to_owned();
+        let mut outcome = Outcome::from(Fault::WorkerLost(text.clone()));
+        let spend = Spend {
+            model_calls: 2,
+            ..Spend::default()
+        };
+        assert!(summary.record(Event::Notice { text }).is_ok());
+        assert!(summary.record(Event::Spend(spend)).is_ok());
+
+        redact_fault(&mut outcome, &path).unwrap();
+        let published = std::fs::read_to_string(&path).unwrap();
+        assert!(published.contains("the worker was lost") && !published.contains("rack-7"));
+        assert_eq!(transcript::spend(&path).unwrap().model_calls, 2);
+    }
 }
