@@ -24,6 +24,7 @@ pub struct ClusterExecutor {
     /// The same after a restart, so that the tries of a killed coordinator are taken up again.
     run: String,
     post: Post,
+    names_results: bool,
     sent_capsules: Recent<Result<(), Fault>>,
     uploads: Semaphore,
 }
@@ -46,6 +47,7 @@ impl ClusterExecutor {
             cluster,
             run,
             post,
+            names_results: manifest.config.conditions.names_results,
             sent_capsules: Recent::new(usize::MAX),
             uploads: Semaphore::new(UPLOADS_AT_ONCE),
         })
@@ -64,7 +66,8 @@ impl ClusterExecutor {
             if self.post.has(&name).await {
                 return Ok(Ok(()));
             }
-            match Parcel::of_capsule(job.pristine.clone(), job.task.level).await {
+            match Parcel::of_capsule(job.pristine.clone(), job.task.level, self.names_results).await
+            {
                 Ok(parcel) => self.post.send(&name, parcel).await.map(Ok),
                 Err(error) => Ok(Err(Fault::CapsuleUnavailable(format!(
                     "cannot pack {}: {error:#}",

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io::{self, Read, Seek};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use async_nats::jetstream::{self, object_store};
@@ -119,7 +119,8 @@ impl Parcel {
     }
 
     /// Unless the level shows them, the capsule's results stay behind: they hold the answers.
-    pub async fn of_capsule(pristine: PathBuf, level: Level) -> Result<Self> {
+    /// With `names_results`, an empty file goes in the place of each.
+    pub async fn of_capsule(pristine: PathBuf, level: Level, names_results: bool) -> Result<Self> {
         Self::pack(move |archive| {
             let mut paths = vec![PathBuf::new()];
             while let Some(folder) = paths.pop() {
@@ -127,7 +128,15 @@ impl Parcel {
                     let entry = entry?;
                     let (path, kind) = (folder.join(entry.file_name()), entry.file_type()?);
                     let is_special = !(kind.is_file() || kind.is_dir() || kind.is_symlink());
-                    if is_special || (path == Path::new("results") && level.withholds(&path)) {
+                    let is_withheld = path.starts_with("results") && level.withholds(&path);
+                    if is_special || (is_withheld && !names_results) {
+                        continue;
+                    }
+                    if is_withheld && !kind.is_dir() {
+                        let mut header = tar::Header::new_gnu();
+                        header.set_size(0);
+                        header.set_mode(0o644);
+                        archive.append_data(&mut header, &path, io::empty())?;
                         continue;
                     }
                     archive.append_path_with_name(entry.path(), &path)?;
