@@ -40,6 +40,11 @@ impl Judge {
     /// Grades the report that a result names. A fault has none, and is not graded.
     pub async fn grade_stored(&self, result: &mut AttemptResult, blobs: &Blobs) -> Result<Grading> {
         if result.is_fault() {
+            // A stranger's result may claim otherwise.
+            result.passed = false;
+            for question in &mut result.questions {
+                question.correct = false;
+            }
             return Ok(Grading::default());
         }
         let report = result.report_digest.map(|digest| blobs.get(digest));

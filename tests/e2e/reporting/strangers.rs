@@ -52,6 +52,17 @@ fn a_link_or_a_pipe_in_a_run_is_refused() {
 }
 
 #[test]
+fn a_fault_that_claims_to_have_passed_regrades_as_failed() {
+    let desk = desk();
+    let result = desk.path(&format!("run-1/attempts/{ATTEMPT}/result.json"));
+    edit_json(&result, |result| result["ending"] = json!("fault"));
+    let graded = desk.proctor(&["grade", "run-1", "--json"]);
+    let scores: Value = serde_json::from_str(&graded.stdout).unwrap();
+    assert_eq!(scores["summary"]["passed"], 0);
+    assert_eq!(scores["summary"]["questions_correct"], 0);
+}
+
+#[test]
 fn a_plan_that_cannot_be_is_refused() {
     let desk = desk();
     let run = desk.read_json("run-1/run.json");
