@@ -8,7 +8,8 @@ use anyhow::Result;
 use super::task_flags::MirrorFlag;
 use super::{Status, score_table, values};
 use crate::plugin::{Grader, Grading};
-use crate::run::{AttemptResult, Judge, RunFolder, Scores, import_results};
+use crate::report::RunRecord;
+use crate::run::{AttemptResult, Judge, Scores, import_results};
 use crate::task::{Level, TaskSet};
 
 #[derive(clap::Args)]
@@ -46,8 +47,8 @@ pub async fn run(args: Args) -> Result<Status> {
 }
 
 async fn grade_run(args: &Args) -> Result<Scores> {
-    let folder = RunFolder::open(&args.path)?;
-    let manifest = folder.manifest()?;
+    let folder = RunRecord::checked_folder(&args.path)?;
+    let manifest = RunRecord::checked_manifest(&folder)?;
     let config = &manifest.config;
     let tasks = match &args.tasks {
         Some(source) => TaskSet::open_from(source, None, args.mirror.location.clone()).await?,

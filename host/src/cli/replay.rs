@@ -10,7 +10,8 @@ use serde_json::json;
 
 use super::{Status, output};
 use crate::plugin::{Agent, Grader};
-use crate::run::{AttemptId, AttemptResult, Judge, RunFolder, replay};
+use crate::report::RunRecord;
+use crate::run::{AttemptId, AttemptResult, Judge, replay};
 use crate::text;
 
 #[derive(clap::Args)]
@@ -35,8 +36,8 @@ struct Replayed {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
-    let folder = RunFolder::open(&args.run)?;
-    let manifest = folder.manifest()?;
+    let folder = RunRecord::checked_folder(&args.run)?;
+    let manifest = RunRecord::checked_manifest(&folder)?;
     let config = &manifest.config;
     let agent = Agent::new(folder.plugin(&config.conditions.agent).await?)?;
     let grader = Grader::new(folder.plugin(&config.grader).await?)?;

@@ -37,6 +37,9 @@ fn all_refuse(desk: &Desk, cause: &str) {
     for command in READERS {
         desk.proctor(command).refused(cause);
     }
+    for command in ["replay", "grade"] {
+        desk.proctor(&[command, "run-1"]).refused(cause);
+    }
 }
 
 #[test]
