@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
+use super::cluster_flags::ClusterFlags;
 use super::run_flags::default_jobs;
 use crate::cluster::{Cluster, ClusterExecutor};
 use crate::limits::Limits;
@@ -20,6 +21,13 @@ pub enum Machines {
 }
 
 impl Machines {
+    pub async fn new(flags: &ClusterFlags, keep_workspaces: bool) -> Result<Self> {
+        Ok(match flags.connect().await? {
+            Some(cluster) => Self::Cluster(Box::new(cluster)),
+            None => Self::Local { keep_workspaces },
+        })
+    }
+
     /// False where there is no engine to ask: that is a fault, which a resumed run recovers from.
     pub async fn lack_a_gpu(&self) -> bool {
         match self {

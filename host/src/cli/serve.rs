@@ -62,12 +62,7 @@ pub async fn run(args: Args) -> Result<Status> {
     if let Some(command) = args.command {
         return operate::run(command, &args.data).map(|()| Status::Done);
     }
-    let fleet: Arc<dyn Fleet> = Arc::new(match args.cluster.connect().await? {
-        Some(cluster) => Machines::Cluster(Box::new(cluster)),
-        None => Machines::Local {
-            keep_workspaces: false,
-        },
-    });
+    let fleet: Arc<dyn Fleet> = Arc::new(Machines::new(&args.cluster, false).await?);
     let site = Site::load(args.config.as_deref(), args.jobs, &*fleet).await?;
     if args.check {
         return output::print_json(&site.describe()).map(|()| Status::Done);

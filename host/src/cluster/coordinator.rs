@@ -25,7 +25,7 @@ pub struct ClusterExecutor {
     run: String,
     post: Post,
     names_results: bool,
-    sent_capsules: Recent<Result<(), Fault>>,
+    sent_capsules: Recent<()>,
     uploads: Semaphore,
 }
 
@@ -64,19 +64,22 @@ impl ClusterExecutor {
         let send = async {
             let _turn = self.uploads.acquire().await?;
             if self.post.has(&name).await {
-                return Ok(Ok(()));
+                return Ok(());
             }
-            match Parcel::of_capsule(job.pristine.clone(), job.task.level, self.names_results).await
-            {
-                Ok(parcel) => self.post.send(&name, parcel).await.map(Ok),
-                Err(error) => Ok(Err(Fault::CapsuleUnavailable(format!(
+            let parcel =
+                Parcel::of_capsule(job.pristine.clone(), job.task.level, self.names_results);
+            let parcel = parcel.await.map_err(|error| {
+                Fault::CapsuleUnavailable(format!(
                     "cannot pack {}: {error:#}",
                     job.pristine.display()
-                )))),
-            }
+                ))
+            })?;
+            self.post.send(&name, parcel).await
         };
-        let sent = self.sent_capsules.get(&name, send).await?;
-        Ok((*sent).clone().map(|()| name))
+        match self.sent_capsules.get(&name, send).await {
+            Ok(_) => Ok(Ok(name)),
+            Err(error) => error.downcast().map(Err),
+        }
     }
 
     /// Queues the try, unless a worker has it already, and waits for its last state.

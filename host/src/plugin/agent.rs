@@ -24,10 +24,6 @@ impl Agent {
         Ok(Self { plugin, linked })
     }
 
-    pub async fn load(name: &str) -> Result<Self> {
-        Self::new(Plugin::load(name, World::Agent).await?)
-    }
-
     /// Runs a fresh instance until it returns, or until this future is dropped.
     pub async fn run(&self, start: &Start, host: Arc<dyn Host>) -> Result<(), Exit> {
         let started = Instant::now();

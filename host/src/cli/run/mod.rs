@@ -1,0 +1,150 @@
+//! `proctor run`.
+
+mod dry_run;
+mod plan;
+
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use self::plan::Plan;
+use super::cluster_flags::ClusterFlags;
+use super::machines::Machines;
+use super::original_flags::OriginalFlags;
+use super::progress::Progress;
+use super::run_flags::{ConfigFlags, set};
+use super::{Status, output, score_table};
+use crate::run::{Manifest, Run, RunFolder, Scores};
+use crate::text;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    config: ConfigFlags,
+    #[command(flatten)]
+    original: OriginalFlags,
+    /// Attempts at once [default: what fits the machine, and at least 2]
+    #[arg(long, short, value_name = "N", help_heading = "Run")]
+    jobs: Option<NonZeroUsize>,
+    /// The run's folder [default: runs/TIME-NAME]
+    #[arg(long, value_name = "DIR", help_heading = "Run")]
+    out: Option<PathBuf>,
+    /// What reports call the run [default: the agent's name]
+    #[arg(long, alias = "experiment_name", help_heading = "Run")]
+    name: Option<String>,
+    /// Finish this run, under the configuration that it has
+    #[arg(long, value_name = "DIR", alias = "resume_path", help_heading = "Run")]
+    resume: Option<PathBuf>,
+    /// Show the tasks, the downloads and the most that the run can cost
+    #[arg(long, help_heading = "Run")]
+    dry_run: bool,
+    /// Keep each workspace, for debugging
+    #[arg(
+        long,
+        alias = "keep_temp_envs",
+        help_heading = "Run",
+        conflicts_with = "cluster"
+    )]
+    keep_workspace: bool,
+    /// Print the scores as JSON
+    #[arg(long, help_heading = "Run")]
+    json: bool,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+pub async fn run(mut args: Args) -> Result<Status> {
+    let resume = args.resume.as_deref();
+    args.original.translate(&mut args.config, resume)?;
+    let mut plan = Plan::new(&args).await?;
+    if args.dry_run {
+        return dry_run::show(&plan, args.json).await.map(|()| Status::Done);
+    }
+    let machines = Machines::new(&args.cluster, args.keep_workspace).await?;
+    if let Machines::Local { .. } = machines {
+        plan.check_this_machine().await?;
+    }
+    let cancel = super::on_interrupt()?;
+    match cancel
+        .run_until_cancelled(plan.fetch_capsules(&machines))
+        .await
+    {
+        Some(fetched) => fetched?,
+        None => return Ok(Status::Interrupted),
+    }
+
+    let Plan {
+        mut manifest,
+        agent,
+        agent_files,
+        judge,
+        resumed,
+    } = plan;
+    let conditions = &mut manifest.config.conditions;
+    if let Some(model) = &mut conditions.model {
+        set(&mut model.concurrency, args.config.models.model_concurrency);
+    }
+    let jobs = args
+        .jobs
+        .map_or(machines.default_jobs(&conditions.limits), usize::from);
+    let run = Arc::new(match resumed {
+        Some(folder) => Run::resume(folder, judge)?,
+        None => {
+            let path = args.out.unwrap_or_else(|| default_folder(&manifest));
+            if let Some(archive) = agent_files {
+                // Ahead of the manifest, after which the run can be resumed.
+                RunFolder::create(&path)?.blobs().put(&archive)?;
+            }
+            Run::create(&path, manifest.clone(), &agent.plugin, judge)?
+        }
+    });
+    let executor = machines
+        .executor(&manifest, agent, run.folder.blobs())
+        .await?;
+
+    let progress = Arc::new(Progress::start(run.unfinished()?.len()));
+    let executed = run.execute(executor, jobs, progress.clone(), &cancel).await;
+    progress.finish();
+    executed?;
+
+    let scores = Scores::of_run(&run.folder, &manifest)?;
+    score_table::print(&scores, args.json)?;
+    let folder = run.folder.path().to_string_lossy();
+    let folder = shlex::try_quote(&folder).unwrap_or_default();
+    if scores.is_complete() {
+        tracing::info!("See every step with: proctor view {folder}");
+        return Ok(Status::Done);
+    }
+    tracing::info!("Finish the run with: proctor run --resume {folder}");
+    Ok(if cancel.is_cancelled() {
+        Status::Interrupted
+    } else {
+        Status::Failed
+    })
+}
+
+/// `my-agent/agent.wasm` is called `my-agent`.
+pub fn default_name(path: &Path) -> String {
+    let folder = path.parent().and_then(Path::file_name);
+    let name = path.file_stem().filter(|stem| *stem != "agent").or(folder);
+    name.map_or("agent".into(), |name| name.to_string_lossy().into_owned())
+}
+
+fn default_folder(manifest: &Manifest) -> PathBuf {
+    let name = manifest.name.replace(|c: char| !c.is_alphanumeric(), "-");
+    let stem = format!(
+        "runs/{}-{}",
+        manifest.created.format("%Y%m%d-%H%M%S"),
+        text::clip(&name, 40)
+    );
+    let mut path = PathBuf::from(&stem);
+    for number in 2.. {
+        if !path.exists() {
+            break;
+        }
+        path = format!("{stem}-{number}").into();
+    }
+    path
+}
