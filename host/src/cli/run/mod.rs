@@ -15,7 +15,7 @@ use super::machines::Machines;
 use super::original_flags::OriginalFlags;
 use super::progress::Progress;
 use super::run_flags::{ConfigFlags, set};
-use super::{Status, output, score_table};
+use super::{Status, score_table};
 use crate::run::{Manifest, Run, RunFolder, Scores};
 use crate::text;
 
