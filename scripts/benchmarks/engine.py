@@ -20,7 +20,7 @@ def call(method: str, path: str, body: object = None) -> Any:
     connection = http.client.HTTPConnection("engine")
     connection.sock = connect()
     connection.request(
-        method, path, body and json.dumps(body), {"Content-Type": "application/json"}
+        method, path, json.dumps(body) if body else None, {"Content-Type": "application/json"}
     )
     response = connection.getresponse()
     reply = response.read()
