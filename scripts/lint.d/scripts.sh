@@ -4,7 +4,7 @@ apt_install shellcheck
 (
     cd "$ROOT" || exit
     # A sourced script shares its variables with the one that sources it.
-    git ls-files -z .ci scripts host '*.sh' | xargs -0 grep -lsZE '^(#!.*\b(ba)?sh$|# shellcheck shell=)' |
+    git grep -lzE '^(#!.*(ba)?sh$|# shellcheck shell=)' -- .ci scripts host |
         xargs -0 shellcheck --external-sources --source-path=SCRIPTDIR:scripts --exclude=SC1091,SC2154
     "$PROCTOR_TOOLS/python-plugins/bin/mypy" --strict --no-error-summary --cache-dir=/dev/null --ignore-missing-imports \
         --allow-untyped-decorators scripts/benchmarks scripts/*.py
