@@ -20,4 +20,5 @@ mod running;
 mod sandbox;
 mod signing;
 mod staging;
+mod stored_runs;
 mod support;
