@@ -65,6 +65,10 @@ fn a_bad_result_file_is_refused_with_the_file_the_place_and_the_cause() {
         ),
         ("[]", "holds no result"),
         (
+            r#"[{"capsule_id": "c", "level": "x"}]"#,
+            "c has the level \"x\"; write easy",
+        ),
+        (
             r#"[{"capsule_id": "other"}]"#,
             "name the set that does with --tasks",
         ),

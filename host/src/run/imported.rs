@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -51,11 +51,12 @@ pub fn import_results(
 
     let mut repeats: HashMap<(String, Level), u32> = HashMap::new();
     let import = |entry: Entry| {
-        let own = entry.level.map(|name| Level::from_str(name.trim(), true));
-        let own = own
-            .transpose()
-            .map_err(anyhow::Error::msg)
-            .context("bad level")?;
+        let own = entry.level.as_ref().map(|name| {
+            let id = &entry.capsule_id;
+            Level::from_str(name.trim(), true)
+                .map_err(|_| anyhow!("{id} has the level {name:?}; write easy, medium or hard"))
+        });
+        let own = own.transpose()?;
         let task = Task {
             capsule: tasks.get(&entry.capsule_id)?.0.clone(),
             level: level.or(own).or(named).unwrap_or(Level::Hard),
