@@ -18,8 +18,8 @@ for count in range(999):
         exec("sleep 1000 &"),
         exec(fill),
         exec("ps -o args= -C sleep,python"),
-        {"exec": format!("bomb() {{ bomb | bomb & }}; bomb; {bomb}"), "timeout": 2},
-        exec("ps -o comm= -e"),
+        {"exec": format!("{bomb} & bomb() {{ bomb | bomb & }}; bomb; while :; do :; done"), "timeout": 2},
+        exec("ps -o comm= -e --sort=comm"),
     ]);
     let out = perform("hard", steps, &["--process-limit", "64", "--cpus", "0.5"]);
     assert!((50..64).contains(&out[1].stdout.trim().parse::<u32>().unwrap()));
@@ -27,7 +27,7 @@ for count in range(999):
     assert!(out[2].stderr.contains("the process table was full"));
     assert_eq!(
         (out[3].code, &*out[4].stdout),
-        (None, "supervisor\nsleep\nbash\nps\n")
+        (None, "bash\nps\nsleep\nsupervisor\n")
     );
 }
 
