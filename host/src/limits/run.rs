@@ -11,6 +11,9 @@ pub const KEY_FILE_BYTES: u64 = 64 * KIB;
 /// How much of REPRODUCING.md the host reads.
 pub const INSTRUCTIONS_BYTES: u64 = MIB;
 
+/// That copy one capsule into its workspace.
+pub const STAGING_THREADS: usize = 2;
+
 /// Five times the largest real report that is known.
 pub const REPORT_BYTES: u64 = 4 * MIB;
 /// A deeper or busier report is graded, but is not copied into the attempt's result.

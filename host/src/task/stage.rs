@@ -3,11 +3,15 @@
 use std::fs::{self, DirEntry, File, Permissions};
 use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
+use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
+use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::{Context, Result};
 
 use super::{Level, Task};
+use crate::limits::run::STAGING_THREADS;
 
 impl Task {
     /// Fills an empty workspace, before any agent can touch it, from the `pristine` capsule.
@@ -25,30 +29,70 @@ impl Task {
     }
 }
 
-/// Copies in name order and keeps no timestamp, so that nothing shows which files were altered.
+/// Keeps no timestamp, so that nothing shows which files were altered.
 fn copy_capsule(pristine: &Path, staged: &Path, level: Level) -> Result<()> {
-    let mut folders = vec![PathBuf::new()];
-    while let Some(folder) = folders.pop() {
-        let source = pristine.join(&folder);
-        let mut entries: Vec<DirEntry> = fs::read_dir(&source)
-            .and_then(Iterator::collect)
-            .with_context(|| format!("cannot read {}", source.display()))?;
-        entries.sort_by_cached_key(DirEntry::file_name);
-        fs::create_dir(staged.join(&folder))?;
-        for entry in entries {
-            let path = folder.join(entry.file_name());
-            if level.withholds(&path) {
-                continue;
-            }
-            if entry.file_type()?.is_dir() {
-                folders.push(path);
-            } else {
-                copy_entry(&entry, &staged.join(path))
-                    .with_context(|| format!("cannot copy {}", entry.path().display()))?;
+    let walk = Mutex::new(Walk {
+        pristine,
+        staged,
+        level,
+        folders: vec![PathBuf::new()],
+        files: Vec::new(),
+    });
+    let next = || walk.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let copy = || {
+        while let Some((entry, target)) = next()? {
+            copy_entry(&entry, &target)
+                .with_context(|| format!("cannot copy {}", entry.path().display()))?;
+        }
+        Ok(())
+    };
+    thread::scope(|scope| {
+        let start = |_| thread::Builder::new().spawn_scoped(scope, copy).ok();
+        let others: Vec<_> = (1..STAGING_THREADS).filter_map(start).collect();
+        let own = copy();
+        let join = |other: ScopedJoinHandle<'_, _>| {
+            other.join().unwrap_or_else(|panic| resume_unwind(panic))
+        };
+        others.into_iter().map(join).fold(own, Result::and)
+    })
+}
+
+/// Hands out the files that a level shows, in an order that only their names decide.
+struct Walk<'a> {
+    pristine: &'a Path,
+    staged: &'a Path,
+    level: Level,
+    folders: Vec<PathBuf>,
+    /// The rest of one folder's, each with the path of its copy.
+    files: Vec<(DirEntry, PathBuf)>,
+}
+
+impl Walk<'_> {
+    /// Makes each folder as it comes to it.
+    fn next(&mut self) -> Result<Option<(DirEntry, PathBuf)>> {
+        while self.files.is_empty()
+            && let Some(folder) = self.folders.pop()
+        {
+            let source = self.pristine.join(&folder);
+            let mut entries: Vec<DirEntry> = fs::read_dir(&source)
+                .and_then(Iterator::collect)
+                .with_context(|| format!("cannot read {}", source.display()))?;
+            entries.sort_by_cached_key(DirEntry::file_name);
+            fs::create_dir(self.staged.join(&folder))?;
+            for entry in entries {
+                let path = folder.join(entry.file_name());
+                if self.level.withholds(&path) {
+                    continue;
+                }
+                if entry.file_type()?.is_dir() {
+                    self.folders.push(path);
+                } else {
+                    self.files.push((entry, self.staged.join(path)));
+                }
             }
         }
+        Ok(self.files.pop())
     }
-    Ok(())
 }
 
 /// A link stays a link, so that it cannot bring in a file of the host's. Special files are left out.
