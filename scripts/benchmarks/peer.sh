@@ -2,6 +2,8 @@
 # Inspect AI, and an engine that it accepts: it needs Docker 24 or later, with the Compose plugin.
 
 python_env inspect inspect-ai==0.3.298
+# As an ordinary install would have. Without its bytecode, Inspect takes far longer to start.
+"$PROCTOR_TOOLS/inspect/bin/python" -m compileall -qq -j0 "$PROCTOR_TOOLS/inspect/lib" || true
 
 # Debian 13's engine, unpacked from the mirror that this machine already uses.
 unpack_newer_engine() (
@@ -28,7 +30,7 @@ start_newer_engine() {
         --data-root "$engine/data" --exec-root "$engine/run" --pidfile "$engine/pid" --storage-driver "$driver" \
         --bridge none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false >"$engine/log" 2>&1 &
     engine_id=$!
-    trap 'kill "$engine_id"; wait "$engine_id"; umount -q "$engine/run/netns/default" || true; rm -rf "$engine"' EXIT
+    trap 'kill "$engine_id"; wait "$engine_id"; umount "$engine/run/netns/default" 2>/dev/null || true; rm -rf "$engine"' EXIT
     until docker --host "unix://$engine/socket" version >/dev/null 2>&1; do
         kill -0 "$engine_id" || die "the newer engine did not start: $(tail -n 3 "$engine/log")"
         sleep 0.2
