@@ -6,6 +6,7 @@ mod child;
 mod digest;
 mod failure;
 mod limits;
+mod locking;
 mod mention;
 mod storage;
 mod text;

@@ -13,6 +13,7 @@ use super::reading::Output;
 use crate::failure::{Failure, Fault, Stop};
 use crate::limits::Limits;
 use crate::limits::authoring::EXTRACTED_BYTES;
+use crate::limits::processors;
 use crate::sandbox::{Engine, Sandbox, Spec, Workspace, recipe};
 use crate::task::{Capsule, Level, Task, TaskSet};
 use crate::{storage, text};
@@ -200,7 +201,7 @@ impl Runner {
         }
         let missing =
             || Fault::ImageUnavailable(format!("the engine has no image {name}; pull or build it"));
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
+        let processors = processors();
         let limits = Limits::default();
         Ok(Spec {
             image: self.engine.image_id(name).await?.ok_or_else(missing)?,

@@ -1,7 +1,7 @@
 //! The three steps that every call passes: is it granted, is there budget, write it down.
 
 use std::collections::BTreeSet;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use tokio::sync::SetOnce;
@@ -10,6 +10,7 @@ use super::clock::Clock;
 use crate::failure::{CallError, Failure, Stop};
 use crate::limits::Limits;
 use crate::limits::run::{SMALL_TRANSCRIPT_BYTES, TRANSCRIPTS_IN_RESERVE, UNTOLD_MESSAGES};
+use crate::locking::Locked;
 use crate::sandbox::Space;
 use crate::transcript::chat::Spend;
 use crate::transcript::{Answer, Budget, Call, Capability, Event, Origin, Reply, Transcript};
@@ -128,11 +129,11 @@ impl Gate {
     }
 
     pub fn spend(&self) -> Spend {
-        *self.spend.lock().unwrap_or_else(PoisonError::into_inner)
+        *self.spend.locked()
     }
 
     pub fn charge(&self, spend: Spend) -> Result<(), Stop> {
-        *self.spend.lock().unwrap_or_else(PoisonError::into_inner) += spend;
+        *self.spend.locked() += spend;
         self.record(Event::Spend(spend))
     }
 
@@ -149,7 +150,7 @@ impl Gate {
 
     /// Has the agent told of something with its command's output, as a program may hide a refusal.
     pub fn tell(&self, message: &str) {
-        let mut untold = self.untold.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut untold = self.untold.locked();
         let line = format!("proctor: {message}\n");
         if untold.len() < UNTOLD_MESSAGES && !untold.contains(&line) {
             untold.push(line);
@@ -157,7 +158,7 @@ impl Gate {
     }
 
     pub fn take_untold(&self) -> String {
-        let mut untold = self.untold.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut untold = self.untold.locked();
         untold.drain(..).collect()
     }
 

@@ -1,7 +1,7 @@
 //! `model.chat`, and the attempt's side of every model call: its budget, its clock and its record.
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use async_trait::async_trait;
@@ -11,6 +11,7 @@ use super::{Container, Gate};
 use crate::digest::Digest;
 use crate::failure::{CallError, Failure, Stop};
 use crate::limits::model::WAIT_CREDIT;
+use crate::locking::Locked;
 use crate::model::{self, Account, Models, Session};
 use crate::transcript::Budget;
 use crate::transcript::chat::{ChatRequest, Spend, Turn};
@@ -67,7 +68,7 @@ impl Account for ModelAccess {
     }
 
     async fn off_the_clock(&self, wait: BoxFuture<'_, ()>) {
-        let (mut wait, credit) = (wait, *lock(&self.credit));
+        let (mut wait, credit) = (wait, *self.credit.locked());
         if credit.is_zero() {
             return wait.await;
         }
@@ -78,7 +79,7 @@ impl Account for ModelAccess {
         }
         let (pause, since) = (self.gate.clock.pause(), Instant::now());
         let is_over = tokio::time::timeout(credit, &mut wait).await.is_ok();
-        *lock(&self.credit) = credit.saturating_sub(since.elapsed());
+        *self.credit.locked() = credit.saturating_sub(since.elapsed());
         drop(pause);
         if let Some(sandbox) = &sandbox {
             sandbox.resume().await;
@@ -91,8 +92,4 @@ impl Account for ModelAccess {
             wait.await;
         }
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

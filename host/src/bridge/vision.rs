@@ -1,8 +1,9 @@
 //! `vision.load` and `vision.ask`. A figure is the digest of its converted picture, among the run's blobs.
 
-use super::model::{ModelAccess, lock};
+use super::model::ModelAccess;
 use crate::failure::{CallError, Failure, Stop};
 use crate::limits::model::{FIGURE_BYTES_IN_REQUEST, FIGURES_IN_REQUEST, PICTURE_FILE_BYTES};
+use crate::locking::Locked;
 use crate::model::picture::{self, Picture};
 use crate::model::{self, Pictures};
 use crate::text;
@@ -29,7 +30,7 @@ impl ModelAccess {
             Err(error) => return Err(CallError::Failed(format!("{error:#}")).into()),
         };
         let digest = self.gate.transcript.keep(&converted)?;
-        lock(&self.figures).insert(digest, converted.len() as u64);
+        self.figures.locked().insert(digest, converted.len() as u64);
         Ok(digest.to_string())
     }
 
@@ -49,7 +50,7 @@ impl ModelAccess {
         for (count, figure) in (1..).zip(figures) {
             let digest = figure.parse().ok();
             let known =
-                digest.and_then(|digest| Some((digest, *lock(&self.figures).get(&digest)?)));
+                digest.and_then(|digest| Some((digest, *self.figures.locked().get(&digest)?)));
             let (digest, size) = known.ok_or_else(|| model::unknown_figure(figure))?;
             bytes += size;
             if count > FIGURES_IN_REQUEST || bytes > FIGURE_BYTES_IN_REQUEST {

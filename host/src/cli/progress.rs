@@ -1,13 +1,14 @@
 //! A run as it goes: a line for each attempt that ends, and on a terminal the ones that are running.
 
 use std::collections::{BTreeMap, HashSet};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use console::style;
 use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{self, BARS};
+use crate::locking::Locked;
 use crate::run::{AttemptId, AttemptResult, Observer};
 use crate::text;
 
@@ -44,7 +45,7 @@ impl Progress {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 }
 

@@ -9,6 +9,7 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{Status, output};
+use crate::limits::processors;
 use crate::plugin::{Agent, Grader};
 use crate::report::RunRecord;
 use crate::run::{AttemptId, AttemptResult, Judge, replay};
@@ -62,7 +63,7 @@ pub async fn run(args: Args) -> Result<Status> {
             }
         })
     };
-    let jobs = std::thread::available_parallelism().map_or(1, usize::from);
+    let jobs = processors();
     let replays = futures::stream::iter(results)
         .map(replay_one)
         .buffered(jobs);

@@ -13,6 +13,7 @@ use super::network_flags::NetworkFlags;
 use super::task_flags::TaskFlags;
 use super::values;
 use crate::limits::Limits;
+use crate::limits::processors;
 use crate::limits::run::{LEAST_CPUS, LEAST_MEMORY_BYTES, REPEATS};
 use crate::run::Config;
 use crate::text;
@@ -181,7 +182,7 @@ pub fn default_jobs(limits: &Limits) -> usize {
 
 /// The processors, and the memory that leaves a tenth for the host.
 pub fn machine() -> (f64, u64) {
-    let cpus = std::thread::available_parallelism().map_or(1, usize::from);
+    let cpus = processors();
     let system = rustix::system::sysinfo();
     (
         cpus as f64,

@@ -1,10 +1,12 @@
 //! Things that are costly to fetch, shared while in use and kept a little longer.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use tokio::sync::OnceCell;
+
+use crate::locking::Locked;
 
 type Slot<T> = Arc<OnceCell<Arc<T>>>;
 
@@ -32,7 +34,7 @@ impl<T> Recent<T> {
     }
 
     fn slot(&self, key: &str) -> Slot<T> {
-        let mut slots = self.slots.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut slots = self.slots.locked();
         let place = slots.iter().position(|(own, _)| own == key);
         let slot = place.and_then(|place| slots.remove(place));
         let (key, slot) = slot.unwrap_or_else(|| (key.to_owned(), Slot::default()));

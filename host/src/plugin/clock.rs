@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -12,6 +12,7 @@ use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
 
 use super::Host;
 use super::guest::Guest;
+use crate::locking::Locked;
 
 /// Go's runtime crashes on a clock that reads 0.
 const FIRST_READING_NS: u64 = 1_000_000_000;
@@ -51,7 +52,7 @@ impl VirtualClock {
     }
 
     fn awaited(&self) -> MutexGuard<'_, BTreeSet<TimerKey>> {
-        self.awaited.lock().unwrap_or_else(PoisonError::into_inner)
+        self.awaited.locked()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Runs a grader, which can reach nothing but its argument.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -16,6 +16,7 @@ use super::{Exit, Host, Plugin, World};
 use crate::digest::Digest;
 use crate::failure::Stop;
 use crate::limits::plugin::{ERROR_CHARACTERS, GRADER_PRINT_BYTES, GRADER_TIME};
+use crate::locking::Locked;
 use crate::text;
 use crate::transcript::{Answer, Call, Stream};
 
@@ -59,7 +60,7 @@ impl Grader {
             Ok(verdicts) => (verdicts, None),
             Err(exit) => (Vec::new(), Some(exit.to_string())),
         };
-        let printed = host.printed.lock().unwrap_or_else(PoisonError::into_inner);
+        let printed = host.printed.locked();
         Grading {
             verdicts,
             error,
@@ -107,7 +108,7 @@ impl Host for Nothing {
     }
 
     fn print(&self, _: Stream, text: String) -> Result<(), Stop> {
-        let mut printed = self.printed.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut printed = self.printed.locked();
         printed.push_str(&text);
         if printed.len() > GRADER_PRINT_BYTES {
             let limit = text::size(GRADER_PRINT_BYTES as u64);

@@ -1,6 +1,6 @@
 //! Carries what a guest prints to its host, in whole lines.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytes::Bytes;
@@ -11,6 +11,7 @@ use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 use super::Host;
 use crate::failure::Stop;
 use crate::limits::plugin::PRINT_BYTES;
+use crate::locking::Locked;
 use crate::transcript::Stream;
 
 #[derive(Clone)]
@@ -35,10 +36,7 @@ impl Printer {
     }
 
     fn send(&self, more: &[u8], ready: impl Fn(&[u8]) -> usize) -> Result<(), Stop> {
-        let mut held = self
-            .unfinished_line
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut held = self.unfinished_line.locked();
         held.extend_from_slice(more);
         let count = ready(&held);
         if count == 0 {

@@ -7,6 +7,7 @@ use serde_json::json;
 use tokio::sync::Semaphore;
 
 use super::{AttemptResult, Flag, RunFolder, flags, report_file};
+use crate::limits::processors;
 use crate::plugin::{Grader, Grading, Question, Submission};
 use crate::storage::Versioned;
 use crate::task::TaskSet;
@@ -28,12 +29,11 @@ impl Versioned for Grading {
 
 impl Judge {
     pub fn new(grader: Grader, options: Options, tasks: Arc<TaskSet>) -> Self {
-        let processors = std::thread::available_parallelism().map_or(1, usize::from);
         Self {
             grader,
             tasks,
             options,
-            turns: Semaphore::new(2 * processors),
+            turns: Semaphore::new(2 * processors()),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Runs a stored agent against its transcript, with no container, model or network.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
@@ -10,6 +10,7 @@ use tokio::sync::SetOnce;
 use super::{AttemptResult, Judge, RunFolder};
 use crate::failure::Stop;
 use crate::limits::run::{REPLAY_GRACE, REPLAY_SLOWDOWN};
+use crate::locking::Locked;
 use crate::plugin::{Agent, Exit, Host};
 use crate::text;
 use crate::transcript::{
@@ -112,7 +113,7 @@ impl Player {
     }
 
     fn script(&self) -> MutexGuard<'_, Script> {
-        self.script.lock().unwrap_or_else(PoisonError::into_inner)
+        self.script.locked()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::Path;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Result;
 use tokio::task::JoinSet;
@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use super::{AttemptId, AttemptResult, Executor, Job, Judge, Manifest, RunFolder};
 use crate::bridge::Image;
 use crate::limits::run::RETRY_DELAYS;
+use crate::locking::Locked;
 use crate::plugin::Plugin;
 use crate::task::Task;
 
@@ -58,7 +59,7 @@ impl Run {
 
     /// The attempts that have no result, or a fault for one.
     pub fn unfinished(&self) -> Result<Vec<(AttemptId, Task)>> {
-        let manifest = self.manifest.lock().unwrap_or_else(PoisonError::into_inner);
+        let manifest = self.manifest.locked();
         let mut unfinished = Vec::new();
         for (id, task) in manifest.attempts() {
             if self
@@ -151,7 +152,7 @@ impl Run {
     }
 
     fn record_images(&self, images: &[Image]) -> Result<()> {
-        let mut manifest = self.manifest.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut manifest = self.manifest.locked();
         for Image { name, id } in images {
             if !manifest.images.contains_key(name) {
                 manifest.images.insert(name.clone(), id.clone());

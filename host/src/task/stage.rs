@@ -5,13 +5,14 @@ use std::io;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::panic::resume_unwind;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::{Context, Result};
 
 use super::{Level, Task};
 use crate::limits::run::STAGING_THREADS;
+use crate::locking::Locked;
 
 impl Task {
     /// Fills an empty workspace, before any agent can touch it, from the `pristine` capsule.
@@ -38,7 +39,7 @@ fn copy_capsule(pristine: &Path, staged: &Path, level: Level) -> Result<()> {
         folders: vec![PathBuf::new()],
         files: Vec::new(),
     });
-    let next = || walk.lock().unwrap_or_else(PoisonError::into_inner).next();
+    let next = || walk.locked().next();
     let copy = || {
         while let Some((entry, target)) = next()? {
             copy_entry(&entry, &target)

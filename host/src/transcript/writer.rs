@@ -4,7 +4,7 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 use std::time::Instant;
 
 use anyhow::{Context, Result};
@@ -12,6 +12,7 @@ use anyhow::{Context, Result};
 use super::{Answer, Blobs, Call, Content, Conversation, Event, Line, Origin};
 use crate::digest::Digest;
 use crate::failure::Stop;
+use crate::locking::Locked;
 use crate::text;
 
 /// Nothing is ever cut: the event that fills a transcript is written whole, and ends the attempt.
@@ -147,7 +148,7 @@ impl Transcript {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        self.state.locked()
     }
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use anyhow::{Context, Result};
 use bollard::query_parameters::{BuildImageOptionsBuilder, CreateImageOptionsBuilder};
@@ -13,6 +13,7 @@ use super::arguments::{self, Command};
 use crate::digest::Digest;
 use crate::failure::Fault;
 use crate::limits::sandbox::IMAGE_TIME;
+use crate::locking::Locked;
 use crate::sandbox::{Engine, recipe};
 use crate::task::Capsule;
 use crate::text;
@@ -58,7 +59,7 @@ impl TaskImages {
         pristine: &Path,
     ) -> Result<Option<TaskImage>, Fault> {
         let cell = {
-            let mut cells = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut cells = self.0.locked();
             cells.entry(pristine.into()).or_default().clone()
         };
         let image = cell.get_or_try_init(|| obtain(engine, capsule, pristine));

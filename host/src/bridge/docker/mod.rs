@@ -5,7 +5,7 @@ mod image;
 mod listings;
 mod volumes;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use tokio::net::UnixListener;
@@ -16,6 +16,7 @@ use self::arguments::{Command, Run};
 use super::Gate;
 use crate::failure::{CallError, Failure};
 use crate::limits::sandbox::{DOCKER_CLIENTS, IMAGE_NAMES, SUPERVISOR_REPLY};
+use crate::locking::Locked;
 use crate::sandbox::protocol::{Invocation, Launch, Message};
 use crate::sandbox::{Client, Sandbox};
 use crate::text;
@@ -103,7 +104,7 @@ impl Broker {
 
     fn find(&self, name: &str) -> Result<&TaskImage, CallError> {
         let image = self.image()?;
-        let tags = self.tags.lock().unwrap_or_else(PoisonError::into_inner);
+        let tags = self.tags.locked();
         if image.answers_to(name) || tags.iter().any(|tag| image::is_same_name(tag, name)) {
             return Ok(image);
         }
@@ -130,7 +131,7 @@ impl Broker {
             )));
         }
         let report = listings::built(image, &tags);
-        let mut known = self.tags.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut known = self.tags.locked();
         known.extend(tags);
         let excess = known.len().saturating_sub(IMAGE_NAMES);
         known.drain(..excess);

@@ -11,6 +11,7 @@ use tokio::sync::Semaphore;
 
 use crate::child::{self, ChildLimits};
 use crate::limits::model::{DECODE_MEMORY_BYTES, DECODE_TIME, FIGURE_BYTES};
+use crate::limits::processors;
 use crate::text;
 
 const PNG_MARK: &[u8] = b"\x89PNG";
@@ -34,9 +35,7 @@ impl Picture {
 }
 
 /// Each decoder may take a core and much memory, so only a few run at once.
-pub static DECODERS: LazyLock<Semaphore> = LazyLock::new(|| {
-    Semaphore::new(std::thread::available_parallelism().map_or(1, |cores| cores.get().min(8)))
-});
+pub static DECODERS: LazyLock<Semaphore> = LazyLock::new(|| Semaphore::new(processors().min(8)));
 
 /// Turns an image, or a PDF's page, into a PNG or JPEG that every provider takes.
 ///

@@ -19,10 +19,11 @@ use super::names::check_name;
 use super::offers::NO_MODEL;
 use super::problem::Problem;
 use super::rules::Board;
-use super::server::{Server, lock};
+use super::server::Server;
 use super::store::{Accepted, NewSubmission, Submitter};
 use super::throttle::Throttle;
 use crate::limits::board::{INSPECTIONS, UPLOAD_BYTES, UPLOAD_TIME};
+use crate::locking::Locked;
 use crate::text;
 
 pub struct Intake {
@@ -79,7 +80,12 @@ impl Server {
         let counted = intake.uploads.take(submitter.id, Instant::now());
         counted.map_err(|wait| Problem::too_often("uploads", wait))?;
 
-        let turn = lock(&intake.turns).entry(submitter.id).or_default().clone();
+        let turn = intake
+            .turns
+            .locked()
+            .entry(submitter.id)
+            .or_default()
+            .clone();
         let turn = turn.lock_owned().await;
         let upload = tokio::time::timeout(UPLOAD_TIME, self.receive(file)).await;
         let upload = upload.map_err(|_| Problem::invalid("the upload took too long"))??;

@@ -9,7 +9,7 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::publish::redact_fault;
-use super::server::lock;
+use crate::locking::Locked;
 use crate::run::{AttemptId, Executor, Job, Outcome};
 
 /// A submission's claim on its lane. The lane goes on once this is dropped, if not before.
@@ -54,7 +54,7 @@ impl Executor for Seated {
         };
         let _seat = seat?;
         {
-            let mut unseated = lock(&self.unseated);
+            let mut unseated = self.unseated.locked();
             unseated.remove(&job.id);
             if unseated.is_empty() {
                 self.seats.all_seated.token().cancel();

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use ed25519_dalek::SigningKey;
@@ -18,6 +18,7 @@ use super::standing::Standing;
 use super::store::{State, Store, Submission, now_ms};
 use super::{DataFolder, Entry, Fleet, Site, lane, listener, routes};
 use crate::limits::board::{REFRESH, RUN_PAGES};
+use crate::locking::Locked;
 
 pub struct Server {
     pub(super) site: Site,
@@ -127,7 +128,7 @@ impl Server {
     /// Brings the standings up to date, and obeys whatever the operator has written meanwhile.
     pub(super) fn refresh(&self) -> Result<()> {
         tokio::task::block_in_place(|| {
-            let mut seen = lock(&self.seen);
+            let mut seen = self.seen.locked();
             let is_changed = self.reload(&mut seen)?;
             let active = self.active();
             let done = HashMap::from_iter(active.iter().map(|(id, active)| (*id, active.done)));
@@ -174,19 +175,19 @@ impl Server {
     /// A standing that looks the same is kept, with its pages: a slower reply would mark the moment.
     fn publish(&self, new: BTreeMap<String, Standing>) {
         for (id, standing) in new {
-            let old = lock(&self.standings).get(&id).cloned();
+            let old = self.standings.locked().get(&id).cloned();
             if old.is_none_or(|old| old.entries != standing.entries) {
-                let _old = lock(&self.standings).insert(id, Arc::new(standing));
+                let _old = self.standings.locked().insert(id, Arc::new(standing));
             }
         }
     }
 
     pub(super) fn active(&self) -> MutexGuard<'_, HashMap<i64, Active>> {
-        lock(&self.active)
+        self.active.locked()
     }
 
     pub(super) fn board(&self, id: &str) -> Result<(&Board, Arc<Standing>), Problem> {
-        let standing = lock(&self.standings).get(id).cloned();
+        let standing = self.standings.locked().get(id).cloned();
         let found = self.site.board(id).zip(standing);
         found.ok_or_else(|| Problem::not_found("board"))
     }
@@ -201,8 +202,4 @@ impl Server {
         let found = boards.find_map(|(board, all)| Some((board, all.entry(id)?.clone())));
         found.ok_or_else(|| Problem::not_found("submission"))
     }
-}
-
-pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

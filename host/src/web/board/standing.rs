@@ -1,7 +1,7 @@
 //! A board as the world sees it at one moment, with the pages that have been made of that.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use bytes::Bytes;
 
@@ -9,6 +9,7 @@ use super::entry::{Entry, Status};
 use super::store::Submission;
 use super::{DataFolder, Site};
 use crate::limits::board::PAGE_ROWS;
+use crate::locking::Locked;
 use crate::report::plot::{self, Point};
 
 #[derive(Default)]
@@ -133,7 +134,7 @@ impl Standing {
         number: usize,
         make: impl FnOnce() -> Option<String>,
     ) -> Option<Bytes> {
-        let mut pages = self.pages.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut pages = self.pages.locked();
         if let Some(page) = pages.get(&(kind, number)) {
             return Some(page.clone());
         }

@@ -3,12 +3,13 @@
 use std::collections::HashMap;
 use std::hash::Hash;
 use std::net::{IpAddr, Ipv6Addr};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
 use axum::http::HeaderMap;
 
 use crate::limits::board::CLIENTS;
+use crate::locking::Locked;
 
 /// Lets each key have `count` turns in a `period`, all at once if it likes.
 pub struct Throttle<K> {
@@ -29,7 +30,7 @@ impl<K: Hash + Eq> Throttle<K> {
 
     /// Takes a turn, or says how long it is until there is one.
     pub fn take(&self, key: K, now: Instant) -> Result<(), Duration> {
-        let mut all = self.rested.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = self.rested.locked();
         if all.len() >= CLIENTS {
             all.retain(|_, rested| *rested > now);
             // With so many addresses a client gains nothing by this, and newcomers are not shut out.

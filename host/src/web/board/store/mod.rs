@@ -8,7 +8,7 @@ mod tokens;
 use std::fs::OpenOptions;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use chrono::{DateTime, Utc};
@@ -20,6 +20,7 @@ pub use submissions::{Accepted, Kind, NewSubmission, State, Submission};
 pub use tokens::Submitter;
 
 use crate::limits::board::DATABASE_WAIT;
+use crate::locking::Locked;
 use crate::storage;
 
 /// Each takes the schema to the next version. One that has been released is never changed.
@@ -56,9 +57,7 @@ impl Store {
     }
 
     fn read<T>(&self, work: impl FnOnce(&mut Connection) -> Result<T>) -> Result<T> {
-        tokio::task::block_in_place(|| {
-            work(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
-        })
+        tokio::task::block_in_place(|| work(&mut self.0.locked()))
     }
 
     /// All of `work` is on the disk when this returns, or none of it is.
