@@ -28,10 +28,11 @@ apt=(apt-get -qq -o "Dir::State::Lists=$work/lists" -o Dir::Cache::pkgcache= -o 
     'Origin: Debian' 'Identifier: Packages' | sort -u >sources.list
 [[ -s sources.list ]] || { echo "none of this machine's Debian sources answered"; exit 1; }
 
-if ! mmdebstrap=$(command -v mmdebstrap); then
+if ! command -v mmdebstrap >/dev/null; then
     "${apt[@]}" -o APT::Sandbox::User=root download mmdebstrap
     dpkg-deb -x mmdebstrap_*.deb tools
-    mmdebstrap=$work/tools/usr/bin/mmdebstrap
+    # It looks for its own helpers on the path.
+    PATH=$work/tools/usr/bin:$PATH
 fi
 
 # micromamba is one file that needs only the C library.
@@ -47,7 +48,7 @@ authorities=/usr/local/share/ca-certificates
 suite=$(. /etc/os-release && echo "$VERSION_CODENAME")
 
 # shellcheck disable=SC2016 # mmdebstrap gives each hook the new root as $1.
-"$mmdebstrap" --mode=root --variant=apt --format=tar --include="$(paste -sd, recipe/packages)" \
+mmdebstrap --mode=root --variant=apt --format=tar --include="$(paste -sd, recipe/packages)" \
     --dpkgopt=force-unsafe-io \
     --dpkgopt='path-exclude=/usr/share/doc/*' --dpkgopt='path-include=/usr/share/doc/*/copyright' \
     --dpkgopt='path-exclude=/usr/share/man/*' --dpkgopt='path-include=/usr/share/man/man[1-9]' \
