@@ -318,6 +318,45 @@ fn a_run_fetches_only_what_it_selects_and_a_dry_run_only_shows_it() {
 }
 
 #[test]
+fn a_resumed_run_refuses_a_capsule_from_another_archive() {
+    let desk = mirrored();
+    let run = |more: &[&str]| proctor(&desk, "mirror", &[&["run"], more].concat());
+    run(&["--tasks=corebench/train", "--level=easy", "--out=run"]).ok();
+    fs::remove_dir_all(desk.path(&format!("run/attempts/{CAPSULE}-easy-1"))).unwrap();
+    desk.write(&format!("capsules/{CAPSULE}/data/digits"), "1");
+    pack(&desk, CAPSULE);
+    run(&["--resume=run", "--capsules=elsewhere"]).refused("a resumed run keeps its capsules");
+    run(&["--resume=run"]).ok();
+}
+
+#[test]
+fn a_mirror_never_puts_the_published_capsule_in_a_variants_place() {
+    let desk = mirrored();
+    let mut altered = desk.add_capsule(CAPSULE);
+    altered["variant"] = json!({"published": {}});
+    desk.write("variants/tasks.json", json!([altered]).to_string());
+    proctor(&desk, "mirror", &["run", "--tasks=variants"]).refused("there is no capsule at");
+    assert!(!desk.path("variants/capsules").exists());
+}
+
+#[test]
+fn a_named_capsule_need_be_in_only_one_of_several_sets() {
+    let desk = mirrored();
+    let list = |id| {
+        let sets = ["tasks", "list", "sample", "corebench/train"];
+        proctor(
+            &desk,
+            "mirror",
+            &[&sets[..], &["--json", "--capsule", id]].concat(),
+        )
+    };
+    let listed = list(SECOND).ok().json();
+    assert_eq!(listed["summary"]["capsules"], 1);
+    assert_eq!(listed["capsules"][0]["set"], "corebench/train");
+    list("absent").refused("no capsule \"absent\" in sample or corebench/train");
+}
+
+#[test]
 fn a_capsule_that_proves_to_need_a_gpu_gives_its_place_to_the_next() {
     let desk = mirrored();
     desk.write(

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{ANSWER, CAPSULE, Desk, QUESTION};
+use crate::support::{ANSWER, CAPSULE, Desk, QUESTION, Ran};
 
 #[test]
 fn a_run_is_regraded_without_its_capsules_and_without_a_change() {
@@ -24,6 +24,10 @@ fn a_run_is_regraded_without_its_capsules_and_without_a_change() {
         (&json!(0), &json!(1))
     );
     assert_eq!(tolerant["summary"]["grader"], "tolerant");
+    let report = ["report", ran.folder(), "--json", "--grader", "tolerant"];
+    let tables = &desk.proctor(&report).ok().json()["runs"][0];
+    assert_eq!(tables["grader"], "tolerant");
+    assert_eq!(tables["overall"]["tasks"]["correct"], 1);
     desk.proctor(&["verify", ran.folder(), "--public-key", "key.pub"])
         .ok();
 }
@@ -65,15 +69,77 @@ fn a_bad_result_file_is_refused_with_the_file_the_place_and_the_cause() {
         ),
         ("[]", "holds no result"),
         (
-            r#"[{"capsule_id": "c", "level": "x"}]"#,
+            r#"[{"capsule_id": "c", "report": {}}]"#,
+            "missing field `result_report`",
+        ),
+        (
+            r#"[{"capsule_id": "c", "result_report": null, "level": "x"}]"#,
             "c has the level \"x\"; write easy",
         ),
         (
-            r#"[{"capsule_id": "other"}]"#,
+            r#"[{"capsule_id": "other", "result_report": {}}]"#,
             "name the set that does with --tasks",
         ),
     ] {
         desk.write("results.json", text);
         desk.proctor(&["grade", "results.json"]).refused(cause);
     }
+}
+
+#[test]
+fn other_answers_are_used_with_a_warning_but_never_for_a_report() {
+    let desk = Desk::with_capsule();
+    let ran = desk.puppet("easy", json!([]), &[]).ok();
+    let mut other = desk.add_capsule(CAPSULE);
+    other["results"] = json!([{QUESTION: 0.5}]);
+    desk.write("other.json", json!([other]).to_string());
+
+    let with_other = |command| desk.proctor(&[command, "run-1", "--json", "--tasks", "other.json"]);
+    let graded = with_other("grade").ok();
+    assert!(graded.stderr.contains("not the set that the run had"));
+    let digest = |ran: &Ran| ran.json()["summary"]["task_set_digest"].clone();
+    assert_ne!(digest(&graded), digest(&ran));
+    with_other("report").refused("does not hold the tasks and answers");
+}
+
+#[test]
+fn a_level_selects_attempts_and_relabels_none() {
+    let desk = Desk::with_capsule();
+    desk.puppet("easy,hard", json!([]), &[]).ok();
+    let export = ["export", "run-1", "--format", "corebench"];
+    desk.write("results.json", desk.proctor(&export).ok().stdout);
+    for graded in ["run-1", "results.json"] {
+        let at = |level| {
+            desk.proctor(&[
+                "grade",
+                graded,
+                "--json",
+                "--tasks=tasks.json",
+                "--level",
+                level,
+            ])
+        };
+        assert_eq!(at("hard").ok().attempt()["level"], "hard");
+        at("medium").refused("at the level medium");
+    }
+}
+
+#[test]
+fn a_fault_or_an_oversized_report_in_a_result_file_is_not_a_silent_zero() {
+    let desk = Desk::with_capsule();
+    let entries = json!([
+        {"capsule_id": CAPSULE, "result_report": {QUESTION: ANSWER}, "ending": "fault"},
+        {"capsule_id": CAPSULE, "result_report": {QUESTION: ANSWER, "log": "x".repeat(5 << 20)}},
+        {"capsule_id": CAPSULE, "result_report": {QUESTION: ANSWER}, "ending": {"their": "own"}},
+    ]);
+    desk.write("results.json", entries.to_string());
+    let graded = desk.proctor(&["grade", "results.json", "--json", "--tasks=tasks.json"]);
+    let graded = graded.exits(1);
+    let summary = &graded.json()["summary"];
+    assert_eq!([&summary["faults"], &summary["passed"]], [1, 1]);
+    assert!(
+        graded
+            .stderr
+            .contains("hard-2 is larger than the limit of 4 MiB")
+    );
 }

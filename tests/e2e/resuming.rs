@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use rand::{RngExt, SeedableRng};
@@ -11,6 +12,7 @@ use rand_chacha::ChaCha8Rng;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
+use crate::support::provider::{Provider, Reply, Wire};
 use crate::support::{ANSWER, CAPSULE, Desk, QUESTION, Ran, Running, Transcript, wait_for};
 
 fn answer() -> Value {
@@ -149,13 +151,18 @@ fn faults_are_tried_again() {
 fn a_changed_configuration_is_refused_and_the_same_one_accepted() {
     let desk = Desk::with_capsule();
     let folder = desk
-        .puppet("easy", json!([]), &["--time-limit", "1h"])
+        .puppet(
+            "easy",
+            json!([]),
+            &["--time-limit", "1h", "--language=Python"],
+        )
         .ok()
         .folder;
     let again = |more: &[&str]| Ran::of(&mut resume(&desk, &folder, more));
     again(&[
         "--time-limit",
         "60m",
+        "--language=python",
         "--level",
         "easy",
         "--tasks",
@@ -185,6 +192,63 @@ fn a_changed_image_is_refused() {
     *image = format!("sha256:{}", "0".repeat(64)).into();
     fs::write(path, manifest.to_string()).unwrap();
     Ran::of(&mut resume(&desk, &folder, &[])).refused("proctor-sandbox has changed");
+}
+
+#[test]
+fn what_only_finished_tasks_needed_may_be_gone() {
+    let desk = Desk::new();
+    desk.write_tasks(&[CAPSULE, "capsule-0000200"].map(|id| desk.add_capsule(id)));
+    let folder = desk.puppet("easy", json!([answer()]), &[]).ok().folder;
+    let mut manifest = desk.read_json("run-1/run.json");
+    manifest["images"]["proctor-test-removed"] = format!("sha256:{}", "0".repeat(64)).into();
+    desk.write("run-1/run.json", manifest.to_string());
+    fs::remove_dir_all(desk.path("capsules/capsule-0000200")).unwrap();
+    // As a loss of power leaves it.
+    let attempt = format!("run-1/attempts/{CAPSULE}-easy-1");
+    desk.write(&format!("{attempt}/result.json"), "");
+    desk.write(&format!("{attempt}/events.jsonl"), "\0\0\0\n");
+
+    let planned = Ran::of(&mut resume(&desk, &folder, &["--dry-run"])).ok();
+    assert_eq!(planned.json()["attempts"], 1);
+    let summary = &Ran::of(&mut resume(&desk, &folder, &[])).ok().json()["summary"];
+    assert_eq!(summary["passed"], 2);
+    assert_eq!(summary["abandoned_cost_usd"], Value::Null);
+}
+
+#[test]
+fn a_gpu_task_is_skipped_once_there_is_an_engine_to_ask() {
+    let desk = Desk::new();
+    let mut on_gpu = desk.add_capsule("capsule-0000050");
+    on_gpu["gpu"] = true.into();
+    desk.write_tasks(&[on_gpu, desk.add_capsule(CAPSULE)]);
+    let steps = json!([{"exec": "true"}]);
+    let skipped = desk.puppet("hard", steps.clone(), &[]).ok().json()["skipped"].take();
+
+    let no_engine = format!("unix://{}", desk.path("no-engine.sock").display());
+    let mut command = desk.puppet_command("hard", steps, &[]);
+    let faulted = Ran::of(command.env("DOCKER_HOST", no_engine)).exits(1);
+    assert_eq!(faulted.json()["summary"]["faults"], 2);
+    let resumed = Ran::of(&mut resume(&desk, &faulted.folder, &[])).ok();
+    assert_eq!(resumed.json()["skipped"], skipped);
+}
+
+#[test]
+fn a_run_that_is_stopped_midway_shows_its_scores_and_how_to_go_on() {
+    let is_revoked = AtomicBool::new(false);
+    let provider = Provider::answering(move |_| match is_revoked.swap(true, Ordering::Relaxed) {
+        false => Reply::text("Hello."),
+        true => Reply::error(401, "Incorrect API key provided."),
+    });
+    let steps = json!([{"chat": {"messages": [{"user": "Hi."}]}}, answer()]);
+    let flags = [
+        &provider.flags(Wire::OpenAi)[..],
+        &["--repeats=3", "--jobs=1"],
+    ]
+    .concat();
+    let ran = Desk::with_capsule().puppet("easy", steps, &flags).exits(1);
+    let summary = &ran.json()["summary"];
+    assert_eq!([&summary["passed"], &summary["missing"]], [1, 2]);
+    assert!(ran.stderr.contains("error: ") && ran.stderr.contains("--resume run-1"));
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::{ANSWER, CAPSULE, Desk, QUESTION, Ran};
+use crate::support::{ANSWER, CAPSULE, Desk, QUESTION, Ran, guest};
 
 fn report(answer: Value) -> Value {
     json!([{"write": "report.json", "text": json!({QUESTION: answer}).to_string()}])
@@ -122,6 +122,10 @@ fn bad_input_is_refused_before_anything_is_written() {
         (&["--cpus", "100000"], "more than this machine"),
         (&["--repeats", "0"], "--repeats"),
         (&["--jobs", "0"], "--jobs"),
+        (
+            &["--grader-option", "tolerance=1"],
+            "does not take these options",
+        ),
     ] {
         let ran = desk.run(arguments).refused(cause);
         assert!(!ran.folder.exists(), "{arguments:?}");
@@ -135,6 +139,37 @@ fn a_dry_run_lists_the_tasks_and_writes_nothing() {
     assert_eq!(ran.json()["attempts"], 36);
     assert_eq!(ran.json()["max_cost_usd"], 0.0);
     assert!(!ran.folder.exists());
+}
+
+#[test]
+fn a_dry_run_counts_what_retries_could_cost() {
+    let flags = ["--dry-run", "--level", "easy", "--model", "openai/gpt-4o"];
+    let shown = Desk::new().run(&flags).ok().json();
+    assert_eq!(shown["max_cost_usd"], 24.0);
+    assert_eq!(shown["max_cost_with_retries_usd"], 72.0);
+}
+
+#[test]
+fn a_grader_that_fails_is_counted_and_named_with_its_options() {
+    let (desk, grader) = (Desk::with_capsule(), guest("puppet-grader"));
+    let flags = [
+        "--grader",
+        &grader,
+        "--grader-option=mode=trap",
+        "--grader-option=only=0.5",
+    ];
+    let ran = desk.puppet("easy", report(json!(0.5)), &flags).ok();
+    assert_eq!(ran.json()["summary"]["grader_errors"], 1);
+    assert!(ran.stderr.contains("the grader failed; grading/"));
+    let closing = desk.proctor(&["run", "--resume", "run-1"]).ok().stdout;
+    assert!(closing.contains("Grader errors: 1."), "{closing}");
+    for command in [&["report"][..], &["export", "--format=csv"]] {
+        let shown = desk.proctor(&[command, &["run-1"]].concat()).ok().stdout;
+        assert!(
+            shown.contains("puppet-grader.wasm (mode=trap, only=0.5)"),
+            "{shown}"
+        );
+    }
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 
 use super::{Status, output};
 use crate::report::export::{atif, corebench, csv};
@@ -36,19 +36,7 @@ enum Format {
 }
 
 pub fn run(args: Args) -> Result<Status> {
-    let mut record = RunRecord::open(&args.run)?;
-    if let Some(level) = args.level {
-        record.manifest.tasks.retain(|task| task.level == level);
-        record
-            .scores
-            .attempts
-            .retain(|attempt| attempt.id.level == level);
-        let run = args.run.display();
-        ensure!(
-            !record.manifest.tasks.is_empty(),
-            "{run} has no task at the level {level}"
-        );
-    }
+    let record = RunRecord::open(&args.run)?.only_at(args.level)?;
     let out = args.out.as_deref();
     match args.format {
         Format::Corebench => {
@@ -58,12 +46,7 @@ pub fn run(args: Args) -> Result<Status> {
         Format::Csv => write(&record, out, csv::table(&record)?.trim_end_matches('\n'))?,
         Format::Atif => write_trajectories(&record, out)?,
     }
-    let attempts = &record.scores.attempts;
-    let missing = record
-        .manifest
-        .attempt_count()
-        .saturating_sub(attempts.len());
-    let faults = attempts.iter().filter(|attempt| attempt.is_fault()).count();
+    let (missing, faults) = (record.scores.summary.missing, record.scores.summary.faults);
     if missing + faults > 0 {
         tracing::warn!(
             "the run is not finished. Attempts that have not ended, which are left out: {missing}. \

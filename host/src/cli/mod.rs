@@ -5,6 +5,7 @@ mod cluster_flags;
 mod doctor;
 mod export;
 mod grade;
+mod grading_flags;
 mod image;
 mod internal;
 mod machines;
@@ -139,7 +140,7 @@ async fn dispatch(command: Command) -> Result<Status> {
     match command {
         Command::Run(args) => run::run(*args).await,
         Command::Grade(args) => grade::run(args).await,
-        Command::Report(args) => report::run(args),
+        Command::Report(args) => report::run(args).await,
         Command::View(args) => view::run(args).await,
         Command::Export(args) => export::run(args),
         Command::Replay(args) => replay::run(args).await,

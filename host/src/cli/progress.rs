@@ -9,7 +9,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 
 use super::output::{self, BARS};
 use crate::locking::Locked;
-use crate::run::{AttemptId, AttemptResult, Observer};
+use crate::run::{AttemptId, AttemptResult, Flag, Observer};
 use crate::text;
 
 const MOST_LINES: usize = 12;
@@ -36,12 +36,15 @@ impl Progress {
         }
     }
 
-    pub fn finish(&self) {
+    /// Returns how many attempts ended.
+    pub fn finish(&self) -> u64 {
+        let ended = self.total.position();
         self.state()
             .running
             .values()
             .for_each(ProgressBar::finish_and_clear);
         self.total.finish_and_clear();
+        ended
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -91,6 +94,12 @@ impl Observer for Progress {
             "{} {id}  {right}/{asked}  {seconds:.1}s",
             mark.for_stderr()
         ));
+        if result.flags.contains(&Flag::GraderError) {
+            // Its own words may quote the answers.
+            output::say(format_args!(
+                "      the grader failed; grading/{id}.json in the run's folder says why"
+            ));
+        }
         if let Some(detail) = &result.detail {
             let cause = text::one_line(detail.lines().next().unwrap_or_default(), 300);
             if !result.is_fault() || state.explained.insert(cause.clone()) {

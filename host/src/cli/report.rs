@@ -1,13 +1,15 @@
 //! `proctor report`.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use serde::Serialize;
 
+use super::grading_flags::GradingFlags;
 use super::{Status, output};
-use crate::report::{self, Report, RunRecord, destination, plot};
-use crate::run::Scores;
+use crate::report::{self, Report, RunRecord, RunSummary, destination, plot};
+use crate::run::{AttemptResult, Skipped, Summary};
 use crate::{storage, text};
 
 #[derive(clap::Args)]
@@ -24,19 +26,43 @@ pub struct Args {
     /// Also write accuracy against cost, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    #[command(
+        flatten,
+        next_help_heading = "To grade the runs again first, without changing them"
+    )]
+    grading: GradingFlags,
 }
 
 #[derive(Serialize)]
-struct Json {
-    #[serde(flatten)]
-    scores: Scores,
+struct Json<'a> {
+    summary: Summary,
+    attempts: Vec<InRun<'a, AttemptResult>>,
+    skipped: Vec<InRun<'a, Skipped>>,
     #[serde(flatten)]
     report: Report,
 }
 
-pub fn run(args: Args) -> Result<Status> {
-    let records = args.runs.iter().map(|path| RunRecord::open(path));
-    let records: Vec<RunRecord> = records.collect::<Result<_>>()?;
+#[derive(Serialize)]
+struct InRun<'a, T> {
+    /// Its place among the report's runs, if there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<usize>,
+    #[serde(flatten)]
+    item: &'a T,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let mut records = Vec::new();
+    for path in &args.runs {
+        let mut record = RunRecord::open(path)?;
+        if args.grading.are_given() {
+            // The tables name the run's own set, so no other will do.
+            let tasks = args.grading.tasks_for(&record).await?;
+            let tasks = record.manifest.config.tasks.confirm(tasks)?;
+            record.scores = args.grading.grade_run(&record, tasks).await?;
+        }
+        records.push(record);
+    }
     let report = Report::of(&records);
     let complete = records.iter().all(|record| record.scores.is_complete());
     if let Some(path) = &args.plot {
@@ -44,8 +70,12 @@ pub fn run(args: Args) -> Result<Status> {
         write_plot(&report, path)?;
     }
     if args.json {
-        let scores = together(records);
-        output::print_json(&Json { scores, report })?;
+        output::print_json(&Json {
+            summary: total(&records),
+            attempts: of_each(&records, |record| &record.scores.attempts),
+            skipped: of_each(&records, |record| &record.scores.skipped),
+            report,
+        })?;
     } else if args.markdown {
         output::print(report::markdown(&report))?;
     } else {
@@ -73,18 +103,30 @@ fn write_plot(report: &Report, path: &Path) -> Result<()> {
     if points.is_empty() {
         bail!("no run has a known cost, so there is nothing to plot; leave out --plot");
     }
-    storage::write_atomically(path, plot::svg(&points).0.as_bytes())
+    let all = |condition: fn(&RunSummary) -> &str| {
+        Vec::from_iter(BTreeSet::from_iter(report.runs.iter().map(condition))).join("; ")
+    };
+    let [graders, networks] = [all(|run| &run.grader), all(|run| &run.network)];
+    let caption = [format!("Grader: {graders}"), format!("Network: {networks}")];
+    storage::write_atomically(path, plot::captioned(&points, &caption).0.as_bytes())
 }
 
-/// The attempts of every run in turn, and their totals.
-fn together(records: Vec<RunRecord>) -> Scores {
-    let scores = records.into_iter().map(|record| record.scores);
-    let sum = |mut sum: Scores, more: Scores| {
+fn of_each<T>(records: &[RunRecord], items: fn(&RunRecord) -> &Vec<T>) -> Vec<InRun<'_, T>> {
+    let in_run = |(place, record)| {
+        let run = (records.len() > 1).then_some(place);
+        items(record).iter().map(move |item| InRun { run, item })
+    };
+    records.iter().enumerate().flat_map(in_run).collect()
+}
+
+fn total(records: &[RunRecord]) -> Summary {
+    let summaries = records.iter().map(|record| record.scores.summary.clone());
+    let sum = |mut total: Summary, next: Summary| {
         let add = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
-        let (total, next) = (&mut sum.summary, more.summary);
         total.attempts += next.attempts;
         total.passed += next.passed;
         total.faults += next.faults;
+        total.grader_errors += next.grader_errors;
         total.missing += next.missing;
         total.skipped += next.skipped;
         total.questions += next.questions;
@@ -96,11 +138,9 @@ fn together(records: Vec<RunRecord>) -> Scores {
         if let Some((names, name)) = total.network.as_mut().zip(next.network) {
             add_name(names, &name);
         }
-        sum.attempts.extend(more.attempts);
-        sum.skipped.extend(more.skipped);
-        sum
+        total
     };
-    scores.reduce(sum).expect("clap requires a run")
+    summaries.reduce(sum).expect("clap requires a run")
 }
 
 fn add_name(names: &mut String, name: &str) {

@@ -90,11 +90,15 @@ fn verdict(scores: &Scores) -> String {
         summary.attempts,
         summary.questions_correct,
         summary.questions,
-        text::one_line(&summary.grader, 80),
+        text::one_line(&summary.grader_in_words(), 120),
         summary.network.as_deref().unwrap_or("unknown"),
         dollars(summary.cost_usd)
     );
-    for (name, count) in [("Faults", summary.faults), ("Not ended", summary.missing)] {
+    for (name, count) in [
+        ("Faults", summary.faults),
+        ("Not ended", summary.missing),
+        ("Grader errors", summary.grader_errors),
+    ] {
         if count > 0 {
             let _ = write!(verdict, " {name}: {count}.");
         }

@@ -54,16 +54,17 @@ pub struct MirrorFlag {
 impl TaskFlags {
     /// The set that the flags name, or else the one that a run had.
     pub async fn open(&self, earlier: Option<&TaskSetConfig>) -> Result<TaskSet> {
-        let source = self
-            .tasks
-            .as_deref()
-            .or(earlier.map(|set| set.source.as_str()));
+        let source = match (&self.tasks, earlier) {
+            (Some(source), _) => source.as_str(),
+            (None, Some(earlier)) => earlier.checked_source()?,
+            (None, None) => TaskSet::SAMPLE,
+        };
         let capsules = self
             .capsules
             .as_ref()
             .or(earlier.and_then(|set| set.capsules.as_ref()));
         TaskSet::open_from(
-            source.unwrap_or(TaskSet::SAMPLE),
+            source,
             capsules.map(PathBuf::as_path),
             self.mirror.location.clone(),
         )

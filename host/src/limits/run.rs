@@ -16,7 +16,7 @@ pub const STAGING_THREADS: usize = 2;
 
 /// Five times the largest real report that is known.
 pub const REPORT_BYTES: u64 = 4 * MIB;
-/// A deeper or busier report is graded, but is not copied into the attempt's result.
+/// A deeper or busier report is graded, but only its answers are copied into the attempt's result.
 pub const REPORT_DEPTH: usize = 32;
 pub const REPORT_VALUES: usize = 200_000;
 /// Folders that are searched for a report that is not at the top of the workspace.
@@ -32,6 +32,9 @@ pub const SMALL_TRANSCRIPT_BYTES: u64 = MIB;
 pub const TRANSCRIPTS_IN_RESERVE: u64 = 256;
 /// Messages that wait to be shown with the next command's output.
 pub const UNTOLD_MESSAGES: usize = 8;
+
+/// The waits for a run folder's lock, before another process is taken to be working on it.
+pub const LOCK_WAITS: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(200)];
 
 pub const REPEATS: u32 = 10_000;
 /// The wait before each new try of an attempt that met a fault.

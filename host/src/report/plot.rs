@@ -15,6 +15,7 @@ const RIGHT: f64 = WIDTH - 28.0;
 const TOP: f64 = 26.0;
 const BOTTOM: f64 = HEIGHT - 52.0;
 const LABEL_CHARACTERS: usize = 28;
+const CAPTION_CHARACTERS: usize = 95;
 const CHARACTER_WIDTH: f64 = 7.2;
 const LINE_HEIGHT: f64 = 15.0;
 const ACCENT: &str = "#2457d6";
@@ -52,6 +53,13 @@ pub fn frontier(points: &[Point]) -> Vec<usize> {
 }
 
 pub fn svg(points: &[Point]) -> Markup {
+    captioned(points, &[])
+}
+
+/// With lines of text below it, for a plot that stands alone.
+pub fn captioned(points: &[Point], caption: &[String]) -> Markup {
+    let line = |number: usize| HEIGHT + number as f64 * LINE_HEIGHT;
+    let height = line(caption.len()) + if caption.is_empty() { 0.0 } else { LINE_HEIGHT };
     let axis = CostAxis::fit(points);
     let frontier = frontier(points);
     let place = |point: &Point| (axis.x(point.cost_usd), y(point.accuracy));
@@ -72,16 +80,19 @@ pub fn svg(points: &[Point]) -> Markup {
         marks.push(mark(point, place(point), frontier.contains(&index), label));
     }
     html! {
-        svg.plot xmlns="http://www.w3.org/2000/svg" viewBox={"0 0 " (WIDTH) " " (HEIGHT)}
+        svg.plot xmlns="http://www.w3.org/2000/svg" viewBox={"0 0 " (WIDTH) " " (height)}
             font-family="system-ui, sans-serif" font-size="13" {
             title { "Accuracy against cost" }
-            rect.paper width=(WIDTH) height=(HEIGHT) fill="#fff" {}
+            rect.paper width=(WIDTH) height=(height) fill="#fff" {}
             (axis.draw())
             @if !steps.is_empty() {
                 path.frontier d={(steps) "H" (RIGHT)} fill="none" stroke=(ACCENT)
                     stroke-width="1.5" stroke-dasharray="5 4" {}
             }
             @for mark in marks.iter().rev() { (mark) }
+            @for (number, words) in (1..).zip(caption) {
+                text x=(LEFT) y=(line(number)) fill=(MUTED) { (xml_text(words, CAPTION_CHARACTERS)) }
+            }
         }
     }
 }

@@ -8,7 +8,7 @@ use walkdir::WalkDir;
 
 use crate::limits::report::ATTEMPTS;
 use crate::run::{AttemptResult, Manifest, RunFolder, Scores};
-use crate::task::Task;
+use crate::task::{Level, Task};
 
 pub struct RunRecord {
     pub folder: RunFolder,
@@ -67,6 +67,21 @@ impl RunRecord {
             "{shown} is damaged: it lists a task twice"
         );
         Ok(manifest)
+    }
+
+    /// As if the run had planned no other level.
+    pub fn only_at(mut self, level: Option<Level>) -> Result<Self> {
+        if let Some(level) = level {
+            self.manifest.tasks.retain(|task| task.level == level);
+            self.manifest.skipped.retain(|task| task.level == level);
+            ensure!(
+                !self.manifest.tasks.is_empty(),
+                "{} has no task at the level {level}",
+                self.folder.path().display()
+            );
+            self.scores = Scores::of_run(&self.folder, &self.manifest)?;
+        }
+        Ok(self)
     }
 
     pub fn tasks(&self) -> Vec<TaskRecord<'_>> {

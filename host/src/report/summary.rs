@@ -53,7 +53,7 @@ impl RunSummary {
             name: manifest.name.clone(),
             agent: short_path(&config.conditions.agent.name),
             model: record::model(manifest),
-            grader: short_path(&scores.summary.grader),
+            grader: (scores.summary).with_grader_options(&short_path(&scores.summary.grader)),
             network: manifest.network(),
             task_set: short_path(&config.tasks.source),
             task_set_digest: config.tasks.digest,

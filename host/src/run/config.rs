@@ -1,7 +1,7 @@
 //! All that decides a run's results.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
@@ -129,6 +129,13 @@ impl Config {
             config.grader.name.clear();
             config.tasks.source.clear();
             config.tasks.capsules = None;
+            let selection = &mut config.selection;
+            for name in [&mut selection.language, &mut selection.field]
+                .into_iter()
+                .flatten()
+            {
+                *name = name.trim().to_ascii_lowercase();
+            }
             serde_json::to_value(config).expect("plain data")
         };
         let mut differences = Vec::new();
@@ -155,8 +162,21 @@ fn compare(path: &str, was: &Value, now: &Value, differences: &mut Vec<String>) 
 impl TaskSetConfig {
     /// Opens the set from where the run had it, or from `moved_to`. It must be the same set.
     pub async fn open(&self, moved_to: Option<&str>) -> Result<TaskSet> {
-        let source = moved_to.unwrap_or(&self.source);
+        let source = moved_to.map_or_else(|| self.checked_source(), Ok)?;
         self.confirm(TaskSet::open(source, self.capsules.as_deref()).await?)
+    }
+
+    /// A stranger's run could name a terminal or a pipe, from which a read would never return.
+    pub fn checked_source(&self) -> Result<&str> {
+        let (source, path) = (&self.source, Path::new(&self.source));
+        ensure!(
+            TaskSet::is_name(source)
+                || path
+                    .metadata()
+                    .is_ok_and(|file| file.is_file() && file.len() > 0),
+            "the run's task file {source} is not here; name that set with --tasks"
+        );
+        Ok(source)
     }
 
     /// `tasks`, if it is the set that the run had.

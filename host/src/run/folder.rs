@@ -1,13 +1,16 @@
 //! The run folder: where each thing is kept, and how to read it back.
 
+use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
 use super::{AttemptId, AttemptResult, Manifest, PluginConfig};
+use crate::limits::run::LOCK_WAITS;
 use crate::plugin::{Grading, Plugin};
 use crate::storage::Versioned;
+use crate::task::Task;
 use crate::transcript::chat::Spend;
 use crate::transcript::{self, Blobs};
 
@@ -51,7 +54,15 @@ impl RunFolder {
     /// Keeps other writers out until the result is dropped, or its process dies.
     pub fn lock(&self) -> Result<File> {
         let folder = File::open(&self.0)?;
-        match folder.try_lock() {
+        let mut locked = folder.try_lock();
+        // `is_locked` holds it for an instant.
+        for wait in LOCK_WAITS {
+            if locked.is_err() {
+                std::thread::sleep(wait);
+                locked = folder.try_lock();
+            }
+        }
+        match locked {
             Ok(()) => Ok(folder),
             Err(fs::TryLockError::WouldBlock) => bail!(
                 "another process is working on {}; let it end first",
@@ -59,6 +70,12 @@ impl RunFolder {
             ),
             Err(error) => Err(error).with_context(|| format!("cannot lock {}", self.0.display())),
         }
+    }
+
+    /// Whether a process is working on the run.
+    pub fn is_locked(&self) -> bool {
+        let looked = File::open(&self.0).map(|folder| folder.try_lock_shared());
+        matches!(looked, Ok(Err(fs::TryLockError::WouldBlock)))
     }
 
     pub fn path(&self) -> &Path {
@@ -106,13 +123,29 @@ impl RunFolder {
 
     /// None until the attempt has ended.
     pub fn result(&self, id: &AttemptId) -> Result<Option<AttemptResult>> {
-        let result: Option<AttemptResult> = load_if_there(&self.attempt(id).join("result.json"))?;
+        let result = load_if_there(&self.attempt(id).join("result.json"));
+        let result: Option<AttemptResult> = result.with_context(|| {
+            format!(
+                "the result of {id} cannot be read (without it, --resume makes that attempt again)"
+            )
+        })?;
         ensure!(
             result.as_ref().is_none_or(|result| result.id == *id),
             "{} holds the result of another attempt",
             self.attempt(id).display()
         );
         Ok(result)
+    }
+
+    /// The attempts that have no result, or a fault for one.
+    pub fn unfinished(&self, manifest: &Manifest) -> Result<Vec<(AttemptId, Task)>> {
+        let mut unfinished = Vec::new();
+        for (id, task) in manifest.attempts() {
+            if self.result(&id)?.is_none_or(|result| result.is_fault()) {
+                unfinished.push((id, task.clone()));
+            }
+        }
+        Ok(unfinished)
     }
 
     /// Of the attempts that have ended, in the run's order.
@@ -152,22 +185,27 @@ impl RunFolder {
         Ok(number)
     }
 
-    /// What each try that was set aside had spent, by its folder.
-    pub fn abandoned(&self) -> Result<Vec<(PathBuf, Spend)>> {
-        let mut tries = Vec::new();
-        for entry in fs::read_dir(self.0.join(Self::ABANDONED))
-            .into_iter()
-            .flatten()
-        {
-            let folder = entry?.path();
-            let spend = transcript::spend(&folder.join(transcript::FILE_NAME))?;
-            tries.push((folder, spend));
-        }
-        tries.sort_by(|a, b| a.0.cmp(&b.0));
-        Ok(tries)
+    /// What each try that was set aside had spent. A damaged one's cost is unknown.
+    pub fn abandoned(&self) -> Result<Vec<Spend>> {
+        let tries = fs::read_dir(self.0.join(Self::ABANDONED)).into_iter();
+        let tries = tries.flatten().map(|entry| Ok(entry?.path()));
+        // In order, since a sum of costs depends on it.
+        let tries: BTreeSet<PathBuf> = tries.collect::<Result<_>>()?;
+        let spend = |folder: PathBuf| {
+            transcript::spend(&folder.join(transcript::FILE_NAME)).unwrap_or_else(|error| {
+                tracing::warn!("the cost of an abandoned try is unknown: {error:#}");
+                Spend {
+                    cost_usd: None,
+                    ..Spend::default()
+                }
+            })
+        };
+        Ok(tries.into_iter().map(spend).collect())
     }
 }
 
+/// A loss of power can leave a file that was just written empty.
 fn load_if_there<T: Versioned>(path: &Path) -> Result<Option<T>> {
-    path.exists().then(|| T::load(path)).transpose()
+    let is_there = path.metadata().is_ok_and(|file| file.len() > 0);
+    is_there.then(|| T::load(path)).transpose()
 }

@@ -2,15 +2,15 @@
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{AttemptResult, Flag, RunFolder, flags, report_file};
+use super::{AttemptResult, Flag, PluginConfig, RunFolder, Scores, flags, report_file};
 use crate::limits::processors;
 use crate::plugin::{Grader, Grading, Question, Submission};
 use crate::storage::Versioned;
-use crate::task::TaskSet;
+use crate::task::{Level, Task, TaskSet};
 use crate::text;
 use crate::transcript::{Blobs, Options};
 
@@ -35,6 +35,30 @@ impl Judge {
             options,
             turns: Semaphore::new(2 * processors()),
         }
+    }
+
+    /// Refuses options that the grader does not take, before any attempt is paid for.
+    pub async fn check_options(&self, task: &Task) -> Result<()> {
+        if self.options.is_empty() {
+            return Ok(());
+        }
+        let mut submission = self.submission(&task.capsule.id, task.level, None)?;
+        if let Some(error) = self.grader.grade(&submission).await.error {
+            submission.options.clear();
+            if self.grader.grade(&submission).await.error.is_none() {
+                bail!("the grader does not take these options: {error}");
+            }
+        }
+        Ok(())
+    }
+
+    /// Of results that this judge has graded.
+    pub fn scores(&self, results: Vec<AttemptResult>) -> Scores {
+        let grader = PluginConfig {
+            options: self.options.clone(),
+            ..(&self.grader.plugin).into()
+        };
+        Scores::new(results, &grader, self.tasks.digest)
     }
 
     /// Grades the report that a result names. A fault has none, and is not graded.
@@ -71,7 +95,7 @@ impl Judge {
         result: &mut AttemptResult,
         report: Option<&[u8]>,
     ) -> Result<Grading> {
-        let (capsule, references) = self.tasks.get(&result.id.capsule)?;
+        let (capsule, _) = self.tasks.get(&result.id.capsule)?;
         ensure!(
             result
                 .questions
@@ -83,28 +107,14 @@ impl Judge {
             self.tasks.source,
             capsule.id
         );
-        let questions = capsule.questions.iter().zip(&references.answers);
-        let questions = questions.map(|(text, answers)| Question {
-            text: text.clone(),
-            references: answers.iter().map(ToString::to_string).collect(),
-            details: "{}".to_owned(),
-        });
-        let submission = Submission {
-            questions: questions.collect(),
-            report: report.map(text::decode_lossy),
-            options: self.options.clone(),
-            details: json!({"capsule": capsule.id, "level": result.id.level}).to_string(),
-        };
+        let submission = self.submission(&capsule.id, result.id.level, report)?;
         let grading = {
             let _turn = self.turns.acquire().await?;
             self.grader.grade(&submission).await
         };
 
-        result.report = submission
-            .report
-            .as_deref()
-            .map(report_file::to_value)
-            .unwrap_or_default();
+        let shown = |report| report_file::to_value(report, &capsule.questions);
+        result.report = submission.report.as_deref().map(shown).unwrap_or_default();
         for (index, question) in result.questions.iter_mut().enumerate() {
             question.correct = grading
                 .verdicts
@@ -114,5 +124,21 @@ impl Judge {
         result.passed = result.questions.iter().all(|question| question.correct);
         result.flags = Vec::from_iter(grading.error.is_some().then_some(Flag::GraderError));
         Ok(grading)
+    }
+
+    fn submission(&self, capsule: &str, level: Level, report: Option<&[u8]>) -> Result<Submission> {
+        let (capsule, references) = self.tasks.get(capsule)?;
+        let questions = capsule.questions.iter().zip(&references.answers);
+        let questions = questions.map(|(text, answers)| Question {
+            text: text.clone(),
+            references: answers.iter().map(ToString::to_string).collect(),
+            details: "{}".to_owned(),
+        });
+        Ok(Submission {
+            questions: questions.collect(),
+            report: report.map(text::decode_lossy),
+            options: self.options.clone(),
+            details: json!({"capsule": capsule.id, "level": level}).to_string(),
+        })
     }
 }

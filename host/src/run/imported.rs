@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result, anyhow, ensure};
 use clap::ValueEnum;
 use serde::Deserialize;
+use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::{AttemptResult, Outcome};
@@ -22,14 +23,18 @@ struct ResultFile {
 #[derive(Deserialize)]
 struct Entry {
     capsule_id: String,
+    /// It may be null, but not missing: a misspelt key would score nothing, unnoticed.
+    #[serde(deserialize_with = "Option::deserialize")]
     result_report: Option<Box<RawValue>>,
-    /// Proctor's export adds this, since a run can have several levels.
+    /// Proctor's export adds these.
     level: Option<String>,
+    ending: Option<Value>,
 }
 
 /// Each entry as an ungraded result, with its report. A capsule that comes again is a repeat.
 ///
-/// An entry's level is `level` if that is given, or else its own, or else the one in the file's name.
+/// An entry's level is its own, or else `level`, or else the one in the file's name. With `level`,
+/// those at another are left out.
 pub fn import_results(
     path: &Path,
     tasks: &TaskSet,
@@ -59,20 +64,38 @@ pub fn import_results(
         let own = own.transpose()?;
         let task = Task {
             capsule: tasks.get(&entry.capsule_id)?.0.clone(),
-            level: level.or(own).or(named).unwrap_or(Level::Hard),
+            level: own.or(level).or(named).unwrap_or(Level::Hard),
         };
         let repeat = repeats.entry((entry.capsule_id, task.level)).or_default();
         *repeat += 1;
-        let mut outcome = Outcome::new(Ending::Finished, None);
+        let ending = entry.ending.and_then(|name| Ending::deserialize(name).ok());
+        let mut outcome = Outcome::new(ending.unwrap_or(Ending::Finished), None);
         outcome.spend.cost_usd = None;
-        let report = entry
-            .result_report
-            .map(|json| json.get().as_bytes().to_vec());
-        let report = report.filter(|bytes| bytes.len() as u64 <= REPORT_BYTES);
-        Ok((AttemptResult::ungraded(&task, *repeat, outcome), report))
+        let result = AttemptResult::ungraded(&task, *repeat, outcome);
+        let json = entry.result_report.filter(|_| !result.is_fault());
+        let mut report = json.map(|json| json.get().as_bytes().to_vec());
+        if report
+            .take_if(|json| json.len() as u64 > REPORT_BYTES)
+            .is_some()
+        {
+            let (id, limit) = (&result.id, text::size(REPORT_BYTES));
+            tracing::warn!(
+                "the report of {id} is larger than the limit of {limit}, so it answers nothing"
+            );
+        }
+        Ok((result, report))
     };
-    let imported: Result<_> = entries.into_iter().map(import).collect();
-    imported.with_context(|| format!("cannot grade {}", path.display()))
+    let imported: Result<Vec<_>> = entries.into_iter().map(import).collect();
+    let mut imported = imported.with_context(|| format!("cannot grade {}", path.display()))?;
+    if let Some(level) = level {
+        imported.retain(|(result, _)| result.id.level == level);
+        ensure!(
+            !imported.is_empty(),
+            "{} has no result at the level {level}",
+            path.display()
+        );
+    }
+    Ok(imported)
 }
 
 fn parse(bytes: &[u8]) -> Result<Vec<Entry>> {

@@ -7,6 +7,7 @@ use chrono::{DateTime, Utc};
 use serde::{Deserialize, Serialize};
 
 use super::{AttemptId, Config};
+use crate::digest::Digest;
 use crate::limits::run::REPEATS;
 use crate::storage::Versioned;
 use crate::task::{Capsule, Level, Task};
@@ -26,6 +27,9 @@ pub struct Manifest {
     pub skipped: Vec<Skipped>,
     /// The id of each image that an attempt has used, by its name.
     pub images: BTreeMap<String, String>,
+    /// The digest of each capsule's archive, by its id, where Proctor fetched it.
+    #[serde(default)]
+    pub archives: BTreeMap<String, Digest>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -50,6 +54,7 @@ impl Manifest {
             tasks,
             skipped: Vec::new(),
             images: BTreeMap::new(),
+            archives: BTreeMap::new(),
         }
     }
 

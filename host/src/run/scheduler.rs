@@ -57,20 +57,19 @@ impl Run {
         })
     }
 
-    /// The attempts that have no result, or a fault for one.
+    pub fn manifest(&self) -> Manifest {
+        self.manifest.locked().clone()
+    }
+
     pub fn unfinished(&self) -> Result<Vec<(AttemptId, Task)>> {
-        let manifest = self.manifest.locked();
-        let mut unfinished = Vec::new();
-        for (id, task) in manifest.attempts() {
-            if self
-                .folder
-                .result(&id)?
-                .is_none_or(|result| result.is_fault())
-            {
-                unfinished.push((id, task.clone()));
-            }
-        }
-        Ok(unfinished)
+        self.folder.unfinished(&self.manifest.locked())
+    }
+
+    /// Sets aside, for good, the tasks that cannot run here.
+    pub fn skip(&self, reason: &str, cannot_run: impl Fn(&Task) -> bool) -> Result<()> {
+        let mut manifest = self.manifest.locked();
+        manifest.skip(reason, cannot_run);
+        self.folder.save_manifest(&manifest)
     }
 
     /// Does the unfinished attempts, `jobs` at a time. Whenever it returns, nothing is still running.

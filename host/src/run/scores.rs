@@ -1,10 +1,12 @@
 //! The object that `run`, `grade` and `report` print with `--json`.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::Serialize;
 
 use super::manifest::Skipped;
-use super::{AttemptResult, Manifest, RunFolder};
+use super::{AttemptResult, Flag, Manifest, PluginConfig, RunFolder};
 use crate::digest::Digest;
 use crate::transcript::chat::Spend;
 
@@ -21,6 +23,8 @@ pub struct Summary {
     pub attempts: usize,
     pub passed: usize,
     pub faults: usize,
+    /// Attempts that score nothing because the grader failed.
+    pub grader_errors: usize,
     /// Planned attempts that have not ended.
     pub missing: usize,
     /// Tasks that could not run here.
@@ -34,18 +38,38 @@ pub struct Summary {
     pub abandoned_cost_usd: Option<f64>,
     pub grader: String,
     pub grader_digest: Digest,
+    pub grader_options: BTreeMap<String, String>,
+    /// Of the set whose answers they were graded against.
+    pub task_set_digest: Digest,
     /// The policy in words. None for the results of another harness.
     pub network: Option<String>,
 }
 
+impl Summary {
+    /// `name`, followed by the grader's options if it had any.
+    pub fn with_grader_options(&self, name: &str) -> String {
+        let options = self.grader_options.iter();
+        let options = Vec::from_iter(options.map(|(key, value)| format!("{key}={value}")));
+        match options.is_empty() {
+            true => name.to_owned(),
+            false => format!("{name} ({})", options.join(", ")),
+        }
+    }
+
+    pub fn grader_in_words(&self) -> String {
+        self.with_grader_options(&self.grader)
+    }
+}
+
 impl Scores {
-    pub fn new(attempts: Vec<AttemptResult>, grader: &str, grader_digest: Digest) -> Self {
+    pub fn new(attempts: Vec<AttemptResult>, grader: &PluginConfig, task_set: Digest) -> Self {
         let count =
             |wanted: fn(&AttemptResult) -> bool| attempts.iter().filter(|a| wanted(a)).count();
         let summary = Summary {
             attempts: attempts.len(),
             passed: count(|attempt| attempt.passed),
             faults: count(AttemptResult::is_fault),
+            grader_errors: count(|attempt| attempt.flags.contains(&Flag::GraderError)),
             missing: 0,
             skipped: 0,
             questions: attempts.iter().map(|attempt| attempt.questions.len()).sum(),
@@ -55,8 +79,10 @@ impl Scores {
                 .try_fold(0.0, |sum, attempt| Some(sum + attempt.cost_usd?)),
             abandoned_tries: 0,
             abandoned_cost_usd: Some(0.0),
-            grader: grader.to_owned(),
-            grader_digest,
+            grader: grader.name.clone(),
+            grader_digest: grader.digest,
+            grader_options: grader.options.iter().cloned().collect(),
+            task_set_digest: task_set,
             network: None,
         };
         Self {
@@ -68,14 +94,14 @@ impl Scores {
 
     /// As the run's own grader gave them.
     pub fn of_run(folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
-        let grader = &manifest.config.grader;
-        Self::new(folder.results(manifest)?, &grader.name, grader.digest).within(folder, manifest)
+        let (config, results) = (&manifest.config, folder.results(manifest)?);
+        Self::new(results, &config.grader, config.tasks.digest).within(folder, manifest)
     }
 
     /// Adds what the attempts do not show: the rest of the run that they came from.
     pub fn within(mut self, folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
         let mut abandoned = Spend::default();
-        for (_, spend) in folder.abandoned()? {
+        for spend in folder.abandoned()? {
             abandoned += spend;
             self.summary.abandoned_tries += 1;
         }

@@ -87,17 +87,27 @@ impl Record {
 
     fn answers(&self, question: &str) -> Result<Vec<Value>> {
         let answer = |(number, run): (u32, &Map<String, Value>)| match run.get(question) {
-            Some(answer @ (Value::Number(_) | Value::String(_) | Value::Array(_))) => {
+            Some(answer @ (Value::Number(_) | Value::String(_) | Value::Array(_)))
+                if !holds_null(answer) =>
+            {
                 Ok(answer.clone())
             }
             Some(_) => bail!(
                 "in reference run {number}, the answer to {question:?} must be a finite number, \
-                 a string or a list"
+                 a string or a list, with no null or NaN in it"
             ),
             None => bail!("reference run {number} has no answer to {question:?}"),
         };
         (1..).zip(&self.results).map(answer).collect()
     }
+}
+
+/// Python's `NaN` has been read as null, which no report's `NaN` would match.
+fn holds_null(answer: &Value) -> bool {
+    answer.is_null()
+        || answer
+            .as_array()
+            .is_some_and(|list| list.iter().any(holds_null))
 }
 
 fn usual_spelling(name: Option<String>, known: &[&str]) -> String {
@@ -133,6 +143,7 @@ mod tests {
                 "run 2 has the question \"r\"",
             ),
             ("c", r#"[{"q": NaN}]"#, "must be a finite number"),
+            ("c", r#"[{"q": [1, [NaN]]}]"#, "no null or NaN in it"),
             ("c", "7", "[0].results: invalid type"),
         ] {
             let message = refusal(id, results);

@@ -31,6 +31,11 @@ pub struct TaskSet {
 impl TaskSet {
     pub const SAMPLE: &str = "sample";
 
+    /// Whether `source` stands for a set that Proctor knows, and not for a file.
+    pub fn is_name(source: &str) -> bool {
+        source == Self::SAMPLE || Published::named(source).is_some()
+    }
+
     /// `source` is a set's name, a task file, or a folder that holds `tasks.json`.
     pub async fn open(source: &str, capsules: Option<&Path>) -> Result<Self> {
         Self::open_from(source, capsules, None).await

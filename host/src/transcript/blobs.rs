@@ -26,7 +26,8 @@ impl Blobs {
     pub fn put(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
         let path = self.path(digest);
-        if !path.exists() {
+        // A loss of power can leave one short.
+        if !(path.metadata()).is_ok_and(|file| file.len() == bytes.len() as u64) {
             fs::create_dir_all(&self.0)
                 .with_context(|| format!("cannot make {}", self.0.display()))?;
             storage::write_atomically(&path, bytes)?;

@@ -177,6 +177,11 @@ fn only_runs_on_the_same_tasks_are_ranked_paired_and_plotted() {
         report["rankings"],
         json!([{"runs": [2, 1, 0], "frontier": [0, 2]}, {"runs": [3], "frontier": [3]}])
     );
+    let attempts = report["attempts"].as_array().unwrap();
+    assert_eq!(
+        [&attempts[0]["run"], &attempts[attempts.len() - 1]["run"]],
+        [0, 3]
+    );
     let pairs = report["comparisons"].as_array().unwrap().iter();
     let pairs = Value::from_iter(pairs.map(|pair| json!([pair["baseline"], pair["run"]])));
     assert_eq!(pairs, json!([[0, 1], [0, 2]]));
@@ -193,4 +198,5 @@ fn only_runs_on_the_same_tasks_are_ranked_paired_and_plotted() {
     let svg = fs::read_to_string(desk.path("plots/cost.svg")).unwrap();
     assert_eq!(svg.matches("<circle").count(), 3);
     assert_eq!(svg.matches("point best").count(), 2);
+    assert!(svg.contains("Grader: corebench") && svg.contains("Network: "));
 }

@@ -55,6 +55,17 @@ fn a_link_or_a_pipe_in_a_run_is_refused() {
 }
 
 #[test]
+fn a_task_file_that_would_never_end_is_not_read() {
+    let desk = desk();
+    fs::remove_file(desk.path("tasks.json")).unwrap();
+    mknodat(CWD, desk.path("tasks.json"), FileType::Fifo, Mode::RUSR, 0).unwrap();
+    for command in [&["replay"][..], &["grade"], &["run", "--resume"]] {
+        let ran = desk.proctor(&[command, &["run-1"]].concat());
+        ran.refused("is not here; name that set with --tasks");
+    }
+}
+
+#[test]
 fn a_fault_that_claims_to_have_passed_regrades_as_failed() {
     let desk = desk();
     let result = desk.path(&format!("run-1/attempts/{ATTEMPT}/result.json"));

@@ -129,6 +129,8 @@ fn a_page_follows_a_run_and_keeps_what_the_reader_opened() {
     browser.eval("window.notReloaded = true");
 
     drop(run);
+    browser.wait_for_text("h1", "interrupted");
+    assert!(browser.texts(".pulse").is_empty());
     has_go.store(true, Ordering::Relaxed);
     desk.proctor(&["run", "--resume", "run-1"]).ok();
     browser.wait_for_text("h1", "passed");

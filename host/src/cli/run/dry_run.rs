@@ -5,18 +5,18 @@ use anyhow::Result;
 use super::plan::Plan;
 use crate::cli::output;
 use crate::cli::tasks::fetch;
+use crate::limits::run::RETRY_DELAYS;
 use crate::task::Task;
 use crate::text;
 
 pub async fn show(plan: &Plan, json: bool) -> Result<()> {
-    let manifest = &plan.manifest;
-    let attempts = manifest.attempt_count();
-    let max_cost_usd = manifest
-        .config
-        .conditions
-        .max_cost_usd()
-        .map(|each| each * attempts as f64);
-    let capsules = manifest.tasks.iter().map(|task| &*task.capsule);
+    let (manifest, work) = (&plan.manifest, plan.work());
+    let attempts = work.len();
+    let each = manifest.config.conditions.max_cost_usd();
+    let max_cost_usd = each.map(|each| each * attempts as f64);
+    // Each try has a budget of its own.
+    let with_retries = max_cost_usd.map(|cost| cost * (1 + RETRY_DELAYS.len()) as f64);
+    let capsules = work.iter().map(|task| &*task.capsule);
     let downloads = plan.judge.tasks.downloads(capsules).await?;
     if json {
         let task =
@@ -24,7 +24,7 @@ pub async fn show(plan: &Plan, json: bool) -> Result<()> {
         let tasks: Vec<_> = manifest.tasks.iter().map(task).collect();
         return output::print_json(&serde_json::json!({
             "tasks": tasks, "attempts": attempts, "max_cost_usd": max_cost_usd,
-            "downloads": downloads,
+            "max_cost_with_retries_usd": with_retries, "downloads": downloads,
         }));
     }
     for Task { capsule, level } in &manifest.tasks {
@@ -37,9 +37,14 @@ pub async fn show(plan: &Plan, json: bool) -> Result<()> {
     }
     output::print("")?;
     fetch::show(&downloads)?;
+    let retries = with_retries.filter(|&cost| cost > 0.0).map(|cost| {
+        let cost = output::dollars(Some(cost));
+        format!(", or {cost} if faults make every attempt start again")
+    });
     output::print(format_args!(
-        "Tasks: {}. Attempts: {attempts}. Cost at most: {}.",
+        "Tasks: {}. Attempts: {attempts}. Cost at most: {}{}.",
         manifest.tasks.len(),
-        output::dollars(max_cost_usd)
+        output::dollars(max_cost_usd),
+        retries.unwrap_or_default()
     ))
 }

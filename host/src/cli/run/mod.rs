@@ -2,6 +2,7 @@
 
 mod dry_run;
 mod plan;
+mod resumed;
 
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -15,8 +16,9 @@ use super::machines::Machines;
 use super::original_flags::OriginalFlags;
 use super::progress::Progress;
 use super::run_flags::{ConfigFlags, set};
-use super::{Status, score_table};
+use super::{Status, output, score_table};
 use crate::run::{Manifest, Run, RunFolder, Scores};
+use crate::task::Task;
 use crate::text;
 
 #[derive(clap::Args)]
@@ -67,21 +69,14 @@ pub async fn run(mut args: Args) -> Result<Status> {
         plan.check_this_machine().await?;
     }
     let cancel = super::on_interrupt()?;
-    match cancel
-        .run_until_cancelled(plan.fetch_capsules(&machines))
-        .await
-    {
+    match cancel.run_until_cancelled(plan.fetch_capsules()).await {
         Some(fetched) => fetched?,
         None => return Ok(Status::Interrupted),
     }
+    let agent = plan.agent.clone();
+    let run = Arc::new(open(plan, args.out, &machines).await?);
 
-    let Plan {
-        mut manifest,
-        agent,
-        agent_files,
-        judge,
-        resumed,
-    } = plan;
+    let mut manifest = run.manifest();
     let conditions = &mut manifest.config.conditions;
     if let Some(model) = &mut conditions.model {
         set(&mut model.concurrency, args.config.models.model_concurrency);
@@ -89,25 +84,19 @@ pub async fn run(mut args: Args) -> Result<Status> {
     let jobs = args
         .jobs
         .map_or(machines.default_jobs(&conditions.limits), usize::from);
-    let run = Arc::new(match resumed {
-        Some(folder) => Run::resume(folder, judge)?,
-        None => {
-            let path = args.out.unwrap_or_else(|| default_folder(&manifest));
-            if let Some(archive) = agent_files {
-                // Ahead of the manifest, after which the run can be resumed.
-                RunFolder::create(&path)?.blobs().put(&archive)?;
-            }
-            Run::create(&path, manifest.clone(), &agent.plugin, judge)?
-        }
-    });
     let executor = machines
         .executor(&manifest, agent, run.folder.blobs())
         .await?;
 
     let progress = Arc::new(Progress::start(run.unfinished()?.len()));
     let executed = run.execute(executor, jobs, progress.clone(), &cancel).await;
-    progress.finish();
-    executed?;
+    let ended = progress.finish();
+    match executed {
+        // What stops a run before any attempt has ended is bad input, such as a wrong key.
+        Err(error) if ended == 0 => return Err(error),
+        Err(error) => output::error(&error),
+        Ok(()) => {}
+    }
 
     let scores = Scores::of_run(&run.folder, &manifest)?;
     score_table::print(&scores, args.json)?;
@@ -123,6 +112,45 @@ pub async fn run(mut args: Args) -> Result<Status> {
     } else {
         Status::Failed
     })
+}
+
+/// Makes or locks the run's folder, and sets aside the tasks that need a GPU where there is none.
+async fn open(plan: Plan, out: Option<PathBuf>, machines: &Machines) -> Result<Run> {
+    let set = plan.judge.tasks.clone();
+    let needs_gpu = |task: &Task| task.needs_gpu(&set.pristine(&task.capsule));
+    // A run that began with no engine to ask is settled when it is resumed. One that has used a GPU,
+    // or that a cluster has taken on, waits for one.
+    let planned = plan.manifest.tasks.iter().filter(|task| needs_gpu(task));
+    let planned = planned.count() * plan.manifest.config.repeats as usize;
+    let is_unsettled = match (&plan.resumed, machines) {
+        (None, _) => true,
+        (Some(_), Machines::Cluster(_)) => false,
+        (Some(resumed), _) => {
+            resumed
+                .unfinished
+                .iter()
+                .filter(|task| needs_gpu(task))
+                .count()
+                == planned
+        }
+    };
+    let lacks_gpu = planned > 0 && is_unsettled && machines.lack_a_gpu().await;
+
+    let run = match plan.resumed {
+        Some(resumed) => Run::resume(resumed.folder, plan.judge)?,
+        None => {
+            let path = out.unwrap_or_else(|| default_folder(&plan.manifest));
+            if let Some(archive) = plan.agent_files {
+                // Ahead of the manifest, after which the run can be resumed.
+                RunFolder::create(&path)?.blobs().put(&archive)?;
+            }
+            Run::create(&path, plan.manifest, &plan.agent.plugin, plan.judge)?
+        }
+    };
+    if lacks_gpu {
+        run.skip("it needs a GPU, and there is none", needs_gpu)?;
+    }
+    Ok(run)
 }
 
 /// `my-agent/agent.wasm` is called `my-agent`.

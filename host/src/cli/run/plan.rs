@@ -3,17 +3,16 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 
+use super::resumed::Resumed;
 use super::{Args, default_name};
 use crate::bridge::agent_files;
-use crate::cli::machines::Machines;
 use crate::cli::run_flags::set;
 use crate::cli::tasks::fetch;
 use crate::digest::Digest;
 use crate::plugin::{Agent, Grader, Plugin, World};
-use crate::run::{COMMAND_AGENT, Config, Judge, Manifest, PluginConfig, RunFolder, TaskSetConfig};
-use crate::sandbox::Engine;
+use crate::run::{COMMAND_AGENT, Config, Judge, Manifest, RunFolder, TaskSetConfig};
 use crate::task::Task;
 
 /// A run that has been checked, and for which nothing has been written yet.
@@ -22,123 +21,110 @@ pub struct Plan {
     pub agent: Agent,
     pub agent_files: Option<Vec<u8>>,
     pub judge: Judge,
-    pub resumed: Option<RunFolder>,
+    pub resumed: Option<Resumed>,
 }
 
 impl Plan {
     pub async fn new(args: &Args) -> Result<Self> {
-        let flags = &args.config;
-        let resumed = args.resume.as_deref().map(RunFolder::open).transpose()?;
-        let stored = resumed.as_ref().map(RunFolder::manifest).transpose()?;
-        let earlier = resumed
-            .as_ref()
-            .zip(stored.as_ref().map(|stored| &stored.config));
-
-        let plugin = async |flag: &Option<String>,
-                            default,
-                            world,
-                            pick: fn(&Config) -> &PluginConfig| match (
-            flag, earlier,
-        ) {
-            (None, Some((folder, config))) => folder.plugin(pick(config)).await,
-            _ => Plugin::load(flag.as_deref().unwrap_or(default), world).await,
-        };
-        let agent_files = flags.agent_files.as_deref().map(agent_files::pack);
+        let agent_files = args.config.agent_files.as_deref().map(agent_files::pack);
         let agent_files = agent_files.transpose().context("--agent-files")?;
-        let files_digest = agent_files.as_ref().map(Digest::of);
-        let default_agent = files_digest.map_or("rules", |_| COMMAND_AGENT);
-        let agent = plugin(&flags.agent, default_agent, World::Agent, |config| {
-            &config.conditions.agent
-        });
-        let agent = Agent::new(agent.await?)?;
-        let grader = plugin(&flags.grader, "corebench", World::Grader, |config| {
-            &config.grader
-        });
-        let grader = Grader::new(grader.await?)?;
-        let tasks = flags
-            .tasks
-            .open(earlier.map(|(_, config)| &config.tasks))
-            .await?;
+        match &args.resume {
+            Some(path) => Self::resume(args, RunFolder::open(path)?, agent_files).await,
+            None => Self::start(args, agent_files).await,
+        }
+    }
+
+    async fn start(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Self> {
+        let flags = &args.config;
+        let default_agent = agent_files.as_ref().map_or("rules", |_| COMMAND_AGENT);
+        let agent = flags.agent.as_deref().unwrap_or(default_agent);
+        let agent = Agent::new(Plugin::load(agent, World::Agent).await?)?;
+        let grader = Grader::load(flags.grader.as_deref().unwrap_or("corebench")).await?;
+        let tasks = flags.tasks.open(None).await?;
 
         let mut config = Config::new(&agent.plugin, &grader.plugin, &tasks);
-        let manifest = if let Some(stored) = stored {
-            config = stored.config.clone();
-            config.conditions.agent.digest = agent.plugin.digest;
-            set(&mut config.conditions.agent_files, files_digest.map(Some));
-            config.grader.digest = grader.plugin.digest;
-            config.tasks = TaskSetConfig::from(&tasks);
-            flags.apply(&mut config)?;
-            check_unchanged(args, &stored.config, &config)?;
-            stored
-        } else {
-            config.conditions.agent_files = files_digest;
-            flags.apply(&mut config)?;
-            if !args.cluster.is_given() {
-                flags.fit_to_machine(&mut config.conditions.limits)?;
-            }
-            let name = args
-                .name
-                .clone()
-                .unwrap_or_else(|| default_name(Path::new(&agent.plugin.name)));
-            let selected = config.selection.tasks(&tasks)?;
-            Manifest::new(name, config, selected)
-        };
-        let judge = Judge::new(
-            grader,
-            manifest.config.grader.options.clone(),
-            Arc::new(tasks),
-        );
+        config.conditions.agent_files = agent_files.as_ref().map(Digest::of);
+        flags.apply(&mut config)?;
+        if !args.cluster.is_given() {
+            flags.fit_to_machine(&mut config.conditions.limits)?;
+        }
+        let selected = config.selection.tasks(&tasks)?;
+        let judge = Judge::new(grader, config.grader.options.clone(), Arc::new(tasks));
+        if let Some(task) = selected.first() {
+            judge.check_options(task).await?;
+        }
+        let name = args.name.clone();
+        let name = name.unwrap_or_else(|| default_name(Path::new(&agent.plugin.name)));
         Ok(Self {
-            manifest,
+            manifest: Manifest::new(name, config, selected),
             agent,
             agent_files,
             judge,
-            resumed,
+            resumed: None,
         })
+    }
+
+    /// The flags are laid over the stored configuration, which must come out unchanged.
+    async fn resume(args: &Args, folder: RunFolder, agent_files: Option<Vec<u8>>) -> Result<Self> {
+        let (flags, manifest) = (&args.config, folder.manifest()?);
+        let was = &manifest.config;
+        let agent = Agent::new(match &flags.agent {
+            Some(name) => Plugin::load(name, World::Agent).await?,
+            None => folder.plugin(&was.conditions.agent).await?,
+        })?;
+        let grader = match &flags.grader {
+            Some(name) => Grader::load(name).await?,
+            None => Grader::new(folder.plugin(&was.grader).await?)?,
+        };
+        let tasks = flags.tasks.open(Some(&was.tasks)).await?;
+
+        let mut now = was.clone();
+        now.conditions.agent.digest = agent.plugin.digest;
+        let files = agent_files
+            .as_ref()
+            .map(|archive| Some(Digest::of(archive)));
+        set(&mut now.conditions.agent_files, files);
+        now.grader.digest = grader.plugin.digest;
+        now.tasks = TaskSetConfig::from(&tasks);
+        flags.apply(&mut now)?;
+        Ok(Self {
+            resumed: Some(Resumed::new(folder, &manifest, &now, args.out.as_deref())?),
+            judge: Judge::new(grader, now.grader.options, Arc::new(tasks)),
+            manifest,
+            agent,
+            agent_files,
+        })
+    }
+
+    /// The task of each attempt that is still to be made.
+    pub fn work(&self) -> Vec<&Task> {
+        match &self.resumed {
+            Some(resumed) => resumed.unfinished.iter().collect(),
+            None => self.manifest.attempts().map(|(_, task)| task).collect(),
+        }
     }
 
     /// What a cluster's workers have is not known here.
     pub async fn check_this_machine(&self) -> Result<()> {
-        for (name, was) in &self.manifest.images {
-            // With no engine there is nothing to compare, and no container will start.
-            let now = async { Engine::connect().await?.image_id(name).await };
-            ensure!(
-                now.await.ok().is_none_or(|now| now.as_ref() == Some(was)),
-                "a resumed run keeps its images, but {name} has changed or gone; restore it with \
-                 `docker tag {was} {name}`, or start a new run"
-            );
+        if let Some(resumed) = &self.resumed {
+            resumed.check_images(&self.manifest).await?;
         }
         let model = self.manifest.config.conditions.model.as_ref();
         model.map_or(Ok(()), |model| model.check_keys())
     }
 
     /// Only a capsule that is here shows whether it needs a GPU, so a new run's tasks are settled now.
-    pub async fn fetch_capsules(&mut self, machines: &Machines) -> Result<()> {
+    pub async fn fetch_capsules(&mut self) -> Result<()> {
         let (set, manifest) = (&self.judge.tasks, &mut self.manifest);
-        if self.resumed.is_some() {
-            return fetch::these(set, manifest.tasks.iter().map(|task| &*task.capsule)).await;
+        if let Some(resumed) = &self.resumed {
+            fetch::these(set, resumed.unfinished.iter().map(|task| &*task.capsule)).await?;
+            return resumed.check_archives(manifest, set);
         }
-        fetch::selected(set, &manifest.config.selection).await?;
+        for capsule in fetch::selected(set, &manifest.config.selection).await? {
+            let archive = set.receipt(&capsule).map(|receipt| receipt.sha256);
+            (manifest.archives).extend(archive.map(|digest| (capsule.id.clone(), digest)));
+        }
         manifest.tasks = manifest.config.selection.tasks(set)?;
-        let needs_gpu = |task: &Task| task.needs_gpu(&set.pristine(&task.capsule));
-        if manifest.tasks.iter().any(needs_gpu) && machines.lack_a_gpu().await {
-            manifest.skip("it needs a GPU, and there is none", needs_gpu);
-        }
         Ok(())
     }
-}
-
-fn check_unchanged(args: &Args, was: &Config, now: &Config) -> Result<()> {
-    let [out, resumed] = [&args.out, &args.resume].map(|path| path.as_ref()?.canonicalize().ok());
-    ensure!(
-        args.out.is_none() || out == resumed,
-        "a resumed run stays in its own folder; leave out --out"
-    );
-    let differences = was.differences(now);
-    ensure!(
-        differences.is_empty(),
-        "a resumed run keeps its configuration, but {}; undo that, or start a new run",
-        differences.join(", and ")
-    );
-    Ok(())
 }

@@ -25,9 +25,8 @@ pub async fn run(args: Args) -> Result<Status> {
 }
 
 async fn fetch(args: &Args) -> Result<Status> {
-    let selection = args.sets.flags.select(Selection::default());
     let mut status = Status::Done;
-    for set in args.sets.open().await? {
+    for (set, selection) in args.sets.open().await? {
         let capsules = selection.capsules(&set)?;
         if args.dry_run {
             show(&set.downloads(capsules.iter().map(Arc::as_ref)).await?)?;
@@ -70,8 +69,14 @@ pub async fn these<'a>(
     for folder in capsules.map(|capsule| set.pristine(capsule)) {
         ensure!(
             folder.is_dir(),
-            "there is no capsule at {}; name the folder of capsules with --capsules, or a source of archives with --mirror",
-            folder.display()
+            "there is no capsule at {}; name the folder of capsules with --capsules{}",
+            folder.display(),
+            match set.is_variant() {
+                true => "",
+                false =>
+                    ", or a source of archives with --mirror. \
+                          The sets `corebench/train` and `corebench/test` fetch their own",
+            }
         );
     }
     Ok(())

@@ -1,11 +1,12 @@
 //! `proctor tasks list`. It shows no answer.
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use crate::cli::task_flags::TaskFlags;
 use crate::cli::{Status, output};
 use crate::digest::Digest;
+use crate::report::format::counted;
 use crate::task::{Level, QuestionKind, Selection, Task, TaskSet};
 use crate::text;
 
@@ -24,18 +25,32 @@ pub struct Sets {
     #[arg(value_name = "SET", conflicts_with = "tasks")]
     names: Vec<String>,
     #[command(flatten)]
-    pub flags: TaskFlags,
+    flags: TaskFlags,
 }
 
 impl Sets {
-    pub async fn open(&self) -> Result<Vec<TaskSet>> {
+    /// Each set, with what is selected of it. A capsule that is named need be in only one.
+    pub async fn open(&self) -> Result<Vec<(TaskSet, Selection)>> {
+        let selection = self.flags.select(Selection::default());
         if self.names.is_empty() {
-            return Ok(vec![self.flags.open(None).await?]);
+            return Ok(vec![(self.flags.open(None).await?, selection)]);
         }
         let (mut sets, mut flags) = (Vec::new(), self.flags.clone());
+        let mut unfound = selection.capsules.clone();
         for name in &self.names {
             flags.tasks = Some(name.clone());
-            sets.push(flags.open(None).await?);
+            let (set, mut own) = (flags.open(None).await?, selection.clone());
+            own.capsules.retain(|id| set.get(id).is_ok());
+            unfound.retain(|id| !own.capsules.contains(id));
+            if own.capsules.is_empty() == selection.capsules.is_empty() {
+                sets.push((set, own));
+            }
+        }
+        if let Some(id) = unfound.first() {
+            let names = self.names.join(" or ");
+            bail!(
+                "there is no capsule {id:?} in {names}; without --capsule, `proctor tasks list` shows them all"
+            );
         }
         Ok(sets)
     }
@@ -74,9 +89,8 @@ struct Summary {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
-    let selection = args.sets.flags.select(Selection::default());
     let mut rows = Vec::new();
-    for set in args.sets.open().await? {
+    for (set, selection) in args.sets.open().await? {
         let tasks = selection.tasks(&set)?;
         let by_capsule = tasks.chunk_by(|one, next| one.capsule.id == next.capsule.id);
         rows.extend(by_capsule.map(|tasks| Row::new(&set, tasks)));
@@ -145,7 +159,6 @@ fn print_table(rows: &[Row], summary: &Summary) -> Result<()> {
             text::one_line(&row.title, 50),
         ]);
     }
-    let counted = |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
     output::print(format_args!(
         "{}\n\n{}, {}, {} ({} written, {} vision)",
         table.trim_fmt(),

@@ -68,7 +68,7 @@ pub fn trajectory(
         })),
         "extra": {
             "run": manifest.name,
-            "grader": record.scores.summary.grader,
+            "grader": record.scores.summary.grader_in_words(),
             "network": record.manifest.network(),
             "result": attempt,
         },

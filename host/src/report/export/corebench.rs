@@ -15,7 +15,7 @@ pub struct ResultFile<'a> {
     capsule_results: Vec<Entry<'a>>,
     summary: Summary,
     /// From here on, and in an entry from `level` on, are keys that the original ignores.
-    grader: &'a str,
+    grader: String,
     network: String,
 }
 
@@ -89,7 +89,7 @@ pub fn result_file(record: &RunRecord) -> Result<ResultFile<'_>> {
     Ok(ResultFile {
         capsule_results: entries,
         summary,
-        grader: &record.scores.summary.grader,
+        grader: record.scores.summary.grader_in_words(),
         network: record.manifest.network(),
     })
 }

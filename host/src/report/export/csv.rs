@@ -61,7 +61,7 @@ pub fn table(record: &RunRecord) -> Result<String> {
             record.manifest.config.conditions.agent.name.clone(),
         ),
         ("model", model(&record.manifest).unwrap_or_default()),
-        ("grader", record.scores.summary.grader.clone()),
+        ("grader", record.scores.summary.grader_in_words()),
         ("network", record.manifest.network()),
     ];
     let mut writer = csv::Writer::from_writer(Vec::new());

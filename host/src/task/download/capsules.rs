@@ -115,7 +115,11 @@ impl TaskSet {
     fn missing<'a>(&self, capsules: impl IntoIterator<Item = &'a Capsule>) -> Vec<String> {
         let mut seen = HashSet::new();
         let capsules = capsules.into_iter().filter(|capsule| {
+            // A variant keeps its id, and the archive of that name is the published capsule.
+            let is_altered =
+                (self.get(&capsule.id)).is_ok_and(|(_, known)| known.published.is_some());
             !self.archive_folders.is_empty()
+                && !is_altered
                 && seen.insert(&capsule.id)
                 && !self.pristine(capsule).is_dir()
         });

@@ -26,6 +26,7 @@ pub struct Attempt<'a> {
     grading: Option<Grading>,
     outline: Outline,
     has_begun: bool,
+    is_running: bool,
     /// Those that were asked for, in order.
     steps: Vec<Step>,
     /// For each question, the step in which its answer first appeared.
@@ -70,6 +71,7 @@ impl<'a> Attempt<'a> {
             address: address.at_page(1),
             grading: grading.transpose()?.flatten(),
             has_begun: path.exists(),
+            is_running: folder.is_locked(),
             result,
             outline,
             steps,
@@ -141,7 +143,7 @@ impl<'a> Attempt<'a> {
         match (&self.result, self.address.earlier) {
             (Some(result), _) => marks::outcome(result),
             (None, Some(number)) => html! { span.badge.warn { "abandoned try " (number) } },
-            (None, None) => marks::unfinished(self.has_begun),
+            (None, None) => marks::unfinished(self.has_begun, self.is_running),
         }
     }
 

@@ -20,8 +20,15 @@ pub fn outcome(attempt: &AttemptResult) -> Markup {
 }
 
 /// For an attempt that has no result.
-pub fn unfinished(has_begun: bool) -> Markup {
-    html! { @if has_begun { span.badge.busy { "started" } } @else { span.badge { "waiting" } } }
+pub fn unfinished(has_begun: bool, is_running: bool) -> Markup {
+    html! {
+        @match (has_begun, is_running) {
+            (true, true) => span.badge.busy { "started" },
+            (false, true) => span.badge { "waiting" },
+            (true, false) => span.badge.warn.stopped { "interrupted" },
+            (false, false) => span.badge.stopped { "not started" },
+        }
+    }
 }
 
 pub fn meaning(flag: Flag) -> &'static str {

@@ -21,6 +21,7 @@ pub struct Overview<'a> {
     run: &'a RunPages,
     record: &'a RunRecord,
     summary: RunSummary,
+    is_running: bool,
 }
 
 pub fn page_name(page: usize) -> String {
@@ -48,6 +49,7 @@ impl<'a> Overview<'a> {
             run,
             record,
             summary,
+            is_running: run.folder.is_locked(),
         }
     }
 
@@ -112,7 +114,7 @@ impl<'a> Overview<'a> {
                     td.number.wide { (format::seconds(result.seconds)) }
                     td.number.wide { (dollars(result.cost_usd)) }
                 } @else {
-                    td colspan="5" { (marks::unfinished(self.run.folder.transcript(id).exists())) }
+                    td colspan="5" { (marks::unfinished(self.run.folder.transcript(id).exists(), self.is_running)) }
                 }
             }
         }
@@ -168,6 +170,9 @@ impl<'a> Overview<'a> {
             p.trail { "Run of " (manifest.created.format("%-d %B %Y, %H:%M UTC")) }
             h1 { (text::one_line(&summary.name, 120)) }
             div #totals data-live {
+                @if !self.is_running && !self.record.scores.is_complete() {
+                    p.notice.stopped { "This run is not finished, and nothing is working on it." }
+                }
                 (widgets::facts(&tables::conditions(summary)))
                 div.tiles {
                     (tile("Tasks passed", all.tasks))
