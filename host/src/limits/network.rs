@@ -25,8 +25,8 @@ pub const CERTIFICATE_BYTES: u64 = 16 * MIB;
 
 /// An answer that takes longer than this is being learnt, and the attempt is frozen until it comes.
 pub const RECALL_TIME: Duration = Duration::from_millis(250);
-/// Once for the settings and once for the download. Any later wait is on the agent's clock.
-pub const LEARNING_FREEZES: u32 = 2;
+/// Once each for the settings, pip and Bioconductor. Any later wait is on the agent's clock.
+pub const LEARNING_FREEZES: u32 = 3;
 pub const LEARNING_TIME: Duration = Duration::from_secs(600);
 pub const LEARNING_MEMORY_BYTES: u64 = GIB;
 /// After a failure, so that no agent can make the host start container after container.

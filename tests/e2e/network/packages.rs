@@ -1,6 +1,7 @@
 //! `--network packages`: real installs, and a site whose image names mirrors of its own.
 
 use std::fs;
+use std::io::Write;
 use std::path::Path;
 use std::process::Command;
 
@@ -89,18 +90,19 @@ fn r_installs_from_the_repositories_that_the_image_names() {
     let repository = |current: &'static str| {
         Site::serving(Some(&certificate), move |path| {
             match path.split_once("/src/contrib/")?.1 {
-                "PACKAGES" => Some(format!("Package: {current}\nVersion: 1.0\n").into()),
+                "PACKAGES.gz" => Some(gzip(&format!("Package: {current}\nVersion: 1.0\n"))),
                 "Archive/retired/retired_1.0.tar.gz" => Some(r_package("retired")),
                 file => (file == format!("{current}_1.0.tar.gz")).then(|| r_package(current)),
             }
         })
     };
-    let (cran, bioconductor) = (repository("current"), repository("genes"));
+    let (cran, archive) = (repository("current"), repository("genes"));
+    let bioconductor = Site::redirecting(Some(&certificate), &archive);
     let settings = format!(
         "options(repos = c(CRAN = '{}'), BioC_mirror = '{}')\n",
         cran.url, bioconductor.url
     );
-    let image = Image::with(&desk, "/etc/R/Rprofile.site", &settings);
+    let image = Image::with(&desk, &[("/etc/R/Rprofile.site", &settings)]);
     let commands = [
         r#"Rscript -e 'install.packages("current")'"#,
         r#"sudo Rscript -e 'old <- paste0(getOption("repos"), "/src/contrib/Archive/retired/retired_1.0.tar.gz")' \
@@ -111,7 +113,7 @@ fn r_installs_from_the_repositories_that_the_image_names() {
     let transcript = run(&desk, "hard", &commands, &["--image", &image.0], &host).transcript();
     let installed = transcript.stdouts()[2];
     assert_eq!(installed, "current retired genes", "{}", transcript.text());
-    let requests = bioconductor.requests().concat();
+    let requests = archive.requests().concat();
     assert!(requests.contains("/bioc/src/contrib/genes_1.0.tar.gz"));
 }
 
@@ -132,7 +134,15 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
         "[global]\nindex-url = {}/simple\ndisable-pip-version-check = true\n",
         index.url
     );
-    let image = Image::with(&desk, "/etc/pip.conf", &settings);
+    let bioconductor = Site::serving(None, |_| None);
+    let profile = format!("options(BioC_mirror = '{}')\n", bioconductor.url);
+    let image = Image::with(
+        &desk,
+        &[
+            ("/etc/pip.conf", &settings),
+            ("/etc/R/Rprofile.site", &profile),
+        ],
+    );
     let flags = ["--image", &image.0];
     let downloads = |name: &str| files.requests().concat().matches(name).count();
 
@@ -163,17 +173,29 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
             (1, runs)
         );
     }
-    assert_eq!(other.connections(), 0);
+    assert_eq!((other.connections(), bioconductor.connections()), (0, 0));
+
+    // Bioconductor is tried once an agent has gone there, and its failure is nothing to pip.
+    let detour = format!("curl -sf {} {}", bioconductor.url, other.url);
+    let transcript = run(&desk, "hard", &[&detour, commands[2]], &flags, &[]).transcript();
+    let told = transcript.outputs()[0]["stderr"].to_string();
+    assert!(
+        told.contains("Bioconductor failed in the pristine image"),
+        "{told}"
+    );
+    assert_eq!(transcript.stdouts()[1], "wanted-1.0-py3-none-any.whl\n");
+    assert_eq!((other.connections(), bioconductor.requests().len()), (0, 2));
 }
 
-/// The default image with one file replaced. It is removed when this is dropped.
+/// The default image with some files replaced. It is removed when this is dropped.
 struct Image(String);
 
 impl Image {
-    fn with(desk: &Desk, path: &str, contents: &str) -> Self {
-        desk.write("image/file", contents);
-        let recipe = format!("FROM proctor-sandbox\nCOPY file {path}\n");
-        desk.write("image/Dockerfile", recipe);
+    fn with(desk: &Desk, files: &[(&str, &str)]) -> Self {
+        for (path, contents) in files {
+            desk.write(&format!("image/root{path}"), contents);
+        }
+        desk.write("image/Dockerfile", "FROM proctor-sandbox\nCOPY root /\n");
         let name = format!("proctor-test-{:x}", rand::random::<u64>());
         let mut build = Command::new("docker");
         let built = build.args(["build", "-qt", &name]).arg(desk.path("image"));
@@ -187,6 +209,12 @@ impl Drop for Image {
     fn drop(&mut self) {
         let _ = Command::new("docker").args(["rmi", &self.0]).output();
     }
+}
+
+fn gzip(text: &str) -> Vec<u8> {
+    let mut encoder = GzEncoder::new(Vec::new(), Compression::fast());
+    encoder.write_all(text.as_bytes()).unwrap();
+    encoder.finish().unwrap()
 }
 
 fn r_package(name: &str) -> Vec<u8> {

@@ -15,9 +15,18 @@ use super::Desk;
 
 /// A container sends this to the proxy, as it keeps only 127.0.0.1 for itself.
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
+/// A second name, for a site that redirects to another.
+const FRONT_ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 3);
 
 /// From a request's target to the body of the answer. None is a 404.
-type Pages = dyn Fn(&str) -> Option<Vec<u8>> + Send + Sync;
+type Page = dyn Fn(&str) -> Option<Vec<u8>> + Send + Sync;
+
+#[derive(Clone)]
+enum Pages {
+    Own(Arc<Page>),
+    /// At the same paths under this URL.
+    Moved(String),
+}
 
 pub struct Site {
     /// `HOST:PORT`.
@@ -42,7 +51,7 @@ impl Site {
     pub fn named(text: &'static str, tls: Option<&Certificate>) -> Self {
         let pages = Arc::new(move |_: &str| Some(text.into()));
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
-        Self::start(listener, "localhost", tls, pages)
+        Self::start(listener, "localhost", tls, Pages::Own(pages))
     }
 
     /// The same, on HTTP's own port of some loopback address. None if this user may not bind it.
@@ -50,7 +59,12 @@ impl Site {
         let address = Ipv4Addr::new(127, 80, rand::random(), rand::random());
         let listener = TcpListener::bind((address, 80)).ok()?;
         let pages = Arc::new(move |_: &str| Some(text.into()));
-        Some(Self::start(listener, &address.to_string(), None, pages))
+        Some(Self::start(
+            listener,
+            &address.to_string(),
+            None,
+            Pages::Own(pages),
+        ))
     }
 
     pub fn serving(
@@ -58,15 +72,26 @@ impl Site {
         pages: impl Fn(&str) -> Option<Vec<u8>> + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind((ADDRESS, 0)).unwrap();
-        Self::start(listener, &ADDRESS.to_string(), tls, Arc::new(pages))
+        Self::start(
+            listener,
+            &ADDRESS.to_string(),
+            tls,
+            Pages::Own(Arc::new(pages)),
+        )
     }
 
-    fn start(
-        listener: TcpListener,
-        name: &str,
-        tls: Option<&Certificate>,
-        pages: Arc<Pages>,
-    ) -> Self {
+    /// Sends every request on to another site.
+    pub fn redirecting(tls: Option<&Certificate>, to: &Self) -> Self {
+        let listener = TcpListener::bind((FRONT_ADDRESS, 0)).unwrap();
+        Self::start(
+            listener,
+            &FRONT_ADDRESS.to_string(),
+            tls,
+            Pages::Moved(to.url.clone()),
+        )
+    }
+
+    fn start(listener: TcpListener, name: &str, tls: Option<&Certificate>, pages: Pages) -> Self {
         let endpoint = format!("{name}:{}", listener.local_addr().unwrap().port());
         let url = format!("http{}://{endpoint}", tls.map_or("", |_| "s"));
         let (log, tls) = (Arc::<Mutex<Log>>::default(), tls.map(|c| c.config.clone()));
@@ -76,8 +101,8 @@ impl Site {
                 shared.lock().unwrap().connections += 1;
                 let (log, tls, pages) = (shared.clone(), tls.clone(), pages.clone());
                 thread::spawn(move || match tls.map(ServerConnection::new) {
-                    Some(tls) => serve(StreamOwned::new(tls.unwrap(), stream), &*pages, &log),
-                    None => serve(stream, &*pages, &log),
+                    Some(tls) => serve(StreamOwned::new(tls.unwrap(), stream), &pages, &log),
+                    None => serve(stream, &pages, &log),
                 });
             }
         });
@@ -108,10 +133,18 @@ fn serve(stream: impl Read + Write, pages: &Pages, log: &Mutex<Log>) -> Option<(
         body.read_to_string(&mut request).ok()?;
         log.lock().unwrap().requests.push(request);
 
-        let page = pages(head.split(' ').nth(1)?);
-        let (status, body) = page.map_or((404, Vec::new()), |body| (200, body));
+        let target = head.split(' ').nth(1)?;
+        let (status, header, body) = match pages {
+            Pages::Moved(url) => (302, format!("Location: {url}{target}"), None),
+            Pages::Own(page) => {
+                let body = page(target);
+                let status = if body.is_some() { 200 } else { 404 };
+                (status, "Content-Type: text/html".into(), body)
+            }
+        };
+        let body = body.unwrap_or_default();
         let head = format!(
-            "HTTP/1.1 {status} Status\r\nContent-Type: text/html\r\nContent-Length: {}\r\n\r\n",
+            "HTTP/1.1 {status} Status\r\n{header}\r\nContent-Length: {}\r\n\r\n",
             body.len()
         );
         let answer = [head.into_bytes(), body].concat();
@@ -132,7 +165,9 @@ impl Certificate {
             -subj /CN=proctor-test -keyout - -addext";
         let made = Command::new("openssl")
             .args(request.split_whitespace())
-            .arg(format!("subjectAltName=DNS:localhost,IP:{ADDRESS}"))
+            .arg(format!(
+                "subjectAltName=DNS:localhost,IP:{ADDRESS},IP:{FRONT_ADDRESS}"
+            ))
             .output();
         let pem = made.expect("openssl is needed").stdout;
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::policy::{Reach, Rules, Standing};
-use super::registries::Registries;
+use super::registries::{Leads, Registries};
 use super::request::Target;
 use super::route::Route;
 use crate::bridge::Gate;
@@ -23,7 +23,7 @@ use crate::transcript::{Call, Origin, Reply};
 
 pub enum Admission {
     Agent(Rules, Arc<Registries>),
-    /// The pristine image's own pip, in a container that no agent has touched.
+    /// The pristine image's own pip or R, in a container that no agent has touched.
     Pristine,
 }
 
@@ -59,6 +59,7 @@ pub struct Porter {
     pub sandbox: OnceLock<Weak<Sandbox>>,
     /// How often it has been frozen while the host learnt.
     pub freezes: Mutex<u32>,
+    pub leads: Leads,
     pub tasks: TaskTracker,
     pub stopping: CancellationToken,
 }
@@ -104,7 +105,14 @@ impl Porter {
         let (porter, registries, target) = (self.clone(), registries.clone(), target.clone());
         // Not dropped with the proxy, since it has a container to clear away first.
         let answer = self.tasks.spawn(async move {
-            let answer = registries.include(&target, &porter.spec, &porter.gate, &porter.stopping);
+            let Self {
+                leads,
+                spec,
+                gate,
+                stopping,
+                ..
+            } = &*porter;
+            let answer = registries.include(&target, leads, spec, gate, stopping);
             porter.freeze_if_slow(answer).await
         });
         (answer.await).unwrap_or_else(|error| Err(CallError::Failed(error.to_string())))

@@ -59,6 +59,7 @@ impl Proxy {
             spec: spec.clone(),
             sandbox: Default::default(),
             freezes: Mutex::default(),
+            leads: Default::default(),
             tasks: TaskTracker::new(),
             stopping: stopping.clone(),
         });

@@ -17,17 +17,37 @@ use crate::digest::Digest;
 use crate::failure::CallError;
 use crate::limits::Limits;
 use crate::limits::network::{LEARNING_MEMORY_BYTES, LEARNING_PAUSE, LEARNING_TIME};
+use crate::locking::Locked;
 use crate::sandbox::{Engine, Sandbox, Spec, Workspace};
 use crate::storage::{self, Versioned};
 use crate::task::Endpoint;
 use crate::text;
 use crate::transcript::{self, Blobs, Call, Event, Reader, Transcript};
 
-/// Those of one image. The two parts are learnt apart, so that apt never waits for pip's index.
+/// Those of one image. The parts are learnt apart, so that no package manager waits for another's host.
 #[derive(Default)]
 pub struct Registries {
     settings: Memory,
-    download: Memory,
+    pip: Memory,
+    bioconductor: Memory,
+}
+
+/// The downloads that may explain one attempt's connection to an unlisted host, the likeliest first.
+/// Bioconductor's is among them only once the attempt has gone there itself.
+pub struct Leads(std::sync::Mutex<Vec<Download>>);
+
+impl Default for Leads {
+    fn default() -> Self {
+        Self(vec![Download::Pip].into())
+    }
+}
+
+impl Leads {
+    fn put_first(&self, download: Download) {
+        let mut leads = self.0.locked();
+        leads.retain(|&lead| lead != download);
+        leads.insert(0, download);
+    }
 }
 
 impl Registries {
@@ -35,6 +55,7 @@ impl Registries {
     pub(super) async fn include(
         &self,
         target: &Target,
+        leads: &Leads,
         spec: &Spec,
         gate: &Gate,
         stopping: &CancellationToken,
@@ -43,25 +64,37 @@ impl Registries {
         let named = named.map_err(|reason| {
             CallError::Failed(format!("the image's settings cannot be read: {reason}"))
         })?;
-        if target.is_among(&named) {
+        if target.is_among(&named.hosts) {
+            leads.put_first(match target.is_among(&named.bioconductor) {
+                true => Download::Bioconductor,
+                false => Download::Pip,
+            });
             return Ok(true);
         }
-        match self.download.recall(Lesson::Download, spec, stopping).await {
-            Ok(used) => Ok(target.is_among(&used)),
-            Err(reason) => {
-                gate.tell(&format!(
-                    "pip failed in the pristine image too, so the host of its files is not known: {reason}"
-                ));
-                Ok(false)
+        let downloads = leads.0.locked().clone();
+        let mut failures = Vec::new();
+        for download in downloads {
+            let (memory, name) = match download {
+                Download::Pip => (&self.pip, "pip"),
+                Download::Bioconductor => (&self.bioconductor, "Bioconductor"),
+            };
+            match memory.recall(Lesson::Download(download), spec, stopping).await {
+                Ok(used) if target.is_among(&used.hosts) => return Ok(true),
+                Ok(_) => {}
+                Err(reason) => failures.push(format!(
+                    "{name} failed in the pristine image too, so the host of its files is not known: {reason}"
+                )),
             }
         }
+        failures.iter().for_each(|failure| gate.tell(failure));
+        Ok(false)
     }
 }
 
 type Hosts = BTreeSet<Endpoint>;
 
 #[derive(Default)]
-struct Memory(Mutex<Option<(Instant, Result<Hosts, String>)>>);
+struct Memory(Mutex<Option<(Instant, Result<Learnt, String>)>>);
 
 impl Memory {
     async fn recall(
@@ -69,7 +102,7 @@ impl Memory {
         lesson: Lesson,
         spec: &Spec,
         stopping: &CancellationToken,
-    ) -> Result<Hosts, String> {
+    ) -> Result<Learnt, String> {
         const ENDED: &str = "the attempt has ended";
         let mut known = (stopping.run_until_cancelled(self.0.lock()).await).ok_or(ENDED)?;
         if let Some((when, result)) = &*known
@@ -87,9 +120,12 @@ impl Memory {
     }
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Learnt {
     hosts: Hosts,
+    /// Among the hosts in the settings, the one that serves Bioconductor.
+    #[serde(default)]
+    bioconductor: Hosts,
 }
 
 impl Versioned for Learnt {
@@ -100,38 +136,44 @@ impl Versioned for Learnt {
 enum Lesson {
     /// The hosts in the package managers' settings.
     Settings,
-    /// The hosts that pip connects to for one download.
-    Download,
+    /// The hosts that one download connects to.
+    Download(Download),
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Download {
+    Pip,
+    Bioconductor,
 }
 
 impl Lesson {
     fn script(self) -> &'static str {
         match self {
             Self::Settings => include_str!("settings.sh"),
-            Self::Download => include_str!("download.sh"),
+            Self::Download(Download::Pip) => include_str!("download.sh"),
+            Self::Download(Download::Bioconductor) => include_str!("bioconductor.sh"),
         }
     }
 
-    async fn cached(self, spec: &Spec, stopping: &CancellationToken) -> Result<Hosts> {
+    async fn cached(self, spec: &Spec, stopping: &CancellationToken) -> Result<Learnt> {
         let image = spec.image.trim_start_matches("sha256:");
         let name = format!("{image}-{}.json", Digest::of(self.script()).short());
         let path = storage::cache("registries")?.join(name);
-        if let Ok(Learnt { hosts }) = Learnt::load(&path) {
-            return Ok(hosts);
+        if let Ok(learnt) = Learnt::load(&path) {
+            return Ok(learnt);
         }
         let workspace = Workspace::create()?;
         let learning = stopping.run_until_cancelled(self.learn(spec, &workspace));
-        let hosts = learning.await;
+        let learnt = learning.await;
         workspace.remove().await;
-        let hosts = hosts.context("the attempt has ended")??;
-        let learnt = Learnt { hosts };
+        let learnt = learnt.context("the attempt has ended")??;
         if let Err(error) = learnt.save(&path) {
             tracing::debug!("{error:#}");
         }
-        Ok(learnt.hosts)
+        Ok(learnt)
     }
 
-    async fn learn(self, of: &Spec, workspace: &Workspace) -> Result<Hosts> {
+    async fn learn(self, of: &Spec, workspace: &Workspace) -> Result<Learnt> {
         // Limits of its own, or one run's tight ones would decide what every later run knows.
         let limits = Limits {
             cpus: 1.0,
@@ -145,7 +187,12 @@ impl Lesson {
             ..Spec::default()
         };
         if let Self::Settings = self {
-            return Ok(hosts_in(&self.run(workspace, spec).await?));
+            let settings = self.run(workspace, spec).await?;
+            let marked = (settings.lines()).find_map(|line| line.strip_prefix("bioconductor:"));
+            return Ok(Learnt {
+                hosts: hosts_in(&settings),
+                bioconductor: hosts_in(marked.unwrap_or_default()),
+            });
         }
         let folder = workspace.sockets()?;
         let path = folder.join(transcript::FILE_NAME);
@@ -154,7 +201,10 @@ impl Lesson {
         let gate = Arc::new(Gate::open(Policy { denied, limits }, transcript));
         let _proxy = Proxy::start(gate, Admission::Pristine, workspace, &mut spec)?;
         self.run(workspace, spec).await?;
-        hosts_connected_to(&path)
+        Ok(Learnt {
+            hosts: hosts_connected_to(&path)?,
+            bioconductor: Hosts::new(),
+        })
     }
 
     /// Returns what the script prints.

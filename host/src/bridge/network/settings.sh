@@ -17,6 +17,7 @@ fi
 if has Rscript; then
     Rscript -e 'cat(getOption("repos"), getOption("BioC_mirror"), sep = "\n")' \
         -e 'known <- tools:::.get_repositories()' \
-        -e 'cat(known[startsWith(rownames(known), "BioC"), "URL"], sep = "\n")'
+        -e 'cat(known[startsWith(rownames(known), "BioC"), "URL"], sep = "\n")' \
+        -e 'cat("\nbioconductor:", known["BioCsoft", "URL"], "\n")'
 fi
 true
