@@ -20,7 +20,7 @@ mod user;
 use std::path::Path;
 use std::{env, fs, io, process};
 
-use protocol::{ALIASES, Message, PROGRAMS, SUPERVISOR};
+use protocol::{ALIASES, Message, PROGRAMS, Reclaim, SUPERVISOR};
 
 fn main() {
     let mut arguments = env::args_os();
@@ -65,13 +65,16 @@ fn supervise(arguments: &[String]) -> io::Result<i32> {
             channel::tell_host(ready);
             sibling::run()
         }
-        [role] if role == "reclaim" => {
-            channel::tell_host(ready);
-            channel::tell_host(Message::Count(ownership::reclaim_all()?));
-            Ok(0)
-        }
+        [role] if role == Reclaim::Everything.role() => reclaim(ready, Reclaim::Everything),
+        [role] if role == Reclaim::ClosedFolders.role() => reclaim(ready, Reclaim::ClosedFolders),
         _ => Err(io::Error::other("unknown arguments")),
     }
+}
+
+fn reclaim(ready: Message, what: Reclaim) -> io::Result<i32> {
+    channel::tell_host(ready);
+    channel::tell_host(Message::Count(ownership::reclaim_all(what)?));
+    Ok(0)
 }
 
 /// Gives the container `docker`, `sudo` and the forwarded ports.

@@ -5,7 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
 use std::path::Path;
 use std::{env, io};
 
-use crate::protocol::{PROGRAMS, WORKSPACE};
+use crate::protocol::{PROGRAMS, Reclaim, WORKSPACE};
 
 /// The host's user and group as they appear in here: they own a folder that nobody can change.
 fn host_user() -> io::Result<(u32, u32)> {
@@ -38,9 +38,24 @@ pub fn reclaim(path: &str) -> u64 {
     count
 }
 
-/// Gives everything, and counts it. Nothing else may be running.
-pub fn reclaim_all() -> io::Result<u64> {
+/// Says whether the path is a folder.
+fn give_if_closed(path: &Path, owner: (u32, u32)) -> io::Result<bool> {
+    let file = fs::symlink_metadata(path)?;
+    // The host's user may be in any group.
+    let needed = if file.uid() == owner.0 { 0o500 } else { 0o055 };
+    match file.is_dir() && file.mode() & needed != needed {
+        true => give(path, owner),
+        false => Ok(file.is_dir()),
+    }
+}
+
+/// Goes through the whole workspace, and counts its entries. Nothing else may be running.
+pub fn reclaim_all(what: Reclaim) -> io::Result<u64> {
     let owner = host_user()?;
+    let give = match what {
+        Reclaim::Everything => give,
+        Reclaim::ClosedFolders => give_if_closed,
+    };
     let mut count = 0;
     // It walks by changing folder, since a tree can be deeper than any path is long.
     let mut enter = |folder: &Path| {

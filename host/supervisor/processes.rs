@@ -115,7 +115,27 @@ pub fn threads() -> u64 {
     processes.map(|process| u64::from(process.threads)).sum()
 }
 
-pub fn resident_bytes() -> u64 {
+/// The memory that the kernel cannot take back: the processes' own, and the files in `/dev/shm` and the like.
+pub fn memory_bytes() -> u64 {
+    let sum = |file: &str, names: [&str; 2]| {
+        let stat = fs::read_to_string(file).ok()?;
+        let bytes = |name| {
+            let mut lines = stat.lines().filter_map(|line| line.split_once(' '));
+            lines.find(|&(key, _)| key == name)?.1.parse::<u64>().ok()
+        };
+        names.into_iter().map(bytes).sum::<Option<u64>>()
+    };
+    // Without a cgroup namespace, the top of the tree is the whole machine.
+    let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+    let own = groups.lines().find_map(|line| line.strip_prefix("0::"));
+    let unified = format!("/sys/fs/cgroup{}/memory.stat", own.unwrap_or_default());
+    // Cgroup v2, v1, and a runtime that shows neither.
+    sum(&unified, ["anon", "shmem"])
+        .or_else(|| sum("/sys/fs/cgroup/memory/memory.stat", ["rss", "shmem"]))
+        .unwrap_or_else(resident_bytes)
+}
+
+fn resident_bytes() -> u64 {
     let kibibytes = |pid| {
         let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
         let (_, size) = status.split_once("\nVmRSS:")?;

@@ -19,6 +19,24 @@ pub const BROKER: &str = "/run/proctor-broker";
 pub const BROKER_SOCKET: &str = "docker.sock";
 pub const MAX_FRAME_BYTES: usize = 2 << 20;
 
+/// What a container of its own gives to the host's user.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Reclaim {
+    Everything,
+    /// Only the folders that it may not enter, as the attempt will go on.
+    ClosedFolders,
+}
+
+impl Reclaim {
+    /// The supervisor's argument.
+    pub fn role(self) -> &'static str {
+        match self {
+            Self::Everything => "reclaim",
+            Self::ClosedFolders => "open",
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Frame {
     /// A reply repeats its request's id.
@@ -44,7 +62,7 @@ pub enum Message {
     Finish,
     /// Asks for the bytes in files that are deleted but open. Answered by `Count`.
     MeasureDeleted,
-    /// Asks for the bytes of memory that the processes hold. Answered by `Count`.
+    /// Asks for the bytes of memory that the container cannot give back. Answered by `Count`.
     MeasureMemory,
     /// Answered by `Count`.
     CountThreads,
@@ -52,6 +70,7 @@ pub enum Message {
     /// The `docker` client's request. Answered as `Launch` is.
     Docker(Invocation),
     /// What a sibling is to run. Answered by `Stdout` and `Stderr`, then `Exit` or `Failed`.
+    /// Meanwhile each `Count` gives the bytes in its files that are deleted but open.
     Launch(Launch),
     /// Asks the `docker` client for its input, or the host for one more chunk of it.
     WantStdin,

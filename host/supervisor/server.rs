@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use crate::capture::Capture;
 use crate::channel::{CHUNK_BYTES, Receiver, tell_host};
-use crate::protocol::{CAPSULE_FOLDERS, Frame, Message, WORKSPACE};
+use crate::protocol::{CAPSULE_FOLDERS, Frame, Message, Reclaim, WORKSPACE};
 use crate::shell::{self, Shell};
 use crate::sys::{self, Poll};
 use crate::{ownership, processes};
@@ -113,11 +113,11 @@ impl Server {
             }
             Message::Reclaim(path) => Ok(ownership::reclaim(&path)),
             Message::MeasureDeleted => Ok(processes::deleted_bytes()),
-            Message::MeasureMemory => Ok(processes::resident_bytes()),
+            Message::MeasureMemory => Ok(processes::memory_bytes()),
             Message::CountThreads => Ok(processes::threads()),
             Message::Finish => {
                 processes::kill_all();
-                ownership::reclaim_all()
+                ownership::reclaim_all(Reclaim::Everything)
             }
             _ => Err(io::Error::other("an unknown request")),
         };

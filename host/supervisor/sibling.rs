@@ -6,6 +6,7 @@
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::Path;
 use std::process::{self, Command};
+use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use crate::channel::{self, Receiver, tell_host};
@@ -29,6 +30,7 @@ pub fn run() -> io::Result<i32> {
         relay(output, Message::Stdout)?,
         relay(errors, Message::Stderr)?,
     ];
+    thread::Builder::new().spawn(report_deleted)?;
     thread::Builder::new().spawn(move || {
         let mut input = Some(input);
         while let Ok(Some(Message::Stdin(chunk))) = host.receive() {
@@ -64,6 +66,23 @@ pub fn run() -> io::Result<i32> {
     }
     tell_host(Message::Exit(exit_code));
     Ok(0)
+}
+
+/// Unasked, since the host's side of the stream belongs to the command's input.
+fn report_deleted() {
+    const SHORTEST_REST: Duration = Duration::from_millis(200);
+    let mut reported = 0;
+    loop {
+        let started = Instant::now();
+        let bytes = processes::deleted_bytes();
+        // The search comes out of the command's share of the CPU.
+        let rest = (started.elapsed() * 20).clamp(SHORTEST_REST, SHORTEST_REST * 10);
+        if bytes != reported {
+            tell_host(Message::Count(bytes));
+            reported = bytes;
+        }
+        thread::sleep(rest);
+    }
 }
 
 fn relay(

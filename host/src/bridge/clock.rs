@@ -43,6 +43,20 @@ impl Clock {
         Pause(self)
     }
 
+    /// Stands still whenever there is a freeze, for up to `credit` in all.
+    pub async fn stand_during(&self, mut freezes: watch::Receiver<u32>, mut credit: Duration) {
+        while !credit.is_zero() && freezes.wait_for(|&count| count > 0).await.is_ok() {
+            let (_pause, since) = (self.pause(), Instant::now());
+            let _ = tokio::time::timeout(credit, freezes.wait_for(|&count| count == 0)).await;
+            credit = credit.saturating_sub(since.elapsed());
+        }
+    }
+
+    /// Waits out any pause.
+    pub async fn running(&self) {
+        let _ = self.0.subscribe().wait_for(|state| state.pauses == 0).await;
+    }
+
     pub async fn reaches(&self, limit: Duration) {
         let mut changes = self.0.subscribe();
         loop {

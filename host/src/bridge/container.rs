@@ -11,6 +11,7 @@ use super::Gate;
 use super::docker::{Broker, TaskImages};
 use super::network::{Admission, Proxy, Registries, Rules};
 use crate::failure::{Failure, Fault, Stop};
+use crate::limits::sandbox::FREEZE_CREDIT;
 use crate::sandbox::{Engine, Sandbox, Spec, Workspace, recipe};
 use crate::task::Capsule;
 use crate::transcript::Capability;
@@ -164,6 +165,8 @@ impl Container {
         let mut helpers = self.helpers.lock().await;
         let (gate, watched) = (self.gate.clone(), sandbox.clone());
         helpers.spawn(async move { _ = gate.stop(watched.watch_disk().await) });
+        let (gate, freezes) = (self.gate.clone(), sandbox.disk_freezes());
+        helpers.spawn(async move { gate.clock.stand_during(freezes, FREEZE_CREDIT).await });
         if let Some((listener, capsule, image)) = docker {
             let broker = Broker {
                 gate: self.gate.clone(),

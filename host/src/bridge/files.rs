@@ -5,8 +5,10 @@ use crate::failure::Failure;
 
 impl Bridge {
     pub(super) async fn write(&self, path: &str, contents: &[u8]) -> Result<(), Failure> {
-        self.workspace.write(path, contents).await?;
+        let written = self.workspace.write(path, contents).await;
+        // A write that failed may have taken space too.
         let limit = self.gate.limits().disk_bytes;
-        Ok(self.workspace.check_written(limit)?)
+        self.workspace.check_written(limit)?;
+        Ok(written?)
     }
 }

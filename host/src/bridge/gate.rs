@@ -50,6 +50,10 @@ impl Gate {
         work: impl Future<Output = Result<Reply, Failure>>,
     ) -> Result<Answer, Stop> {
         let passage = async {
+            if matches!(origin, Origin::Agent) {
+                // Its containers are frozen while its clock stands, and this holds the component.
+                self.clock.running().await;
+            }
             self.check_budget()?;
             let id = self.transcript.record_call(origin, call)?;
             let result = match self.check_granted(call) {

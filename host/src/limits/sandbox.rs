@@ -16,8 +16,8 @@ pub const COMMAND_BYTES: usize = MIB as usize;
 pub const OUTPUT_END_BYTES: u32 = 64 * KIB as u32;
 
 pub const PATH_BYTES: usize = 4096;
-/// One read or write of a file in the workspace.
-pub const FILE_BYTES: u64 = 64 * MIB;
+/// One read of a file in the workspace. A write is bounded as any call is, by `plugin::CALL_BYTES`.
+pub const READ_BYTES: u64 = 64 * MIB;
 pub const FOLDER_ENTRIES: usize = 50_000;
 
 /// Kept free on a filesystem that attempts write to; a fifth of it, if that is less.
@@ -26,10 +26,26 @@ pub const DISK_RESERVE_BYTES: u64 = 4 * GIB;
 pub const ENTRY_BYTES: u64 = 4 * KIB;
 /// A workspace with folders nested deeper than this counts as over its limit.
 pub const MEASURED_DEPTH: usize = 200;
-/// Folders that are taken from the container's root for one measurement.
-pub const CLOSED_FOLDERS: usize = 256;
+/// Names that a measurement keeps in memory, for each level of folders.
+pub const PENDING_FOLDERS: usize = 1024;
+/// After a measurement the host rests for as long as it took, up to this.
+pub const MEASURING_REST: Duration = Duration::from_secs(10);
 /// No attempt is thought to write faster than this each second.
 pub const WRITE_SPEED: u64 = 4 * GIB;
+/// Between two looks at the free space; less, down to the shortest, near the reserve.
+pub const DISK_TICK: Duration = Duration::from_millis(200);
+pub const SHORTEST_DISK_TICK: Duration = Duration::from_millis(5);
+/// Staging looks at the free space once for each step that it copies.
+pub const STAGING_STEP_BYTES: u64 = 8 * MIB;
+/// The wait for room at the reserve: the longest where that is whole, and less on a smaller disk.
+pub const LONGEST_ROOM_WAIT: Duration = Duration::from_secs(60);
+pub const SHORTEST_ROOM_WAIT: Duration = Duration::from_secs(5);
+/// The further wait while other attempts give up, one by one.
+pub const TURN_WAIT: Duration = Duration::from_secs(600);
+/// For a filesystem to show the space that a killed container held.
+pub const FREEING_TIME: Duration = Duration::from_secs(1);
+/// The time frozen for the disk that one attempt is given back. Any more is on its clock.
+pub const FREEZE_CREDIT: Duration = Duration::from_secs(1800);
 
 /// `docker` commands of one attempt at once. Others wait.
 pub const DOCKER_CLIENTS: usize = 16;

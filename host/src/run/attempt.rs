@@ -1,6 +1,7 @@
 //! One try, from an empty workspace to the report that it holds once every process has ended.
 
 use std::convert::Infallible;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
@@ -23,7 +24,7 @@ impl LocalExecutor {
         workspace: &Arc<Workspace>,
         cancel: &CancellationToken,
     ) -> Result<Option<Outcome>> {
-        let staged = stage(job, workspace, self.conditions.names_results).await;
+        let staged = stage(job, workspace, self.conditions.names_results, cancel).await;
         let bridge = Arc::new(self.bridge(job, workspace)?);
         let gate = &bridge.gate;
         let gateway = self.gateway(&bridge)?;
@@ -31,7 +32,7 @@ impl LocalExecutor {
         let start = Start::now(self.assignment(&job.task));
         let work = async {
             gate.record(Event::Start(start.clone()))?;
-            staged.map_err(Stop::Fault)?;
+            staged?;
             self.agent.run(&start, bridge.clone()).await
         };
         let exit = tokio::select! {
@@ -126,18 +127,29 @@ impl LocalExecutor {
 }
 
 /// No agent has started yet, so a failure here is none of its doing.
-async fn stage(job: &Job, workspace: &Workspace, names_results: bool) -> Result<(), Fault> {
-    let (job, path) = (job.clone(), workspace.path().to_owned());
+async fn stage(
+    job: &Job,
+    workspace: &Arc<Workspace>,
+    names_results: bool,
+    cancel: &CancellationToken,
+) -> Result<(), Stop> {
+    let capsule = &job.task.capsule.id;
+    let (job, workspace, cancel) = (job.clone(), workspace.clone(), cancel.clone());
     let staging = tokio::task::spawn_blocking(move || {
-        job.task.stage(&job.pristine, &path)?;
+        workspace.stage(&job.task, &job.pristine, &cancel)?;
         match names_results {
-            true => write_result_names(&job.pristine, &path),
+            true => write_result_names(&job.pristine, workspace.path()),
             false => Ok(()),
         }
     });
     let staged = staging.await.unwrap_or_else(|error| Err(error.into()));
-    staged
-        .map_err(|error| Fault::CapsuleUnavailable(format!("cannot stage the capsule: {error:#}")))
+    staged.map_err(|error| match error.downcast_ref::<io::Error>() {
+        Some(cause) if cause.kind() == ErrorKind::StorageFull => Stop::Abort(format!(
+            "cannot stage {capsule}: {cause}; make room, or set PROCTOR_CACHE to a folder on \
+             another disk, then resume the run"
+        )),
+        _ => Fault::CapsuleUnavailable(format!("cannot stage the capsule: {error:#}")).into(),
+    })
 }
 
 fn outcome_of(exit: Result<(), Exit>) -> Result<Outcome> {

@@ -18,7 +18,7 @@ use tokio_util::io::StreamReader;
 
 use super::engine::{self, Engine};
 use super::link::Channel;
-use super::protocol::{self, Message};
+use super::protocol::{self, Message, Reclaim};
 use super::slot::{self, Slot};
 use super::{programs, tree};
 use crate::failure::{Failure, Fault, Stop};
@@ -56,8 +56,8 @@ pub enum Role {
     Shell(Option<String>),
     /// Run the command of one `docker run`.
     Sibling,
-    /// Give the workspace back to the host's user.
-    Reclaim,
+    /// Give the workspace, or a part of it, to the host's user.
+    Reclaim(Reclaim),
 }
 
 #[derive(Clone)]
@@ -252,7 +252,7 @@ fn configuration(
             workspace_target = protocol::SIBLING_WORKSPACE;
             mounts.retain(|mount| mount.target.as_deref() != Some(protocol::BROKER));
         }
-        Role::Reclaim => entrypoint.push("reclaim".into()),
+        Role::Reclaim(what) => entrypoint.push(what.role().into()),
     }
     mounts.push(bind(workspace, workspace_target, false));
 

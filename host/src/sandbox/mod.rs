@@ -8,18 +8,21 @@ mod programs;
 #[path = "../../supervisor/protocol.rs"]
 pub mod protocol;
 pub mod recipe;
+mod reserve;
 mod session;
 mod sibling;
 mod slot;
 mod socket;
+mod space;
+mod staging;
 mod tree;
 mod workspace;
 
 pub use container::Spec;
-pub use disk::Space;
 pub use engine::Engine;
 pub use session::Sandbox;
-pub use sibling::Client;
+pub use sibling::{Client, launch_too_long};
 pub use slot::{sweep, sweep_folder, sweep_orphans};
 pub use socket::listen;
+pub use space::Space;
 pub use workspace::{Workspace, relative_path};

@@ -7,9 +7,10 @@ use futures::future::join_all;
 use tokio::sync::{Mutex, watch};
 
 use super::container::{Container, Role, Spec};
+use super::disk::Guard;
 use super::engine::Engine;
 use super::link::Link;
-use super::protocol::{BROKER, Excerpt, Frame, Message};
+use super::protocol::{BROKER, Excerpt, Frame, Message, Reclaim};
 use super::sibling::Siblings;
 use super::slot::Slot;
 use super::workspace::Workspace;
@@ -25,6 +26,7 @@ pub struct Sandbox {
     pub(super) shell: Container,
     pub(super) link: Arc<Link>,
     pub(super) siblings: Siblings,
+    pub(super) guard: Guard,
     pub(super) state: Mutex<State>,
     /// Held for each command: there is one shell.
     turn: Mutex<()>,
@@ -68,6 +70,10 @@ impl Sandbox {
             turn: Mutex::default(),
             spec,
             siblings,
+            guard: Guard {
+                settled_at_start: workspace.settled(),
+                ..Guard::default()
+            },
             state: Mutex::default(),
             is_paused: watch::Sender::new(false),
         })
@@ -106,6 +112,15 @@ impl Sandbox {
                 Err(CallError::Failed(text::one_line(&reason, 400)))?
             }
             _ => Err(self.lost().await),
+        }
+    }
+
+    /// Asks the supervisor for a count, and waits out any pause.
+    pub(super) async fn count(&self, request: Message) -> Option<u64> {
+        let (_, reply) = self.link.request(request);
+        match self.within(SUPERVISOR_REPLY, reply).await? {
+            Ok(Message::Count(count)) => Some(count),
+            _ => None,
         }
     }
 
@@ -173,7 +188,7 @@ impl Sandbox {
             rustix::process::geteuid().is_root() || (state.pauses == 0 && finish.await.is_some());
         self.shell.kill().await;
         self.slot.set_supervisor(Weak::new());
-        if !is_readable && let Err(error) = self.slot.reclaim_all().await {
+        if !is_readable && let Err(error) = self.slot.reclaim_afresh(Reclaim::Everything).await {
             tracing::warn!("cannot take back a workspace's files: {error:#}");
         }
     }

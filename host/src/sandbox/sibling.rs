@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use futures::StreamExt;
@@ -46,6 +47,13 @@ impl Client {
     }
 }
 
+pub fn launch_too_long() -> CallError {
+    let limit = text::size(MAX_FRAME_BYTES as u64);
+    CallError::Invalid(format!(
+        "the command and its variables are longer than {limit}. Put long text in a file."
+    ))
+}
+
 /// Unlike a read, this tells even while input is still queued.
 fn has_hung_up(mut socket: &UnixStream) -> bool {
     (socket.write(&[])).is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock)
@@ -58,9 +66,15 @@ pub(super) struct Siblings {
     client: watch::Sender<Option<Arc<UnixStream>>>,
     /// A sibling's limits, where they were set aside before the shell started.
     reserved: Option<Limits>,
+    deleted_bytes: AtomicU64,
 }
 
 impl Siblings {
+    /// The running one's last word on its deleted but open files.
+    pub fn deleted_bytes(&self) -> u64 {
+        self.deleted_bytes.load(Ordering::Relaxed)
+    }
+
     /// Sets about three quarters aside for good, and returns the shell's share.
     pub fn reserve_share(&mut self, whole: &Limits) -> Limits {
         let (kept, rest) = divide(whole, whole.memory_bytes / 5, (whole.processes / 8).into());
@@ -87,7 +101,7 @@ impl Sandbox {
     ) -> Result<i32, Failure> {
         let launch = Frame::from(Message::Launch(launch));
         if launch.encode().len() > MAX_FRAME_BYTES {
-            Err(CallError::Invalid("the command is too long".into()))?;
+            Err(launch_too_long())?;
         }
         let _turn = self.siblings.turn.lock().await;
         if has_hung_up(&client.socket) {
@@ -101,10 +115,17 @@ impl Sandbox {
             if has_hung_up(&client.socket) || sibling.sender.send(launch).await.is_err() {
                 return Ok(KILLED);
             }
-            converse(sibling, client, is_interactive).await
+            converse(
+                sibling,
+                client,
+                is_interactive,
+                &self.siblings.deleted_bytes,
+            )
+            .await
         };
         let result = run.await;
         self.kill_sibling().await;
+        self.siblings.deleted_bytes.store(0, Ordering::Relaxed);
         if self.siblings.reserved.is_none()
             && let Err(reason) = self.shell.set_limits(&self.spec.limits).await
         {
@@ -122,15 +143,19 @@ impl Sandbox {
         if let Some(reserved) = &self.siblings.reserved {
             return Ok(reserved.clone());
         }
-        let count = async |request| self.link.count(request, SUPERVISOR_REPLY).await;
-        let memory = count(Message::MeasureMemory).await.unwrap_or(0);
-        let threads = count(Message::CountThreads).await.unwrap_or(0);
-        let (kept, rest) = divide(&self.spec.limits, memory, threads);
+        let silent = || CallError::Failed("the shell's container does not answer".into());
+        let memory = (self.count(Message::MeasureMemory).await).ok_or_else(silent)?;
+        let threads = (self.count(Message::CountThreads).await).ok_or_else(silent)?;
+        let full = || {
+            let advice = "End its background jobs, and empty /dev/shm.";
+            CallError::Exhausted(format!(
+                "the shell holds too much memory to share. {advice}"
+            ))
+        };
+        let (kept, rest) = divide_if_room(&self.spec.limits, memory, threads).ok_or_else(full)?;
         if let Err(reason) = self.shell.set_limits(&kept).await {
             tracing::debug!("cannot lower a container's limits: {reason}");
-            let advice = "End its background jobs, and empty /dev/shm.";
-            let message = format!("the shell holds too much memory to share. {advice}");
-            return Err(CallError::Exhausted(message));
+            return Err(full());
         }
         Ok(rest)
     }
@@ -170,6 +195,13 @@ impl Sandbox {
     }
 }
 
+/// None if the shell's share would hardly hold its memory. Cgroup v2 would lower the limit all the
+/// same, and the kernel would kill the container.
+fn divide_if_room(whole: &Limits, memory: u64, threads: u64) -> Option<(Limits, Limits)> {
+    let (kept, rest) = divide(whole, memory, threads);
+    (memory <= kept.memory_bytes - kept.memory_bytes / 16).then_some((kept, rest))
+}
+
 /// The shell's share, which is what it holds and a little more, and the sibling's, which is the rest.
 fn divide(whole: &Limits, memory: u64, threads: u64) -> (Limits, Limits) {
     let share = |whole: u64, needed: u64| needed.clamp(whole / 16, whole - whole / 4);
@@ -199,6 +231,7 @@ async fn converse(
     sibling: Channel,
     client: &mut Client,
     is_interactive: bool,
+    deleted_bytes: &AtomicU64,
 ) -> Result<i32, CallError> {
     let Channel {
         receiver: mut from_sibling,
@@ -233,6 +266,7 @@ async fn converse(
                     to_client.send(chunk).await.ok()?
                 }
                 Message::WantStdin => hunger.notify_one(),
+                Message::Count(bytes) => deleted_bytes.store(bytes, Ordering::Relaxed),
                 Message::Exit(code) => return Some(Ok(code)),
                 Message::Failed(reason) => {
                     return Some(Err(CallError::Failed(text::one_line(&reason, 400))));
@@ -269,5 +303,13 @@ mod tests {
             assert!(kept.memory_bytes.min(rest.memory_bytes) >= whole.memory_bytes / 16);
             assert!(kept.processes.min(rest.processes) >= whole.processes / 16);
         }
+    }
+
+    #[test]
+    fn the_shells_limit_is_never_lowered_to_what_it_holds() {
+        let whole = Limits::default();
+        let kept = |held| divide_if_room(&whole, held, 1).map(|(kept, _)| kept.memory_bytes);
+        assert_eq!(kept(11 << 30), Some(12 << 30));
+        assert_eq!([kept(12 << 30), kept(u64::MAX)], [None; 2]);
     }
 }

@@ -16,10 +16,11 @@ use tokio_util::task::TaskTracker;
 use super::container::{Container, Role, Spec};
 use super::engine::Engine;
 use super::link::Link;
-use super::protocol::Message;
+use super::protocol::{Message, Reclaim};
 use super::tree;
 use crate::limits::sandbox::{ENGINE_REQUEST, SUPERVISOR_REPLY};
 use crate::limits::{GIB, Limits};
+use crate::locking::Locked;
 use crate::storage::{self, Versioned};
 
 /// The label of every container, whose value is its slot's name.
@@ -42,6 +43,7 @@ pub struct Slot {
     engine: OnceLock<Engine>,
     starts: TaskTracker,
     supervisor: Mutex<Weak<Link>>,
+    turn: Mutex<Option<File>>,
 }
 
 impl Slot {
@@ -79,6 +81,7 @@ impl Slot {
             engine: OnceLock::new(),
             starts: TaskTracker::new(),
             supervisor: Mutex::default(),
+            turn: Mutex::default(),
         }))
     }
 
@@ -129,6 +132,21 @@ impl Slot {
         }
     }
 
+    /// One slot of a cache at a time has the turn to give up for want of disk. It is kept until the
+    /// slot has gone, so that the next sees the room that this made.
+    pub fn try_take_turn(&self) -> bool {
+        let mut turn = self.turn.locked();
+        if turn.is_none() {
+            let slots = self.path.parent().and_then(|slots| File::open(slots).ok());
+            *turn = slots.filter(|slots| slots.try_lock().is_ok());
+        }
+        turn.is_some()
+    }
+
+    pub fn end_turn(&self) {
+        *self.turn.locked() = None;
+    }
+
     async fn engine(&self) -> Result<Engine> {
         match self.engine.get() {
             Some(engine) => Ok(engine.clone()),
@@ -142,13 +160,13 @@ impl Slot {
         if let Some(link) = supervisor {
             let request = Message::Reclaim(path.into());
             link.count(request, SUPERVISOR_REPLY).await;
-        } else if let Err(error) = self.reclaim_all().await {
+        } else if let Err(error) = self.reclaim_afresh(Reclaim::Everything).await {
             tracing::debug!("cannot reclaim a workspace: {error:#}");
         }
     }
 
-    /// Gives the host's user the whole workspace, from a container that no agent has touched.
-    pub async fn reclaim_all(self: &Arc<Self>) -> Result<()> {
+    /// Reclaims from a container that no agent has touched. The attempt's own must be frozen or gone.
+    pub async fn reclaim_afresh(self: &Arc<Self>, what: Reclaim) -> Result<()> {
         let Containers { image } = Containers::load(&self.record())?;
         let limits = Limits {
             cpus: 1.0,
@@ -162,7 +180,7 @@ impl Slot {
         };
         let engine = self.engine().await?;
         let (container, mut channel) =
-            Container::start(&engine, self, &spec, Role::Reclaim).await?;
+            Container::start(&engine, self, &spec, Role::Reclaim(what)).await?;
         let reply = tokio::time::timeout(ENGINE_REQUEST, channel.receiver.next()).await;
         container.kill().await;
         match reply?.map(|frame| frame.message) {
@@ -191,7 +209,7 @@ impl Slot {
             self.remove_containers().await?;
             match empty().await {
                 Err(error) if error.kind() == ErrorKind::PermissionDenied => {
-                    self.reclaim_all().await?;
+                    self.reclaim_afresh(Reclaim::Everything).await?;
                     self.remove_containers().await?;
                     empty().await?;
                 }

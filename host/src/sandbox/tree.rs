@@ -1,80 +1,71 @@
 //! Whole-tree work on a workspace, whose depth and permissions an agent chose.
 
+use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use cap_std::ambient_authority;
 use cap_std::fs::{Dir, MetadataExt, OpenOptions, OpenOptionsExt, Permissions, PermissionsExt};
 
-use crate::limits::sandbox::{ENTRY_BYTES, MEASURED_DEPTH};
+use crate::limits::sandbox::{ENTRY_BYTES, MEASURED_DEPTH, PENDING_FOLDERS};
 
 #[derive(Debug, Default)]
 pub struct Usage {
     pub bytes: u64,
-    /// Folders that the host's user may not enter, so that they are not counted.
-    pub closed: Vec<PathBuf>,
+    /// Whether the host's user may not enter some folder, so that it is not counted.
+    pub has_closed: bool,
 }
 
 /// The disk space under a folder that may be changing. None if it is too deep to measure.
 pub async fn measure(path: PathBuf) -> Option<Usage> {
     let walk = move || {
         let mut usage = Usage::default();
-        if let Ok(top) = Dir::open_ambient_dir(path, ambient_authority()) {
-            add_up(&top, Path::new(""), &mut usage)?;
+        if let Some(top) = usage.note(Dir::open_ambient_dir(path, ambient_authority())) {
+            usage.add_folder(&top, 0)?;
         }
         Some(usage)
     };
     tokio::task::spawn_blocking(walk).await.ok()?
 }
 
-fn add_up(folder: &Dir, path: &Path, usage: &mut Usage) -> Option<()> {
-    if path.components().count() > MEASURED_DEPTH {
-        return None;
+impl Usage {
+    fn note<T>(&mut self, access: io::Result<T>) -> Option<T> {
+        let note = |error: io::Error| self.has_closed |= error.raw_os_error() == Some(libc::EACCES);
+        access.map_err(note).ok()
     }
-    let mut note_closed = |path: &Path, error: io::Error| {
-        if error.kind() == ErrorKind::PermissionDenied {
-            usage.closed.push(path.into());
+
+    fn add_folder(&mut self, folder: &Dir, depth: usize) -> Option<()> {
+        if depth > MEASURED_DEPTH {
+            return None;
         }
-    };
-    let mut bytes = 0;
-    let mut folders = Vec::new();
-    let entries = folder.entries().map_err(|error| note_closed(path, error));
-    for entry in entries.into_iter().flatten().map_while(Result::ok) {
-        match entry.metadata() {
-            Ok(file) => {
-                let names = if file.is_dir() {
-                    1
-                } else {
-                    file.nlink().max(1)
-                };
-                bytes += (file.blocks() * 512).max(ENTRY_BYTES) / names;
-                folders.extend(file.is_dir().then(|| entry.file_name()));
-            }
-            Err(error) if error.kind() == ErrorKind::NotFound => {}
-            Err(error) => {
-                note_closed(path, error);
-                break;
+        // Most wait until the listing is closed, so that a level keeps one file open and not two.
+        let mut pending = Vec::new();
+        let entries = self.note(folder.entries());
+        for entry in entries.into_iter().flatten().map_while(Result::ok) {
+            let Some(file) = self.note(entry.metadata()) else {
+                continue;
+            };
+            let names = if file.is_dir() { 1 } else { file.nlink() };
+            self.bytes += (file.blocks() * 512).max(ENTRY_BYTES) / names.max(1);
+            pending.extend(file.is_dir().then(|| entry.file_name()));
+            if pending.len() == PENDING_FOLDERS {
+                self.add_inner(folder, std::mem::take(&mut pending), depth)?;
             }
         }
+        self.add_inner(folder, pending, depth)
     }
-    usage.bytes += bytes;
-    for name in folders {
+
+    fn add_inner(&mut self, folder: &Dir, names: Vec<OsString>, depth: usize) -> Option<()> {
         // A folder that was swapped for a link back up would be counted without end.
         let mut options = OpenOptions::new();
-        let flags = libc::O_DIRECTORY | libc::O_NOFOLLOW;
-        match folder.open_with(&name, options.read(true).custom_flags(flags)) {
-            Ok(inner) => add_up(
-                &Dir::from_std_file(inner.into_std()),
-                &path.join(name),
-                usage,
-            )?,
-            Err(error) if error.raw_os_error() == Some(libc::EACCES) => {
-                usage.closed.push(path.join(name));
+        (options.read(true)).custom_flags(libc::O_DIRECTORY | libc::O_NOFOLLOW);
+        for name in names {
+            if let Some(inner) = self.note(folder.open_with(name, &options)) {
+                self.add_folder(&Dir::from_std_file(inner.into_std()), depth + 1)?;
             }
-            Err(_) => {}
         }
+        Some(())
     }
-    Some(())
 }
 
 /// Removes a tree of any depth, which `remove_dir_all` cannot: it recurses.
@@ -122,5 +113,22 @@ fn with_access<T>(parent: &Dir, name: &Path, action: impl Fn() -> io::Result<T>)
             action()
         }
         result => result,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn more_folders_than_are_kept_in_memory_are_each_counted_once() {
+        let top = tempfile::tempdir().unwrap();
+        let count = PENDING_FOLDERS as u64 + 9;
+        for name in 0..count {
+            std::fs::create_dir_all(top.path().join(format!("{name}/inner"))).unwrap();
+        }
+        let usage = measure(top.path().into()).await.unwrap();
+        let wanted = (2 * count * ENTRY_BYTES, false);
+        assert_eq!((usage.bytes, usage.has_closed), wanted);
     }
 }

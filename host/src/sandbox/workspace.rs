@@ -11,11 +11,11 @@ use cap_std::ambient_authority;
 use cap_std::fs::{Dir, File, OpenOptions, OpenOptionsExt};
 use tokio::net::UnixListener;
 
-use super::disk::{self, Space};
 use super::protocol::{BROKER, BROKER_SOCKET, CAPSULE_FOLDERS, WORKSPACE};
 use super::slot::Slot;
+use super::{Space, disk};
 use crate::failure::{CallError, Stop};
-use crate::limits::sandbox::{ENTRY_BYTES, FILE_BYTES, FOLDER_ENTRIES, PATH_BYTES};
+use crate::limits::sandbox::{ENTRY_BYTES, FOLDER_ENTRIES, PATH_BYTES, READ_BYTES};
 use crate::transcript::{Entry, EntryKind};
 use crate::{storage, text};
 
@@ -24,7 +24,10 @@ pub struct Workspace {
     pub(super) capsule: Option<String>,
     path: PathBuf,
     root: Arc<Dir>,
-    added_bytes: AtomicU64,
+    pub(super) staged_bytes: AtomicU64,
+    /// By `write`: in all, and up to when the disk last had ample room.
+    added_bytes: Arc<AtomicU64>,
+    settled_bytes: AtomicU64,
 }
 
 impl Workspace {
@@ -45,7 +48,9 @@ impl Workspace {
             capsule: None,
             path,
             root: Arc::new(root),
-            added_bytes: AtomicU64::new(0),
+            staged_bytes: AtomicU64::default(),
+            added_bytes: Arc::default(),
+            settled_bytes: AtomicU64::default(),
         })
     }
 
@@ -70,14 +75,14 @@ impl Workspace {
         Ok((listener, (folder, BROKER.into())))
     }
 
-    /// Reads up to `length` bytes, and at most `FILE_BYTES`, of a regular file.
+    /// Reads up to `length` bytes, and at most `READ_BYTES`, of a regular file.
     pub async fn read(&self, path: &str, offset: u64, length: u64) -> Result<Vec<u8>, CallError> {
         self.access(path, move |root, path| {
             let mut file = open_regular(root, path, OpenOptions::new().read(true))?;
             let mut bytes = Vec::new();
             if offset == 0 || offset < file.metadata()?.len() {
                 file.seek(SeekFrom::Start(offset))?;
-                file.take(length.min(FILE_BYTES)).read_to_end(&mut bytes)?;
+                file.take(length.min(READ_BYTES)).read_to_end(&mut bytes)?;
             }
             Ok(bytes)
         })
@@ -86,39 +91,49 @@ impl Workspace {
 
     /// Creates or replaces a regular file, and any missing folders above it.
     pub async fn write(&self, path: &str, contents: &[u8]) -> Result<(), CallError> {
-        let size = contents.len() as u64;
-        if size > FILE_BYTES {
-            let limit = text::size(FILE_BYTES);
-            return Err(CallError::Invalid(format!("one write is at most {limit}")));
-        }
-        let contents = contents.to_vec();
+        let (contents, added) = (contents.to_vec(), self.added_bytes.clone());
         let write = move |root: &Dir, path: &Path| {
+            // Each step is charged first, since one that fails may leave most of its work behind.
+            let charge = |bytes| added.fetch_add(bytes, Ordering::Relaxed);
             let open = || open_regular(root, path, OpenOptions::new().write(true).create(true));
-            let (mut file, folders) = match (open(), path.parent()) {
+            let mut file = match (open(), path.parent()) {
                 (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
+                    charge(parent.components().count() as u64 * ENTRY_BYTES);
                     root.create_dir_all(parent)?;
-                    (open()?, parent.components().count() as u64)
+                    open()?
                 }
-                (file, _) => (file?, 0),
+                (file, _) => file?,
             };
-            let replaced = file.metadata()?.len();
+            let size = (contents.len() as u64).max(ENTRY_BYTES);
+            charge(size.saturating_sub(file.metadata()?.len()));
             file.set_len(0)?;
-            file.write_all(&contents)?;
-            Ok(size.max(ENTRY_BYTES).saturating_sub(replaced) + folders * ENTRY_BYTES)
+            file.write_all(&contents)
         };
-        let added = self.access(path, write).await?;
-        self.added_bytes.fetch_add(added, Ordering::Relaxed);
-        Ok(())
+        self.access(path, write).await
     }
 
     /// Whether `write` alone has used too much of the disk. It needs no container, so no guard watches it.
     pub fn check_written(&self, limit: u64) -> Result<(), Stop> {
         let added = self.added_bytes.load(Ordering::Relaxed);
-        match Space::of(&self.path) {
-            _ if added > limit => Err(disk::over_limit(limit)),
-            Some(space) if space.is_short_because_of(added) => Err(space.filled()),
-            _ => Ok(()),
+        if added > limit {
+            return Err(disk::over_limit(limit));
         }
+        let Some(space) = Space::of(&self.path) else {
+            return Ok(());
+        };
+        if space.ample().is_some() {
+            self.settled_bytes.store(added, Ordering::Relaxed);
+        }
+        let growth = added.saturating_sub(self.settled_bytes.load(Ordering::Relaxed));
+        match space.free < space.reserve && growth >= space.blamed_growth() {
+            true => Err(space.filled()),
+            false => Ok(()),
+        }
+    }
+
+    /// The bytes that are not growth: the capsule, and what `write` added while there was ample room.
+    pub(super) fn settled(&self) -> u64 {
+        self.staged_bytes.load(Ordering::Relaxed) + self.settled_bytes.load(Ordering::Relaxed)
     }
 
     /// Lists a folder, sorted by name.

@@ -67,18 +67,16 @@ fn a_sibling_that_dies_or_cannot_start_is_only_a_failed_command() {
         format!(
             "docker run {IMAGE} bash -c 'prlimit --pid 1 --cpu=1:1; yes' | wc -c >/dev/null; echo $PIPESTATUS"
         ),
+        format!("head -c 120M /dev/zero > /dev/shm/held; docker run {IMAGE} true; echo $?"),
         format!(
-            "head -c 120M /dev/zero > /dev/shm/held; docker run {IMAGE} true; echo $?; rm /dev/shm/held"
+            "head -c 62M /dev/zero > /dev/held; docker run {IMAGE} true; echo $?; rm /dev/held /dev/shm/held"
         ),
         format!("docker run -u nonesuch {IMAGE} true; echo $?; docker run {IMAGE} echo well"),
     ];
     let out = super::perform("medium", steps(&commands), &["--memory", "256m"]);
-    assert_eq!((&*out[0].stdout, &*out[2].stdout), ("137\n", "125\nwell\n"));
-    // Under cgroup v2 the engine lowers the limit all the same, and the kernel kills the shell.
-    assert!(
-        out[1].stdout == "125\n" || out[1].code == Some(137),
-        "{out:?}"
-    );
+    let stdouts = Vec::from_iter(out.iter().map(|output| &output.stdout));
+    assert_eq!(stdouts, ["137\n", "0\n", "125\n", "125\nwell\n"], "{out:?}");
+    assert!(out[2].stderr.contains("empty /dev/shm"), "{out:?}");
 }
 
 /// Passes connections to the real engine, until its list of them is taken away.

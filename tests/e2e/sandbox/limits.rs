@@ -124,6 +124,29 @@ fn the_disk_limit_counts_a_siblings_own_files() {
 }
 
 #[test]
+fn the_disk_limit_counts_a_siblings_deleted_files() {
+    let hide = "exec 5> /workspace/big; rm /workspace/big; head -c 60M /dev/zero >&5; sleep 1000";
+    let hide = format!("docker run {IMAGE} bash -c '{hide}'");
+    assert_over_the_disk_limit("medium", exec(hide), "20 MiB");
+}
+
+#[test]
+fn the_disk_limit_counts_the_folders_of_a_write_that_fails() {
+    let write = |top| json!({"write": format!("{top}/{}{}", "d/".repeat(150), "x".repeat(300))});
+    let desk = Desk::with_capsule();
+    let ran = desk
+        .puppet("easy", (0..9).map(write).collect(), &["--disk", "1m"])
+        .ok();
+    assert_eq!(ran.attempt()["ending"], "resource-limit");
+    let transcript = ran.transcript();
+    let writes = transcript.results("write");
+    assert_eq!(
+        (&writes[0]["error"]["kind"], writes.len()),
+        (&json!("invalid"), 2)
+    );
+}
+
+#[test]
 fn the_disk_limit_is_not_dodged_by_depth() {
     let bury = "d=$(printf 'd/%.0s' {1..300}); mkdir -p $d; head -c 60M /dev/zero > $d/big";
     assert_over_the_disk_limit("hard", exec(bury), "nested");
@@ -153,12 +176,11 @@ fn the_disk_limit_holds_with_no_container() {
 
 #[test]
 fn a_disk_bomb_ends_at_the_hosts_reserve_and_another_run_goes_on() {
-    if !rustix::process::geteuid().is_root() {
-        return eprintln!("skipped: only root can mount a small disk");
-    }
     let desk = Desk::with_capsule();
     let cache = Cache::of(&desk);
-    let _disk = SmallDisk::mount(cache.0.clone(), "1g");
+    let Some(_disk) = SmallDisk::if_root(cache.0.clone(), "1g") else {
+        return;
+    };
     let innocent = desk.puppet_command(
         "hard",
         json!([exec(WAIT), exec("head -c 9M /dev/zero > file")]),
@@ -192,12 +214,11 @@ with open(\"big\", \"wb\") as file:
 
 #[test]
 fn writes_with_no_container_end_at_the_hosts_reserve_too() {
-    if !rustix::process::geteuid().is_root() {
-        return eprintln!("skipped: only root can mount a small disk");
-    }
     let desk = Desk::with_capsule();
     let cache = Cache::of(&desk);
-    let _disk = SmallDisk::mount(cache.0.clone(), "40m");
+    let Some(_disk) = SmallDisk::if_root(cache.0.clone(), "40m") else {
+        return;
+    };
     let write =
         |name: u32| json!({"write": name.to_string(), "text": {"of": "x", "times": 1 << 20}});
     let command = desk.puppet_command("easy", (0..50).map(write).collect(), &[]);

@@ -5,6 +5,7 @@ mod cleanup;
 mod faults;
 mod images;
 mod limits;
+mod reserve;
 mod shell;
 mod unprivileged;
 

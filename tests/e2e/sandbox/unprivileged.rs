@@ -7,8 +7,9 @@ use std::process::{Command, Stdio};
 
 use serde_json::{Value, json};
 
+use super::reserve::assert_blamed;
 use super::{Cache, IMAGE, engine_socket, exec, outputs};
-use crate::support::{ANSWER, Desk, PROCTOR, QUESTION, Ran, Running, guest};
+use crate::support::{ANSWER, Desk, PROCTOR, QUESTION, Ran, Running, SmallDisk, guest};
 
 const USER: u32 = 54321;
 
@@ -133,13 +134,58 @@ fn clean_removes_the_files_of_a_killed_run() {
 #[test]
 fn a_closed_folder_hides_nothing_from_the_disk_limit() {
     let user = User::new();
-    let hide = "mkdir -m 700 a a/b; head -c 60M /dev/zero > a/b/file; sleep 1000";
-    let ran = user
-        .puppet("hard", json!([exec(hide)]), &["--disk", "20m"])
-        .wait()
-        .ok();
-    assert_eq!(ran.attempt()["ending"], "resource-limit");
-    assert_eq!(user.cache.slots(), []);
+    let long = "n=$(printf 'n%.0s' {1..200}); for _ in {1..30}; do mkdir $n; cd $n; done";
+    // An access list that lets in everyone but the host's user.
+    let bar = "mkdir a; python -c 'import os, struct
+entries = (1, 7, -1), (2, 0, os.stat(\"/.proctor\").st_uid), (4, 5, -1), (16, 5, -1), (32, 5, -1)
+packed = b\"\".join(struct.pack(\"<HHi\", *entry) for entry in entries)
+os.setxattr(\"a\", \"system.posix_acl_access\", struct.pack(\"<I\", 2) + packed)'; cd a";
+    for (enter, reason) in [
+        ("mkdir -m 700 a a/b; cd a/b", "20 MiB"),
+        (
+            &format!("{long}; mkdir -m 700 $'\\xff'; cd $'\\xff'"),
+            "20 MiB",
+        ),
+        (
+            "mkdir -m 700 {1..600}; cd $(ls -U | grep -x '[0-9]*' | tail -1)",
+            "20 MiB",
+        ),
+        ("chown root .; chmod 700 .", "20 MiB"),
+        (bar, "stays closed"),
+    ] {
+        let hide = format!("{enter}; head -c 60M /dev/zero > file; sleep 1000");
+        let flags = ["--disk", "20m", "--time-limit", "2m"];
+        let ran = user.puppet("hard", json!([exec(hide)]), &flags).wait().ok();
+        assert_eq!(ran.attempt()["ending"], "resource-limit", "{enter}");
+        let end = ran.transcript().all("end")[0].to_string();
+        assert!(end.contains(reason), "{enter}: {end}");
+        assert_eq!(user.cache.slots(), []);
+        fs::remove_dir_all(ran.folder).unwrap();
+    }
+}
+
+#[test]
+fn an_attempt_that_keeps_making_closed_folders_is_measured_and_goes_on() {
+    let user = User::new();
+    // The first folder changes hands when it is measured. The file never does.
+    let make = "mkdir -m 700 first; touch first/file
+        while [ -O first ] && [ $(stat -c %u /.proctor) != 0 ]; do mktemp -dp . >&2; sleep 0.01; done
+        stat -c %u first/file";
+    let flags = ["--disk", "32m", "--time-limit", "2m"];
+    let ran = user.puppet("hard", json!([exec(make)]), &flags).wait().ok();
+    assert_eq!(ran.attempt()["ending"], "finished");
+    assert_eq!(outputs(&ran)[0].stdout, "0\n");
+}
+
+#[test]
+fn a_closed_folder_hides_nothing_at_the_hosts_reserve() {
+    let user = User::new();
+    let Some(_disk) = SmallDisk::if_root(user.cache.0.clone(), "200m") else {
+        return;
+    };
+    let hide = "while d=$(mktemp -dp .) && head -c 2M /dev/zero > $d/file; do sleep 0.02; done
+        sleep 1000";
+    assert_blamed(user.puppet("hard", json!([exec(hide)]), &[]));
 }
 
 #[test]

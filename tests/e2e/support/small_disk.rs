@@ -14,6 +14,15 @@ impl SmallDisk {
         assert!(mount.arg(&path).status().unwrap().success());
         Self(path)
     }
+
+    /// Says so when it returns None.
+    pub fn if_root(path: PathBuf, size: &str) -> Option<Self> {
+        if !rustix::process::geteuid().is_root() {
+            eprintln!("skipped: only root can mount a small disk");
+            return None;
+        }
+        Some(Self::mount(path, size))
+    }
 }
 
 impl Drop for SmallDisk {

@@ -1,0 +1,56 @@
+//! A filesystem's free space, and the reserve that keeps it from filling.
+
+use std::path::Path;
+use std::time::Duration;
+
+use crate::failure::Stop;
+use crate::limits::KIB;
+use crate::limits::sandbox::{DISK_RESERVE_BYTES, LONGEST_ROOM_WAIT, SHORTEST_ROOM_WAIT};
+use crate::text;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Space {
+    pub free: u64,
+    pub reserve: u64,
+}
+
+impl Space {
+    pub fn of(path: &Path) -> Option<Self> {
+        /// What ext4 allows for each inode: running out of those fills a disk too.
+        const INODE_BYTES: u64 = 16 * KIB;
+        let stats = rustix::fs::statvfs(path).ok()?;
+        let inodes = match stats.f_files {
+            0 => u64::MAX,
+            _ => stats.f_favail.saturating_mul(INODE_BYTES),
+        };
+        Some(Self {
+            free: stats.f_bavail.saturating_mul(stats.f_frsize).min(inodes),
+            reserve: DISK_RESERVE_BYTES.min(stats.f_blocks.saturating_mul(stats.f_frsize) / 5),
+        })
+    }
+
+    /// What is free beyond twice the reserve. An attempt's growth counts from when there last was any.
+    pub(super) fn ample(self) -> Option<u64> {
+        self.free.checked_sub(2 * self.reserve)
+    }
+
+    /// The least that an attempt must have grown, to be blamed for a full disk.
+    pub(super) fn blamed_growth(self) -> u64 {
+        self.reserve / 8
+    }
+
+    /// How long to wait for another attempt to end and be removed, which is longer on a larger disk.
+    pub(super) fn patience(self) -> Duration {
+        let size = self.reserve as f64 / DISK_RESERVE_BYTES as f64;
+        LONGEST_ROOM_WAIT.mul_f64(size).max(SHORTEST_ROOM_WAIT)
+    }
+
+    pub(super) fn filled(self) -> Stop {
+        let reserve = text::size(self.reserve);
+        Stop::ResourceLimit(format!("it left the host's disk less than {reserve} free"))
+    }
+}
+
+pub fn free_space(disk: &Path) -> u64 {
+    Space::of(disk).map_or(u64::MAX, |space| space.free)
+}
