@@ -69,6 +69,11 @@ fn what_agents_add_to_the_command_works() {
             "1\n1\n",
         ),
         (
+            "docker help | grep -c 'is a symlink'; docker run -v /data:/d IMAGE find /d /d/ -type f",
+            0,
+            "1\n/d/digits\n",
+        ),
+        (
             "docker info | grep -c published; docker --version | cut -c-14",
             0,
             "1\nDocker version\n",

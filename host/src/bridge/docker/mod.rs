@@ -17,8 +17,8 @@ use super::Gate;
 use crate::failure::{CallError, Failure};
 use crate::limits::sandbox::{DOCKER_CLIENTS, IMAGE_NAMES, SUPERVISOR_REPLY};
 use crate::locking::Locked;
-use crate::sandbox::protocol::{Invocation, Launch, Message};
-use crate::sandbox::{Client, Sandbox};
+use crate::sandbox::protocol::{Invocation, Launch, MAX_FRAME_BYTES, Message};
+use crate::sandbox::{Client, Sandbox, launch_too_long};
 use crate::text;
 use crate::transcript::{Call, Origin, Output, Reply};
 
@@ -178,12 +178,6 @@ impl Broker {
                     .into(),
             ));
         }
-        let variable = |setting: &String| match setting.split_once('=') {
-            Some((name, value)) => Some((name.to_owned(), value.to_owned())),
-            None => (invocation.environment.iter())
-                .find(|(name, _)| name == setting)
-                .cloned(),
-        };
         let volume = |(source, target): &(String, String)| {
             let source = volumes::locate(source, &invocation.folder, &self.capsule)?;
             Ok((source, volumes::target(target)?))
@@ -193,7 +187,7 @@ impl Broker {
             command,
             folder: format!("/{}", folder.trim_start_matches('/')),
             user: run.user.as_ref().unwrap_or(&image.user).clone(),
-            environment: run.environment.iter().filter_map(variable).collect(),
+            environment: environment(&run.environment, &invocation.environment)?,
             volumes: run
                 .volumes
                 .iter()
@@ -203,11 +197,46 @@ impl Broker {
     }
 }
 
+/// Each `NAME=VALUE` or `NAME`, with its value. A short list can name one long variable many times.
+fn environment(
+    settings: &[String],
+    inherited: &[(String, String)],
+) -> Result<Vec<(String, String)>, CallError> {
+    let variables = settings.iter().filter_map(|setting| {
+        setting.split_once('=').or_else(|| {
+            let (name, value) = inherited.iter().find(|(name, _)| name == setting)?;
+            Some((name.as_str(), value.as_str()))
+        })
+    });
+    let mut bytes = 0;
+    let copy = |(name, value): (&str, &str)| {
+        bytes += name.len() + value.len();
+        match bytes > MAX_FRAME_BYTES {
+            true => Err(launch_too_long()),
+            false => Ok((name.to_owned(), value.to_owned())),
+        }
+    };
+    variables.map(copy).collect()
+}
+
 #[cfg(test)]
 fn seeded() -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         rng_seed: proptest::test_runner::RngSeed::Fixed(4),
         failure_persistence: None,
         ..Default::default()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_long_variable_is_not_copied_beyond_what_a_frame_holds() {
+        let inherited = [("A".to_owned(), "x".repeat(MAX_FRAME_BYTES / 2))];
+        let named = |times| environment(&vec!["A".to_owned(); times], &inherited);
+        assert!(named(1).is_ok_and(|variables| variables == inherited));
+        assert_eq!(named(256).err(), Some(launch_too_long()));
     }
 }
