@@ -67,7 +67,9 @@ pub fn pack(folder: &Path) -> Result<Vec<u8>> {
 /// The archive is stored with the run and shown to the agent, so keys and graded runs stay out.
 fn belongs(entry: &DirEntry) -> bool {
     let path = entry.path();
-    let is_run = path.join("run.json").is_file() && path.join("blobs").is_dir();
+    // Through a stranger's link, the archive's digest would tell which of the host's files exist.
+    let holds = |name| fs::symlink_metadata(path.join(name)).is_ok();
+    let is_run = entry.file_type().is_dir() && holds("run.json") && holds("blobs");
     let is_private = is_run || entry.file_name() == ".env";
     if is_private {
         tracing::warn!("{} is left out of the agent's files", path.display());
@@ -93,9 +95,9 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
     make_folder(folder)?;
     // Writing only into folders that were made here is what keeps a link from being followed.
     let mut made = HashSet::from([PathBuf::new()]);
-    let mut bytes = 0_u64;
+    let (mut count, mut bytes) = (0, 0_u64);
     let mut archive = tar::Archive::new(archive.take(AGENT_FILES_BYTES));
-    for (count, entry) in (1..).zip(archive.entries()?) {
+    for entry in archive.entries()? {
         let mut entry = entry?;
         // `git archive` begins with one, for the commit's id.
         if entry.header().entry_type().is_pax_global_extensions() {
@@ -105,18 +107,29 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
         let parts = path.components().filter(|part| *part != Component::CurDir);
         let name: PathBuf = parts.collect();
         let shown = || text::one_line(&name.to_string_lossy(), 100);
-        let Some(last) = name.components().next_back() else {
+        if name.as_os_str().is_empty() {
             continue;
-        };
-        bytes = bytes.saturating_add(entry.size());
-        check_bounds(count, bytes, &name)?;
+        }
         ensure!(
-            matches!(last, Component::Normal(_)) && name.parent().is_some_and(|p| made.contains(p)),
+            (name.components()).all(|part| matches!(part, Component::Normal(_))),
             "{} is not in a folder of the archive",
             shown()
         );
+        bytes = bytes.saturating_add(entry.size());
+        check_bounds(count, bytes, &name)?;
+        // An archive need not list its folders. Making one fails where a link has its name.
+        let parents = name.ancestors().skip(1);
+        let missing = Vec::from_iter(parents.take_while(|parent| !made.contains(*parent)));
+        count += 1 + missing.len();
+        check_bounds(count, bytes, &name)?;
+        for parent in missing.into_iter().rev() {
+            make_folder(&folder.join(parent))
+                .with_context(|| format!("cannot make the folder of {}", shown()))?;
+            made.insert(parent.to_owned());
+        }
         let place = folder.join(&name);
         let written = match entry.header().entry_type() {
+            EntryType::Directory if made.contains(&name) => Ok(()),
             EntryType::Directory => {
                 made.insert(name.clone());
                 make_folder(&place)
@@ -197,6 +210,38 @@ mod tests {
     }
 
     #[test]
+    fn an_archive_is_the_same_whether_or_not_its_links_lead_anywhere() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [bundle, outside] = ["bundle", "outside"].map(|name| scratch.path().join(name));
+        for file in ["a/blobs/x", "b/run.json"] {
+            write(&bundle.join(file), "", 0o644);
+        }
+        for (link, target) in [("a/run.json", "run.json"), ("b/blobs", "blobs"), ("c", "")] {
+            symlink(outside.join(target), bundle.join(link)).unwrap();
+        }
+        let archive = pack(&bundle).unwrap();
+        for file in ["run.json", "blobs/x"] {
+            write(&outside.join(file), "", 0o644);
+        }
+        assert!(archive == pack(&bundle).unwrap());
+    }
+
+    #[test]
+    fn an_archive_need_not_list_its_folders_nor_list_them_first() {
+        let scratch = tempfile::tempdir().unwrap();
+        let [from, to] = ["from", "to"].map(|name| scratch.path().join(name));
+        write(&from.join("lib/deep/x.py"), "text", 0o644);
+        let mut archive = tar::Builder::new(Vec::new());
+        for name in ["lib/deep/x.py", "lib"] {
+            archive
+                .append_path_with_name(from.join(name), name)
+                .unwrap();
+        }
+        unpack(&archive.into_inner().unwrap()[..], &to).unwrap();
+        assert!(pack(&from).unwrap() == pack(&to).unwrap());
+    }
+
+    #[test]
     fn a_hostile_archive_writes_nothing_outside_its_folder() {
         use EntryType::{Char, Directory, Link, Regular, Symlink};
         let scratch = tempfile::tempdir().unwrap();
@@ -204,7 +249,9 @@ mod tests {
         fs::create_dir(&outside).unwrap();
         let (folder, file) = (outside.to_str().unwrap(), outside.join("file"));
         let file = file.to_str().unwrap();
-        let archives: [&[(EntryType, &str, &str)]; 7] = [
+        let archives: [&[(EntryType, &str, &str)]; 9] = [
+            &[(Regular, "a/../../outside/file", "")],
+            &[(Symlink, "a", folder), (Regular, "a/b/file", "")],
             &[(Regular, "../outside/file", "")],
             &[(Regular, file, "")],
             &[(Symlink, "a", folder), (Regular, "a/file", "")],
