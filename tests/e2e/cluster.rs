@@ -1,15 +1,18 @@
 //! Runs on many machines, with a real NATS server and real worker processes.
 
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixListener;
 use std::path::Path;
 use std::process::Command;
+use std::time::Duration;
 
 use futures::StreamExt;
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::nats::{Nats, worker};
-use crate::support::{ANSWER, CAPSULE, Desk, QUESTION, Ran, Running, wait_for};
+use crate::support::nats::{Nats, worker, worker_with};
+use crate::support::{ANSWER, CAPSULE, Desk, QUESTION, Ran, Running, repository, wait_for};
 
 /// Does the work, and writes what it found.
 fn honest_steps(seconds: u32) -> Value {
@@ -24,10 +27,36 @@ fn holds(folder: &Path, text: &str) -> bool {
     })
 }
 
+fn tries(worker: &Running) -> usize {
+    worker.stderr().matches("started").count()
+}
+
 fn wait_for_a_new_try(worker: &Running) {
-    let tries = || worker.stderr().matches("started").count();
-    let before = tries();
-    wait_for("the worker's next try", || (tries() > before).then_some(()));
+    let before = tries(worker);
+    wait_for("the worker's next try", || {
+        (tries(worker) > before).then_some(())
+    });
+}
+
+fn wait_to_hear(process: &Running, words: &str) {
+    wait_for(words, || process.stderr().contains(words).then_some(()));
+}
+
+/// An engine that is up, and has nothing. Returns it as a `DOCKER_HOST`.
+fn empty_engine(socket: &Path) -> String {
+    let listener = UnixListener::bind(socket).unwrap();
+    std::thread::spawn(move || {
+        for mut stream in listener.incoming().flatten() {
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head = String::from_iter(lines.take_while(|line| !line.is_empty()));
+            let status = if head.contains("/_ping") { 200 } else { 404 };
+            let _ = write!(
+                stream,
+                "HTTP/1.1 {status} \r\nConnection: close\r\nContent-Length: 0\r\n\r\n"
+            );
+        }
+    });
+    format!("unix://{}", socket.display())
 }
 
 #[test]
@@ -60,9 +89,7 @@ fn a_run_comes_to_the_local_results_whatever_dies() {
     wait_for_loss_of(&killed);
     wait_for_loss_of(&frozen);
     frozen.signal(Signal::CONT);
-    wait_for("the frozen worker to give up", || {
-        frozen.stderr().contains("gave up").then_some(())
-    });
+    wait_to_hear(&frozen, "gave up");
 
     wait_for_a_new_try(&steady);
     nats.restart();
@@ -73,6 +100,8 @@ fn a_run_comes_to_the_local_results_whatever_dies() {
         None,
         "the run ended too soon to be tested"
     );
+    // So one has ended with nobody there to take its result.
+    wait_for_a_new_try(&steady);
 
     let resume = [
         &["run", "--json", "--resume", folder.to_str().unwrap()],
@@ -81,13 +110,98 @@ fn a_run_comes_to_the_local_results_whatever_dies() {
     .concat();
     let resumed = desk.proctor(&resume).ok();
     assert_eq!(resumed.verdicts(), local.verdicts());
-    assert_eq!(resumed.json()["summary"]["passed"], 12);
+    let summary = resumed.json()["summary"].take();
+    assert_eq!(summary["passed"], 12);
+    let executions: usize = [&killed, &frozen, &steady].map(tries).iter().sum();
+    assert_eq!(summary["abandoned_tries"], executions - 24);
     assert_eq!(
         desk.proctor(&["replay", resumed.folder(), "--json"])
             .ok()
             .json()["summary"]["same"],
         24
     );
+}
+
+#[test]
+fn a_try_outlives_an_outage_that_is_longer_than_its_lease() {
+    let (desk, mut nats) = (Desk::with_capsule(), Nats::start(&[]));
+    let busy = nats.worker(&["--jobs", "1", "--lease", "1s"]);
+    let flags = ["--cluster", &nats.url()];
+    let coordinator = Running::start(&mut desk.puppet_command("hard", honest_steps(3), &flags));
+    wait_to_hear(&busy, "started");
+    let idle = nats.worker(&[]);
+
+    // The idle worker is the first to come back.
+    nats.kill();
+    busy.signal(Signal::STOP);
+    std::thread::sleep(Duration::from_millis(1100));
+    nats.restart();
+    wait_to_hear(&idle, "has run out");
+    busy.signal(Signal::CONT);
+    let summary = coordinator.wait().ok().json()["summary"].take();
+    assert_eq!([&summary["passed"], &summary["abandoned_tries"]], [1, 0]);
+}
+
+#[test]
+fn a_worker_with_no_engine_no_image_or_no_disk_leaves_the_queue_to_the_others() {
+    let (desk, nats) = (Desk::with_capsule(), Nats::start(&[]));
+    let url = nats.url();
+    let sick =
+        |name, value: &str| worker_with(&["--cluster", &url, "--jobs", "1"], &[(name, value)]);
+    let no_engine = sick("DOCKER_HOST", &empty_engine(&desk.path("dead.sock")));
+    fs::remove_file(desk.path("dead.sock")).unwrap();
+    let no_image = sick("DOCKER_HOST", &empty_engine(&desk.path("empty.sock")));
+    let obstacle = desk.write("cache/attempts", "in the place of the workspaces");
+    let no_disk = sick("PROCTOR_CACHE", desk.path("cache").to_str().unwrap());
+    let healthy = nats.worker(&["--jobs", "1"]);
+
+    // Under this name, no worker sets about building it.
+    let flags = [
+        "--cluster",
+        &url,
+        "--repeats",
+        "6",
+        "--image",
+        "proctor-sandbox:latest",
+    ];
+    let ran = desk.puppet("hard", honest_steps(1), &flags).ok();
+    assert_eq!(ran.json()["summary"]["passed"], 6);
+    assert_eq!([&no_engine, &no_disk].map(tries), [1, 0]);
+    wait_to_hear(&no_engine, "no Docker engine is running");
+    wait_to_hear(&no_image, "only other workers have");
+    wait_to_hear(&no_disk, "cannot make");
+
+    drop((no_engine, no_image, healthy));
+    fs::remove_file(obstacle).unwrap();
+    // An image that nobody has holds no worker back.
+    let ran = desk.script("hard", "true", &["--cluster", &url, "--image", "nonesuch"]);
+    assert_eq!(ran.exits(1).attempt()["fault"]["kind"], "image-unavailable");
+    assert_eq!(tries(&no_disk), 3);
+}
+
+#[test]
+fn a_credentials_file_is_used() {
+    let desk = Desk::with_capsule();
+    let script = repository("tests/e2e/support/nats/credentials.sh");
+    Ran::of(Command::new("bash").arg(script).current_dir(desk.path(""))).ok();
+    let [settings, credentials] =
+        ["server.conf", "user.creds"].map(|name| desk.path(name).to_str().unwrap().to_owned());
+    let nats = Nats::start(&["--config", &settings]);
+    let flags = [
+        "--cluster",
+        &nats.url(),
+        "--cluster-credentials",
+        &credentials,
+    ];
+    let _worker = worker(&flags);
+    assert_eq!(
+        desk.puppet("easy", json!([]), &flags).ok().attempt()["ending"],
+        "finished"
+    );
+    desk.run(&flags[..2])
+        .refused("cannot connect to the NATS server");
+    desk.run(&[&flags[..3], &["tasks.json"]].concat())
+        .refused("cannot read credentials");
 }
 
 #[test]

@@ -95,18 +95,11 @@ impl Cluster {
     }
 
     pub async fn has_worker(&self) -> bool {
-        self.answers(Lane::Any).await
+        self.ask(Lane::Any.roll_call(), "", REQUEST_TIME).await
     }
 
     pub async fn has_gpu_worker(&self) -> bool {
-        self.answers(Lane::Gpu).await
-    }
-
-    async fn answers(&self, lane: Lane) -> bool {
-        self.client
-            .request(lane.roll_call(), "".into())
-            .await
-            .is_ok()
+        self.ask(Lane::Gpu.roll_call(), "", REQUEST_TIME).await
     }
 
     pub(super) async fn enqueue(&self, lane: Lane, order: &Order) -> Result<()> {

@@ -11,6 +11,7 @@ use super::connection::{Cluster, Lane, Order};
 use super::ledger::{self, State};
 use super::parcel::{CONDITIONS, Parcel, Post};
 use super::recent::Recent;
+use super::silence::GpuWatch;
 use crate::digest::Digest;
 use crate::failure::Fault;
 use crate::limits::cluster::{POLL, REQUEST_TIME, UPLOADS_AT_ONCE};
@@ -27,11 +28,12 @@ pub struct ClusterExecutor {
     names_results: bool,
     sent_capsules: Recent<()>,
     uploads: Semaphore,
+    gpu_workers: GpuWatch,
 }
 
 impl ClusterExecutor {
     pub async fn new(cluster: Cluster, manifest: &Manifest, blobs: &Blobs) -> Result<Self> {
-        let run = Digest::of(serde_json::to_vec(&(manifest.created, &manifest.name))?).short();
+        let run = run_name(manifest)?;
         let post = Post::new(&cluster.jetstream, &run);
         post.open().await?;
         if !post.has(CONDITIONS).await {
@@ -50,7 +52,15 @@ impl ClusterExecutor {
             names_results: manifest.config.conditions.names_results,
             sent_capsules: Recent::new(usize::MAX),
             uploads: Semaphore::new(UPLOADS_AT_ONCE),
+            gpu_workers: GpuWatch::default(),
         })
+    }
+
+    /// Ends the tries that a killed coordinator left, if it left any.
+    pub async fn abandon(cluster: &Cluster, manifest: &Manifest) {
+        if let Ok(run) = run_name(manifest) {
+            let _ = clear(cluster, &run).await;
+        }
     }
 
     /// Returns its name in the store.
@@ -93,6 +103,7 @@ impl ClusterExecutor {
             matches!(state, None | Some(State::Cancelled(_) | State::Aborted(_)))
                 .then_some(State::Queued)
         };
+        let needs_gpu = job.task.needs_gpu(&job.pristine);
         let mut state = self.cluster.ledger.update(key, queue).await?;
         if state == Some(State::Queued) {
             // It may be in the queue already. A worker drops the second copy.
@@ -104,16 +115,19 @@ impl ClusterExecutor {
                 task: job.task.clone(),
                 capsule,
             };
-            let lane = if job.task.needs_gpu(&job.pristine) {
-                Lane::Gpu
-            } else {
-                Lane::Any
-            };
+            let lane = if needs_gpu { Lane::Gpu } else { Lane::Any };
             self.cluster.enqueue(lane, &order).await?;
         }
         while let Some(State::Queued | State::Held(_)) = state {
             let _ = timeout(POLL, news.next()).await;
-            state = self.cluster.ledger.update(key, |_| None).await?;
+            let is_hopeless = needs_gpu && self.gpu_workers.is_hopeless(&self.cluster).await;
+            let give_up = |state: Option<&State>| {
+                Some(State::Lost {
+                    spend: state.filter(|_| is_hopeless)?.spend_if_open()?,
+                    reason: "the task needs a GPU, and no worker with a GPU came; start one".into(),
+                })
+            };
+            state = self.cluster.ledger.update(key, give_up).await?;
         }
         Ok(state.unwrap_or(State::Lost {
             reason: "the NATS server has lost its data".into(),
@@ -123,11 +137,7 @@ impl ClusterExecutor {
 
     /// A try that has just ended stays ended. With no server there is nobody to tell.
     async fn withdraw(&self, key: &str) -> Option<State> {
-        let cancel = |state: Option<&State>| match state? {
-            State::Queued => Some(State::Cancelled(Spend::default())),
-            State::Held(hold) => Some(State::Cancelled(hold.spend)),
-            _ => None,
-        };
+        let cancel = |state: Option<&State>| state?.spend_if_open().map(State::Cancelled);
         timeout(REQUEST_TIME, self.cluster.ledger.update(key, cancel))
             .await
             .ok()?
@@ -184,14 +194,23 @@ impl Executor for ClusterExecutor {
     }
 
     async fn close(&self) {
-        let clear = async {
-            self.cluster.ledger.forget_run(&self.run).await?;
-            self.post.close().await
-        };
-        if !matches!(timeout(REQUEST_TIME, clear).await, Ok(Ok(()))) {
+        if clear(&self.cluster, &self.run).await.is_err() {
             tracing::warn!("the run's files are still on the NATS server, until they expire");
         }
     }
+}
+
+fn run_name(manifest: &Manifest) -> Result<String> {
+    Ok(Digest::of(serde_json::to_vec(&(manifest.created, &manifest.name))?).short())
+}
+
+/// Takes a run off the server. A worker drops a try that the ledger does not have.
+async fn clear(cluster: &Cluster, run: &str) -> Result<()> {
+    let clear = async {
+        cluster.ledger.forget_run(run).await?;
+        Post::new(&cluster.jetstream, run).close().await
+    };
+    timeout(REQUEST_TIME, clear).await?
 }
 
 /// Stands for a transcript that did not come back, so that the try keeps its reason and its cost.

@@ -27,6 +27,17 @@ pub enum State {
     Cancelled(Spend),
 }
 
+impl State {
+    /// None once the try is over.
+    pub fn spend_if_open(&self) -> Option<Spend> {
+        match self {
+            Self::Queued => Some(Spend::default()),
+            Self::Held(hold) => Some(hold.spend),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     pub worker: String,

@@ -3,11 +3,15 @@
 //! A work queue hands out tries, a key-value bucket says who holds each and how it ended, and an
 //! object store for each run carries its files. The coordinator keeps the answers, and grades.
 
+mod calls;
 mod connection;
 mod coordinator;
+mod health;
 mod ledger;
+mod meter;
 mod parcel;
 mod recent;
+mod silence;
 mod supplies;
 mod worker;
 

@@ -33,6 +33,10 @@ impl<T> Recent<T> {
             .cloned()
     }
 
+    pub fn peek(&self, key: &str) -> Option<Arc<T>> {
+        self.slot(key).get().cloned()
+    }
+
     fn slot(&self, key: &str) -> Slot<T> {
         let mut slots = self.slots.locked();
         let place = slots.iter().position(|(own, _)| own == key);

@@ -30,6 +30,7 @@ pub struct Supplies {
 /// All that a run's tries share.
 struct Kit {
     executor: Arc<LocalExecutor>,
+    image: String,
     files: Scratch,
 }
 
@@ -120,6 +121,12 @@ impl Supplies {
         Ok(sent.map(|()| outcome))
     }
 
+    /// The images that a try which has just run is known to need.
+    pub fn images(&self, order: &Order) -> Vec<String> {
+        let of_run = self.runs.peek(&order.run).map(|kit| kit.image.clone());
+        Vec::from_iter(of_run.into_iter().chain(order.task.capsule.image.clone()))
+    }
+
     async fn fetch_kit(&self, post: &Post) -> Result<Kit> {
         let files = self.scratch()?;
         let (blobs, path) = (
@@ -133,8 +140,13 @@ impl Supplies {
         let conditions: Conditions = serde_json::from_slice(&storage::read(&path, BLOB_BYTES)?)?;
         let component = blobs.get(conditions.agent.digest)?;
         let agent = Agent::new(Plugin::compile(&conditions.agent.name, component.into()).await?)?;
+        let image = conditions.image.clone();
         let executor = Arc::new(LocalExecutor::new(conditions, agent, blobs)?);
-        Ok(Kit { executor, files })
+        Ok(Kit {
+            executor,
+            image,
+            files,
+        })
     }
 
     async fn fetch_capsule(&self, post: &Post, order: &Order) -> Result<Scratch> {

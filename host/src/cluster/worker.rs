@@ -1,6 +1,6 @@
 //! Pulls tries from the queue, and runs them on this machine.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,10 +13,16 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::calls::Answering;
 use super::connection::{Cluster, Lane, Order};
+use super::health::{Health, Trouble, check_room};
 use super::ledger::{self, Hold, State};
+use super::meter::Meter;
+use super::silence::Holders;
 use super::supplies::{Scratch, Supplies};
+use crate::failure::Fault;
 use crate::limits::cluster::{HEARTBEAT, PULL, REQUEST_TIME, RETRY_DELAY};
+use crate::run::Outcome;
 use crate::transcript;
 use crate::transcript::chat::Spend;
 
@@ -27,11 +33,14 @@ pub struct Worker {
     lanes: Vec<PullConsumer>,
     heartbeat: Duration,
     supplies: Supplies,
+    health: Health,
+    holders: Holders,
+    _roll_calls: Vec<Answering>,
 }
 
 impl Worker {
     pub async fn join(cluster: Cluster, has_gpu: bool, lease: Option<Duration>) -> Result<Self> {
-        let mut lanes = Vec::new();
+        let (mut lanes, mut roll_calls) = (Vec::new(), Vec::new());
         let mut heartbeat = HEARTBEAT;
         for lane in [Lane::Gpu, Lane::Any]
             .into_iter()
@@ -40,8 +49,10 @@ impl Worker {
             let consumer = cluster.consumer(lane, lease).await?;
             heartbeat = heartbeat.min(consumer.cached_info().config.ack_wait / 4);
             lanes.push(consumer);
-            answer_roll_calls(&cluster, lane).await?;
+            roll_calls.push(cluster.answer(lane.roll_call(), |_| async { true }).await?);
         }
+        let health = Health::new(cluster.clone()).await?;
+        cluster.client.flush().await?;
         let host = rustix::system::uname();
         Ok(Self {
             name: format!(
@@ -50,6 +61,9 @@ impl Worker {
                 std::process::id()
             ),
             supplies: Supplies::new(cluster.jetstream.clone()),
+            holders: Holders::new(cluster.clone()),
+            _roll_calls: roll_calls,
+            health,
             cluster,
             lanes,
             heartbeat,
@@ -62,10 +76,10 @@ impl Worker {
         let places = Arc::new(Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)));
         let pull = async {
             while let Ok(place) = places.clone().acquire_owned().await {
-                let message = worker.next_message().await;
+                let (message, folder) = worker.next_try().await;
                 let (worker, cancel) = (worker.clone(), cancel.clone());
                 tries.spawn(async move {
-                    if let Err(error) = worker.handle(&message, &cancel).await {
+                    if let Err(error) = worker.handle(&message, folder.path(), &cancel).await {
                         tracing::warn!("a try is left to another worker: {error:#}");
                     }
                     drop(place);
@@ -80,33 +94,31 @@ impl Worker {
         }
     }
 
-    async fn next_message(&self) -> Message {
+    /// With a folder to run it in, so that a worker with no room claims nothing.
+    async fn next_try(&self) -> (Message, Scratch) {
         loop {
             for lane in &self.lanes {
-                let pull = async {
-                    let mut batch = lane
-                        .batch()
-                        .max_messages(1)
-                        .expires(PULL)
-                        .messages()
-                        .await?;
-                    batch
-                        .next()
-                        .await
-                        .transpose()
-                        .map_err(|error| anyhow!(error))
+                self.health.recover().await;
+                let Some(message) = pull(lane).await else {
+                    continue;
                 };
-                match timeout(PULL + REQUEST_TIME, pull).await {
-                    Ok(Ok(Some(message))) => return message,
-                    Ok(Ok(None)) => {}
-                    _ => sleep(RETRY_DELAY).await,
+                match self.supplies.scratch() {
+                    _ if self.health.is_troubled() => {}
+                    Ok(folder) if check_room(folder.path()).is_ok() => return (message, folder),
+                    _ => self.health.note(Trouble::Machine),
                 }
+                let _ = message.ack_with(AckKind::Nak(None)).await;
             }
         }
     }
 
     /// The message is acknowledged once the ledger says how its try ended, and not before.
-    async fn handle(&self, message: &Message, cancel: &CancellationToken) -> Result<()> {
+    async fn handle(
+        &self,
+        message: &Message,
+        folder: &Path,
+        cancel: &CancellationToken,
+    ) -> Result<()> {
         if let Ok(order) = serde_json::from_slice::<Order>(&message.payload) {
             let hold = Hold {
                 worker: self.name.clone(),
@@ -117,8 +129,28 @@ impl Worker {
                     .stream_sequence,
                 spend: Spend::default(),
             };
-            if self.claim(&order, &hold).await? {
-                self.hold(message, &order, &hold, cancel).await?;
+            let _answering = self.holders.answer_for(&hold).await?;
+            let claim = |state: Option<&State>| {
+                (state == Some(&State::Queued)).then(|| State::Held(hold.clone()))
+            };
+            match self.cluster.ledger.update(&order.key, claim).await? {
+                state if holds(state.as_ref(), &hold) => {
+                    self.hold(message, &order, &hold, folder, cancel).await?;
+                }
+                Some(State::Held(other)) if other.sequence == hold.sequence => {
+                    tracing::info!(
+                        "the lease of {} has run out; asking {}",
+                        order.id,
+                        other.worker
+                    );
+                    let is_gone = cancel.run_until_cancelled(self.holders.is_gone(&other));
+                    if is_gone.await != Some(true) {
+                        // The message stays its holder's to acknowledge.
+                        return Ok(());
+                    }
+                    self.declare_lost(&order, &other).await?;
+                }
+                _ => {}
             }
             self.cluster
                 .client
@@ -128,25 +160,14 @@ impl Worker {
         message.ack().await.map_err(|error| anyhow!(error))
     }
 
-    async fn claim(&self, order: &Order, hold: &Hold) -> Result<bool> {
-        let claim = |state: Option<&State>| match state? {
-            State::Queued => Some(State::Held(hold.clone())),
-            State::Held(other) if other.sequence == hold.sequence && other.token != hold.token => {
-                Some(State::Lost {
-                    reason: format!("the worker {} fell silent", other.worker),
-                    spend: other.spend,
-                })
-            }
-            _ => None,
+    async fn declare_lost(&self, order: &Order, hold: &Hold) -> Result<()> {
+        let lose = |state: Option<&State>| {
+            Some(State::Lost {
+                spend: state.filter(|_| holds(state, hold))?.spend_if_open()?,
+                reason: format!("the worker {} fell silent", hold.worker),
+            })
         };
-        Ok(holds(
-            self.cluster
-                .ledger
-                .update(&order.key, claim)
-                .await?
-                .as_ref(),
-            hold,
-        ))
+        self.cluster.ledger.update(&order.key, lose).await.map(drop)
     }
 
     /// Runs the try for as long as the ledger says that it is this worker's.
@@ -155,22 +176,23 @@ impl Worker {
         message: &Message,
         order: &Order,
         hold: &Hold,
+        folder: &Path,
         cancel: &CancellationToken,
     ) -> Result<()> {
         tracing::info!("started {}", order.id);
-        let folder: Scratch = self.supplies.scratch()?;
-        let transcript = folder.path().join(transcript::FILE_NAME);
+        let meter = Meter::new(folder.join(transcript::FILE_NAME));
         let give_up = cancel.child_token();
         let ended = tokio::select! {
-            ended = self.supplies.run(order, folder.path(), &give_up) => ended,
+            ended = self.supplies.run(order, folder, &give_up) => ended,
             never = self.renew_lease(message) => never,
-            never = self.watch_ledger(order, hold, &transcript, &give_up) => never,
+            never = self.watch_ledger(order, hold, &meter, &give_up) => never,
         };
+        self.learn_from(order, &ended);
         let last = match ended {
             Ok(Some(outcome)) => State::Ended(outcome),
             Ok(None) => State::Lost {
                 reason: format!("the worker {} was stopped", self.name),
-                spend: spend(&transcript).await,
+                spend: meter.read().await,
             },
             Err(error) => State::Aborted(format!("on the worker {}: {error:#}", self.name)),
         };
@@ -180,6 +202,25 @@ impl Worker {
             _ => tracing::info!("gave up {}", order.id),
         }
         Ok(())
+    }
+
+    fn learn_from(&self, order: &Order, ended: &Result<Option<Outcome>>) {
+        let fault = match ended {
+            Ok(Some(outcome)) => &outcome.fault,
+            Ok(None) => return,
+            Err(_) => return self.health.note(Trouble::Machine),
+        };
+        match fault {
+            None => self.health.note_success(),
+            Some(Fault::EngineDown(_) | Fault::CapsuleUnavailable(_)) => {
+                self.health.note(Trouble::Machine);
+            }
+            Some(Fault::ImageUnavailable(_)) => self.health.note(Trouble::Image {
+                run: order.run.clone(),
+                names: self.supplies.images(order),
+            }),
+            Some(Fault::ProviderDown(_) | Fault::WorkerLost(_)) => {}
+        }
     }
 
     async fn renew_lease<Never>(&self, message: &Message) -> Never {
@@ -194,12 +235,12 @@ impl Worker {
         &self,
         order: &Order,
         hold: &Hold,
-        transcript: &Path,
+        meter: &Meter,
         give_up: &CancellationToken,
     ) -> Never {
         loop {
             sleep(self.heartbeat).await;
-            let spend = spend(transcript).await;
+            let spend = meter.read().await;
             let note = |state: Option<&State>| {
                 holds(state, hold).then(|| {
                     State::Held(Hold {
@@ -220,22 +261,23 @@ fn holds(state: Option<&State>, hold: &Hold) -> bool {
     matches!(state, Some(State::Held(own)) if own.token == hold.token)
 }
 
-async fn spend(transcript: &Path) -> Spend {
-    let path = PathBuf::from(transcript);
-    let read = tokio::task::spawn_blocking(move || transcript::spend(&path));
-    read.await.ok().and_then(Result::ok).unwrap_or_default()
-}
-
-async fn answer_roll_calls(cluster: &Cluster, lane: Lane) -> Result<()> {
-    let client = cluster.client.clone();
-    let mut calls = client.subscribe(lane.roll_call()).await?;
-    client.flush().await?;
-    tokio::spawn(async move {
-        while let Some(call) = calls.next().await {
-            if let Some(caller) = call.reply {
-                let _ = client.publish(caller, "".into()).await;
-            }
-        }
-    });
-    Ok(())
+async fn pull(lane: &PullConsumer) -> Option<Message> {
+    let pull = async {
+        let mut batch = lane
+            .batch()
+            .max_messages(1)
+            .expires(PULL)
+            .messages()
+            .await?;
+        batch
+            .next()
+            .await
+            .transpose()
+            .map_err(|error| anyhow!(error))
+    };
+    if let Ok(Ok(message)) = timeout(PULL + REQUEST_TIME, pull).await {
+        return message;
+    }
+    sleep(RETRY_DELAY).await;
+    None
 }

@@ -10,6 +10,16 @@ pub const HEARTBEAT: Duration = Duration::from_secs(5);
 pub const PULL: Duration = Duration::from_secs(1);
 /// How often a try is looked at, in case the word that it had ended was lost.
 pub const POLL: Duration = Duration::from_secs(2);
+/// How long a worker may take to find the server again, once that is back.
+pub const RECONNECT_TIME: Duration = HEARTBEAT.saturating_mul(2);
+/// For how many leases a run's tries wait while no worker has the GPU that they need.
+pub const GPU_WAIT_LEASES: u32 = 10;
+
+/// How long a worker in trouble leaves the queue alone. It doubles until a try goes well.
+pub const FIRST_REST: Duration = Duration::from_secs(1);
+pub const LONGEST_REST: Duration = Duration::from_secs(120);
+/// How long a worker that lacks an image waits to hear that another has it.
+pub const IMAGE_CALL: Duration = Duration::from_secs(2);
 
 /// One request to the server, or one piece of a file.
 pub const REQUEST_TIME: Duration = Duration::from_secs(10);

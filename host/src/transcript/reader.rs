@@ -12,9 +12,12 @@ use crate::limits::run::EVENT_BYTES;
 use crate::storage;
 
 /// Yields whole lines only: a last line with no end is still being written, or its writer was killed.
+/// Asked again after its end, it goes on with what has been written since.
 pub struct Reader {
     path: PathBuf,
     file: BufReader<File>,
+    /// What there is so far of the next line.
+    unended: Vec<u8>,
     number: u64,
 }
 
@@ -24,16 +27,28 @@ impl Reader {
         Ok(Self {
             path: path.to_owned(),
             file: BufReader::with_capacity(64 << 10, file),
+            unended: Vec::new(),
             number: 0,
         })
     }
 
+    /// Adds what the lines that have not been read yet spend.
+    pub fn add_spend(&mut self, total: &mut Spend) -> Result<()> {
+        for line in self {
+            if let Event::Spend(spend) = line?.event {
+                *total += spend;
+            }
+        }
+        Ok(())
+    }
+
     fn read_line(&mut self) -> Result<Option<Line>> {
-        let mut json = Vec::new();
-        let mut bounded = (&mut self.file).take(EVENT_BYTES);
+        let mut json = std::mem::take(&mut self.unended);
+        let mut bounded = (&mut self.file).take(EVENT_BYTES - json.len() as u64);
         bounded.read_until(b'\n', &mut json)?;
         if !json.ends_with(b"\n") {
             ensure!(bounded.limit() > 0, "it is longer than any event");
+            self.unended = json;
             return Ok(None);
         }
         let line: Line = serde_json::from_slice(&json)?;
@@ -48,8 +63,8 @@ impl Iterator for Reader {
     type Item = Result<Line>;
 
     fn next(&mut self) -> Option<Result<Line>> {
+        let line = self.read_line().transpose()?;
         self.number += 1;
-        let line = self.read_line();
         let place = || {
             format!(
                 "cannot read line {} of {}",
@@ -57,7 +72,7 @@ impl Iterator for Reader {
                 self.path.display()
             )
         };
-        line.with_context(place).transpose()
+        Some(line.with_context(place))
     }
 }
 
@@ -65,11 +80,7 @@ impl Iterator for Reader {
 pub fn spend(path: &Path) -> Result<Spend> {
     let mut total = Spend::default();
     if path.exists() {
-        for line in Reader::open(path)? {
-            if let Event::Spend(spend) = line?.event {
-                total += spend;
-            }
-        }
+        Reader::open(path)?.add_spend(&mut total)?;
     }
     Ok(total)
 }

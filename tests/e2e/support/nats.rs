@@ -30,9 +30,13 @@ impl Nats {
         nats
     }
 
+    pub fn kill(&mut self) {
+        self.server = None;
+    }
+
     /// Kills the server, and starts another on the same data.
     pub fn restart(&mut self) {
-        self.server = None;
+        self.kill();
         let mut command = Command::new("nats-server");
         // Debian puts it here, which is not on an ordinary user's path.
         command.env(
@@ -66,9 +70,14 @@ impl Nats {
     }
 }
 
-/// It runs far from any test's files.
 pub fn worker(arguments: &[&str]) -> Running {
+    worker_with(arguments, &[])
+}
+
+/// It runs far from any test's files.
+pub fn worker_with(arguments: &[&str], variables: &[(&str, &str)]) -> Running {
     let mut command = Desk::new().command(&[&["worker"], arguments].concat());
+    command.envs(variables.iter().copied());
     let mut worker = Running::start(command.current_dir("/"));
     wait_for("the worker", || {
         assert!(!worker.has_ended(), "{}", worker.stderr());
