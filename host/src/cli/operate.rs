@@ -21,7 +21,7 @@ pub enum Command {
         #[arg(long)]
         json: bool,
     },
-    /// Stop submissions that have not ended, and give their quota back
+    /// Stop submissions that have not ended, and give back the quota of those that never showed a score
     Cancel(Which),
     /// Run submissions again under their board's present rules, at no cost to their quota
     Rerun {

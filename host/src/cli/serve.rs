@@ -13,6 +13,7 @@ use super::cluster_flags::ClusterFlags;
 use super::machines::Machines;
 use super::run_flags::machine;
 use super::{Status, operate, output};
+use crate::cluster::ClusterExecutor;
 use crate::plugin::Agent;
 use crate::run::{Executor, Manifest};
 use crate::sandbox::Engine;
@@ -115,8 +116,36 @@ impl Fleet for Machines {
             let (cpus, memory_bytes) = machine();
             limits.cpus = limits.cpus.min(cpus);
             limits.memory_bytes = limits.memory_bytes.min(memory_bytes);
+        } else if demand.gpu && self.lack_a_gpu().await {
+            tracing::warn!(
+                "some tasks need a GPU, and no worker has one; start one that has, or leave them \
+                 out with `no_gpu = true`"
+            );
         }
         Ok(self.default_jobs(limits))
+    }
+
+    fn knows_its_size(&self) -> bool {
+        matches!(self, Self::Local { .. })
+    }
+
+    async fn has_other_images(&self, manifest: &Manifest) -> bool {
+        if let Self::Local { .. } = self
+            && let Ok(engine) = Engine::connect().await
+        {
+            for (name, was) in &manifest.images {
+                if matches!(engine.image_id(name).await, Ok(Some(now)) if now != *was) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
+    async fn abandon(&self, manifest: &Manifest) {
+        if let Self::Cluster(cluster) = self {
+            ClusterExecutor::abandon(cluster, manifest).await;
+        }
     }
 
     async fn executor(

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{KIB, MIB};
+use super::{GIB, KIB, MIB};
 
 pub const SETTINGS_BYTES: u64 = MIB;
 /// A board's id or a model's label.
@@ -22,6 +22,8 @@ pub const UPLOAD_TIME: Duration = Duration::from_secs(600);
 pub const UPLOADS_PER_HOUR: u32 = 60;
 /// Uploads that are compiled or unpacked at once.
 pub const INSPECTIONS: usize = 2;
+/// The cache of compiled code, to which any upload can add.
+pub const COMPILED_BYTES: u64 = 4 * GIB;
 /// How many times its upload limit a compressed bundle may hold.
 pub const BUNDLE_EXPANSION: u64 = 4;
 
@@ -30,6 +32,12 @@ pub const REQUESTS_PER_MINUTE: u32 = 600;
 /// Addresses whose requests are counted at once.
 pub const CLIENTS: usize = 100_000;
 pub const CONNECTIONS: usize = 4096;
+/// Requests that one address may have under way, and its connections unless it is a proxy.
+pub const CLIENT_SHARE: usize = 64;
+/// Between one piece of a request's body and the next.
+pub const READ_IDLE_TIME: Duration = Duration::from_secs(10);
+/// Longer, since a slow reader must empty much of the kernel's buffer before a write goes on.
+pub const WRITE_IDLE_TIME: Duration = Duration::from_secs(60);
 /// For a request's head, and so for an idle connection too.
 pub const HEAD_TIME: Duration = Duration::from_secs(20);
 /// After this, a connection ends with the response that it is on.
@@ -38,6 +46,10 @@ pub const CONNECTION_TIME: Duration = Duration::from_secs(300);
 pub const RESPONSE_TIME: Duration = Duration::from_secs(3600);
 /// Run and attempt pages that are made at once.
 pub const RUN_PAGES: usize = 2;
+/// Of all such pages and their figures that are made, and not yet sent.
+pub const UNSENT_BYTES: u64 = 256 * MIB;
+/// A large response is sent in pieces of this size.
+pub const PIECE_BYTES: usize = 64 * KIB as usize;
 pub const PAGE_ROWS: usize = 100;
 /// Unless the frontier alone has more.
 pub const PLOT_POINTS: usize = 40;

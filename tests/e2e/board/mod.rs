@@ -1,6 +1,7 @@
 //! The leaderboard: `proctor serve` and `proctor submit`.
 
 mod agent;
+mod disk;
 mod operating;
 mod pages;
 mod privacy;
@@ -8,6 +9,7 @@ mod public;
 mod refusals;
 mod server;
 mod settings;
+mod slow_clients;
 
 pub use agent::{Step, agent};
 pub use server::Server;

@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{ANSWERS, BOARD, Server, Step, agent, board_with, desk, silence, write_answers};
+use super::{
+    ANSWERS, BOARD, CAPSULES, Server, Step, agent, board_with, desk, silence, write_answers,
+};
 use crate::support::nats::Nats;
 use crate::support::provider::{Provider, Reply};
-use crate::support::{Ran, guest, wait_for};
+use crate::support::{Desk, QUESTION, Ran, guest, wait_for};
 
 fn talker() -> Vec<u8> {
     agent(&[Step::Chat("Hello?"), Step::Report(ANSWERS[2])])
@@ -52,10 +54,7 @@ fn accepted_submissions_survive_kill_9_and_spend_their_quota_once() {
 fn a_clusters_worker_does_the_attempts_that_a_killed_server_left() {
     let (desk, nats) = (desk(), Nats::start(&[]));
     let provider = Provider::script([Reply::text("Hello.")]);
-    let start = || {
-        let mut command = Server::command(&desk, Some(&board_with(&provider)));
-        Server::spawn(&desk, command.args(["--cluster", &nats.url()]))
-    };
+    let start = || Server::on_cluster(&desk, &board_with(&provider), &nats);
     let server = start();
     server.submit(&server.token("team"), "agent", &talker());
     wait_for("the run", || {
@@ -100,6 +99,128 @@ fn a_stalled_or_stopped_run_goes_on_at_the_next_start() {
 
     let (server, _provider) = start(Reply::text("Hello."));
     assert_eq!(server.wait(1, "scored")["accuracy"], 0.5);
+}
+
+#[test]
+fn a_run_starts_afresh_once_its_model_its_runtime_or_an_image_has_changed() {
+    let (desk, provider) = (desk(), Provider::script([silence()]));
+    let settings = format!("jobs = 1\n{}", board_with(&provider));
+    let server = Server::start(&desk, &settings);
+    server.submit(&server.token("team"), "agent", &talker());
+    wait_for("a call", || provider.requests().pop());
+    drop(server);
+    let resumed = |settings: &str, run: &str| {
+        let calls = provider.requests().len();
+        let server = Server::start(&desk, settings);
+        wait_for("a call", || {
+            (provider.requests().len() > calls).then_some(())
+        });
+        let folder = server.wait_in_truth(1, "running")["run"].take();
+        assert!(folder.as_str().unwrap().ends_with(run), "{folder}");
+        desk.read_json(&format!("proctor-data/runs/{run}/run.json"))
+    };
+    resumed(&settings, "1.1");
+
+    let settings = settings.replace("gpt-4o", "gpt-4o-mini");
+    let model = resumed(&settings, "1.2")["config"]["conditions"]["model"].take();
+    assert_eq!(model["chat"]["name"], "openai/gpt-4o-mini");
+
+    let settings = settings + "runtime = 'runsc'";
+    let mut manifest = resumed(&settings, "1.3");
+    assert_eq!(manifest["config"]["conditions"]["runtime"], "runsc");
+
+    manifest["images"] = json!({"proctor-sandbox": "sha256:0"});
+    desk.write("proctor-data/runs/1.3/run.json", manifest.to_string());
+    resumed(&settings, "1.4");
+}
+
+#[test]
+fn workers_drop_the_tries_of_a_run_that_was_started_afresh() {
+    let (desk, nats, provider) = (desk(), Nats::start(&[]), Provider::script([silence()]));
+    let worker = nats.worker(&["--lease", "4s"]);
+    let settings = format!("jobs = 1\n{}", board_with(&provider));
+    let server = Server::on_cluster(&desk, &settings, &nats);
+    server.submit(&server.token("team"), "agent", &talker());
+    wait_for("a call", || provider.requests().pop());
+    drop(server);
+    let _server = Server::on_cluster(&desk, &(settings + "runtime = 'runsc'"), &nats);
+    wait_for("the old try to stop", || {
+        worker.stderr().contains("gave up").then_some(())
+    });
+}
+
+#[test]
+fn with_no_gpu_worker_a_gpu_task_is_a_fault_and_the_queue_goes_on() {
+    let (desk, nats) = (Desk::new(), Nats::start(&[]));
+    let mut on_gpu = desk.add_capsule(CAPSULES[0]);
+    on_gpu["gpu"] = true.into();
+    desk.write_tasks(&[on_gpu, desk.add_capsule(CAPSULES[1])]);
+    let _worker = nats.worker(&["--lease", "1s"]);
+    let server = Server::on_cluster(&desk, BOARD, &nats);
+    assert!(server.process.stderr().contains("`no_gpu = true`"));
+    server.submit(&server.token("team"), "agent", &agent(&[]));
+    assert_eq!(server.wait(1, "scored")["score"]["unfinished"], 1);
+    assert!(
+        server
+            .process
+            .stderr()
+            .contains("no worker with a GPU came")
+    );
+}
+
+#[test]
+fn cancelling_a_rerun_does_not_refund_the_result_that_was_shown() {
+    let (desk, provider) = (desk(), Provider::script([Reply::text("Hello.")]));
+    let server = Server::start(&desk, &board_with(&provider));
+    let token = server.token("team");
+    server.wait(server.submit(&token, "agent", &talker()), "scored");
+    let used = server.used(&token);
+    drop(server);
+    for order in ["rerun", "cancel"] {
+        desk.proctor(&["serve", order, "1"]).ok();
+    }
+    let server = Server::start(&desk, &board_with(&provider));
+    server.wait(1, "cancelled");
+    assert_eq!(server.used(&token), used);
+}
+
+#[test]
+fn a_task_with_another_image_hosts_gpu_or_variant_must_be_rerun() {
+    let (desk, nats) = (Desk::new(), Nats::start(&[]));
+    let mut task = desk.add_capsule(CAPSULES[0]);
+    task["variant"] = json!({"published": {QUESTION: [0.5]}});
+    desk.write_tasks(&[task.clone()]);
+    let settings = BOARD.replace("easy", "hard") + "release_after = '0.2s'";
+    let server = Server::start(&desk, &settings);
+    server.wait(
+        server.submit(&server.token("team"), "agent", &agent(&[])),
+        "scored",
+    );
+    drop(server);
+
+    for (key, value, needs_rerun) in [
+        ("image", json!("another"), true),
+        ("allow_hosts", json!(["mirror.invalid"]), true),
+        ("gpu", json!(true), true),
+        ("results", json!([{QUESTION: 0.25}]), true),
+        ("capsule_title", json!("Another"), false),
+    ] {
+        let mut changed = task.clone();
+        changed[key] = value;
+        desk.write_tasks(&[changed]);
+        // On a cluster, a board may have tasks that need a GPU.
+        let server = Server::on_cluster(&desk, &settings, &nats);
+        server.operate(&["regrade", "1"]).ok();
+        let regraded = wait_for("the regrading", || {
+            Some(server.wait_in_truth(1, "scored")).filter(|one| one["regrade"] == false)
+        });
+        let error = regraded["error"].to_string();
+        assert_eq!(
+            error.contains("must be rerun"),
+            needs_rerun,
+            "{key}: {error}"
+        );
+    }
 }
 
 #[test]

@@ -8,6 +8,7 @@ use reqwest::header::HeaderMap;
 use reqwest::{Method, redirect};
 use serde_json::Value;
 
+use crate::support::nats::Nats;
 use crate::support::{Desk, Ran, Running, wait_for};
 
 /// It is killed, as by `kill -9`, when this is dropped.
@@ -58,6 +59,11 @@ impl Answer {
 impl<'a> Server<'a> {
     pub fn start(desk: &'a Desk, settings: &str) -> Self {
         Self::spawn(desk, &mut Self::command(desk, Some(settings)))
+    }
+
+    pub fn on_cluster(desk: &'a Desk, settings: &str, nats: &Nats) -> Self {
+        let mut command = Self::command(desk, Some(settings));
+        Self::spawn(desk, command.args(["--cluster", &nats.url()]))
     }
 
     pub fn command(desk: &Desk, settings: Option<&str>) -> Command {

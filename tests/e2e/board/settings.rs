@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::{BOARD, CAPSULES, desk};
+use crate::support::nats::Nats;
 use crate::support::{Desk, QUESTION, Ran, repository};
 
 fn check(desk: &Desk, settings: &str) -> Ran {
@@ -75,6 +76,24 @@ fn a_board_of_variants_is_private_unasked() {
         2.0 * (600.0 + 300.0)
     );
     check(&desk, &(settings + "private = false")).refused("its tasks are variants");
+}
+
+#[test]
+fn a_private_slot_allows_for_waiting_on_a_model_and_needs_a_clusters_size() {
+    let (desk, nats) = (desk(), Nats::start(&[]));
+    let check = |settings: &str| {
+        desk.write("boards.toml", settings);
+        let arguments = ["serve", "--check", "--config", "boards.toml"];
+        desk.proctor(&[&arguments[..], &["--cluster", &nats.url()]].concat())
+    };
+    let slot = |ran: Ran| ran.ok().json()["boards"][0]["secrecy"]["release_after_seconds"].take();
+    let board = format!("{BOARD}private = true\nlimits.time = '10m'\nmodels = ['openai/gpt-4o']\n");
+    check(&board).refused("set `jobs`");
+    assert_eq!(slot(check(&format!("{board}release_after = '1h'"))), 3600.0);
+    assert_eq!(
+        slot(check(&format!("jobs = 2\n{board}"))),
+        2.0 * (600.0 + 3600.0 + 300.0)
+    );
 }
 
 #[test]

@@ -22,7 +22,7 @@ pub const AGENT_NAME: &str = "agent.wasm";
 /// Returns whether it came to a score, rather than being cancelled.
 pub async fn evaluate(
     server: Arc<Server>,
-    submission: Submission,
+    mut submission: Submission,
     seats: Seats,
     cancel: CancellationToken,
 ) -> Result<bool> {
@@ -32,9 +32,17 @@ pub async fn evaluate(
         offer.with_context(|| format!("the board no longer has the model {label:?}"))
     });
     let offer = offer.transpose()?;
-    let folder = match RunFolder::open(&server.data.run(&submission)) {
-        Ok(folder) => folder,
-        Err(_) => create(&server, board, &submission, offer).await?,
+    let folder = loop {
+        let Ok(folder) = RunFolder::open(&server.data.run(&submission)) else {
+            break create(&server, board, &submission, offer).await?;
+        };
+        let Some(changed) = change(&server, board, offer, &folder.manifest()?).await else {
+            break folder;
+        };
+        tracing::info!(submission = submission.id, changed, "starting afresh");
+        if !server.store.next_run(&mut submission)? {
+            return Ok(false);
+        }
     };
     let (was, now) = (folder.manifest()?.config, &board.config);
     if (&was.grader, was.tasks.digest) != (&now.grader, now.tasks.digest) {
@@ -45,6 +53,7 @@ pub async fn evaluate(
     let conditions = &mut manifest.config.conditions;
     if let Some((model, offer)) = conditions.model.as_mut().zip(offer) {
         set_addresses(model, Some(&offer.config));
+        model.concurrency = offer.config.concurrency;
     }
     let agent = Agent::new(folder.plugin(&conditions.agent).await?)?;
     let run = Arc::new(Run::resume(folder.clone(), board.judge())?);
@@ -78,12 +87,41 @@ pub async fn regrade(server: &Server, board: &Board, submission: &Submission) ->
     conclude(server, board, submission, &folder)
 }
 
+/// What keeps a run from being continued, of the things that leave a finished score standing.
+async fn change(
+    server: &Server,
+    board: &Board,
+    offer: Option<&Offer>,
+    manifest: &Manifest,
+) -> Option<&'static str> {
+    let was = &manifest.config.conditions;
+    let settings = |model: &ModelConfig| {
+        let names = [model.main(), &model.vision].map(|choice| choice.name.clone());
+        (names, model.options.clone())
+    };
+    if was.runtime != board.config.conditions.runtime {
+        Some("the runtime")
+    } else if was.model.as_ref().map(settings) != offer.map(|offer| settings(&offer.config)) {
+        Some("the model")
+    } else {
+        let has_changed = server.fleet.has_other_images(manifest).await;
+        has_changed.then_some("an image")
+    }
+}
+
 async fn create(
     server: &Server,
     board: &Board,
     submission: &Submission,
     offer: Option<&Offer>,
 ) -> Result<RunFolder> {
+    let earlier = server.data.run(&Submission {
+        run: submission.run.saturating_sub(1),
+        ..submission.clone()
+    });
+    if let Ok(manifest) = RunFolder::open(&earlier).and_then(|folder| folder.manifest()) {
+        server.fleet.abandon(&manifest).await;
+    }
     let path = server.data.run(submission);
     let upload = block_in_place(|| server.data.uploads().get(submission.digest))?;
     let mut config = board.config.clone();

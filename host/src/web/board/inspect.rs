@@ -30,11 +30,13 @@ pub struct Upload {
     pub digest: Digest,
 }
 
-/// The kind comes from the content. Whatever is not an archive goes to the compiler's checks.
+/// The kind comes from the content. Whatever is not an archive goes to the compiler's checks,
+/// unless only its digest is wanted.
 pub async fn inspect(
     file: NamedTempFile,
     data: &DataFolder,
     most_bytes: u64,
+    only_digest: bool,
 ) -> Result<Upload, Problem> {
     let bytes = tokio::fs::read(file.path()).await?;
     if bytes.starts_with(b"PK\x03\x04") {
@@ -51,6 +53,8 @@ pub async fn inspect(
         };
         let digest = block_in_place(|| repack(archive, file.path(), data, most_bytes))?;
         (Kind::Bundle, digest)
+    } else if only_digest {
+        (Kind::Component, Digest::of(&bytes))
     } else {
         let agent = Plugin::compile(AGENT_NAME, bytes.into()).await;
         let agent = agent.and_then(Agent::new).map_err(|error| {
@@ -78,9 +82,10 @@ fn repack(
     let most_bytes = BUNDLE_EXPANSION * most_bytes;
     let mut archive = archive.take(most_bytes + 1);
     let unpacked = agent_files::unpack(&mut archive, &folder);
+    let most = text::size(most_bytes);
+    let too_large = || refused(anyhow!("the bundle unpacks to more than {most}"));
     if archive.limit() == 0 {
-        let most = text::size(most_bytes);
-        return Err(refused(anyhow!("the bundle unpacks to more than {most}")));
+        return Err(too_large());
     }
     unpacked.map_err(|error| refused(error.context("the bundle is not a sound tar archive")))?;
 
@@ -92,6 +97,10 @@ fn repack(
         )));
     }
     let packed = agent_files::pack(&top)?;
+    // It has an entry for each folder, which the upload may have left out.
+    if packed.len() as u64 > most_bytes {
+        return Err(too_large());
+    }
     fs::write(place, &packed)?;
     Ok(Digest::of(packed))
 }

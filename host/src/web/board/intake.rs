@@ -87,16 +87,21 @@ impl Server {
             .or_default()
             .clone();
         let turn = turn.lock_owned().await;
+        // Beyond a quota, nothing is compiled. The upload may still be one that was sent before.
+        let used = self.store.used(&submitter, board)?;
+        let spent = board.quotas.admit(&used, board.reserve_usd(model)).err();
+        let only_digest = spent.is_some();
         let upload = tokio::time::timeout(UPLOAD_TIME, self.receive(file)).await;
         let upload = upload.map_err(|_| Problem::invalid("the upload took too long"))??;
         let place = intake.inspections.clone().acquire_owned().await;
         let (data, most_bytes) = (self.data.clone(), self.site.upload_bytes);
         // It keeps its turn and its place until it ends, even if the client hangs up.
         let inspected = intake.workers.spawn(async move {
-            let _held = (turn, place);
-            inspect(upload, &data, most_bytes).await
+            let _place = place;
+            (inspect(upload, &data, most_bytes, only_digest).await, turn)
         });
-        let upload = inspected.await.map_err(anyhow::Error::from)??;
+        let (upload, _turn) = inspected.await.map_err(anyhow::Error::from)?;
+        let upload = upload?;
 
         // The token may have been revoked in the minutes that all this can take.
         let new = NewSubmission {
@@ -107,7 +112,10 @@ impl Server {
             model,
         };
         let keep = || self.data.keep_upload(upload.file.path(), upload.digest);
-        let accepted = self.store.accept(board, &new, keep)?;
+        let accepted = match spent {
+            Some(spent) => self.store.sent_before(board, &new)?.ok_or(spent),
+            None => self.store.accept(board, &new, keep)?,
+        };
         let accepted = accepted
             .map_err(|spent| Problem::new(StatusCode::TOO_MANY_REQUESTS, "quota", spent))?;
         if let Accepted::New(id) = accepted {

@@ -1,9 +1,11 @@
 //! Serves HTTP to strangers, none of whom can hold a connection for ever.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 
 use axum::Router;
 use axum::extract::ConnectInfo;
+use axum::http::HeaderMap;
 use hyper::server::conn::http1;
 use hyper::service::{Service, service_fn};
 use hyper_util::rt::{TokioIo, TokioTimer};
@@ -12,10 +14,16 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use crate::limits::board::{CONNECTION_TIME, CONNECTIONS, HEAD_TIME, REFRESH, RESPONSE_TIME};
+use super::crowd::Crowd;
+use super::idle::ImpatientStream;
+use super::throttle::{client, is_proxy};
+use crate::limits::board::{
+    CONNECTION_TIME, CONNECTIONS, HEAD_TIME, REFRESH, RESPONSE_TIME, WRITE_IDLE_TIME,
+};
 
 /// Never returns.
-pub async fn listen(listener: TcpListener, router: Router) {
+pub async fn listen(listener: TcpListener, router: Router, proxies: Vec<IpAddr>) {
+    let crowd = Crowd::default();
     let room = Arc::new(Semaphore::new(CONNECTIONS));
     while let Ok(place) = room.clone().acquire_owned().await {
         let (stream, peer) = match listener.accept().await {
@@ -26,7 +34,12 @@ pub async fn listen(listener: TcpListener, router: Router) {
                 continue;
             }
         };
+        let presence = crowd.enter(client(peer.ip(), &HeaderMap::new(), &[]));
+        if presence.is_none() && !is_proxy(peer.ip(), &proxies) {
+            continue;
+        }
         let _ = stream.set_nodelay(true);
+        let stream = ImpatientStream::new(stream, WRITE_IDLE_TIME);
         let router = TowerToHyperService::new(router.clone());
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(ConnectInfo(peer));
@@ -42,7 +55,7 @@ pub async fn listen(listener: TcpListener, router: Router) {
                 connection.as_mut().graceful_shutdown();
                 let _ = timeout(RESPONSE_TIME, connection).await;
             }
-            drop(place);
+            drop((place, presence));
         });
     }
 }

@@ -4,10 +4,12 @@
 //! the one place that decides what may be known.
 
 mod api;
+mod crowd;
 mod data;
 mod entry;
 mod evaluate;
 mod fleet;
+mod idle;
 mod inspect;
 mod intake;
 mod lane;

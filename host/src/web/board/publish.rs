@@ -4,7 +4,7 @@ use std::fs::OpenOptions;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use ed25519_dalek::SigningKey;
 use flate2::Compression;
 use flate2::write::GzEncoder;
@@ -15,11 +15,13 @@ use super::data::settle;
 use crate::failure::Fault;
 use crate::limits::MIB;
 use crate::run::{self, Outcome, RunFolder};
-use crate::storage;
+use crate::sandbox::Space;
 use crate::transcript::{Event, Line, Reader};
+use crate::{storage, text};
 
 /// Made once and not for each download, so that a download is cheap and never sees half a regrading.
 pub fn publish(folder: &RunFolder, key: &SigningKey, data: &DataFolder, id: i64) -> Result<()> {
+    check_room(folder, data)?;
     run::sign(folder, key)?;
     let file = data.scratch_file()?;
     let mut archive = tar::Builder::new(GzEncoder::new(file.as_file(), Compression::fast()));
@@ -34,6 +36,23 @@ pub fn publish(folder: &RunFolder, key: &SigningKey, data: &DataFolder, id: i64)
     }
     archive.into_inner()?.finish()?;
     settle(file.path(), &data.archive(id))
+}
+
+/// The database shares the disk, and what an agent wrote may not compress at all.
+fn check_room(folder: &RunFolder, data: &DataFolder) -> Result<()> {
+    let mut bytes = 0;
+    for entry in WalkDir::new(folder.path()) {
+        bytes += entry?.metadata()?.len();
+    }
+    if let Some(Space { free, reserve }) = Space::of(&data.scratch()) {
+        let [size, left, kept] = [bytes, free, reserve].map(text::size);
+        ensure!(
+            free >= bytes + reserve,
+            "there is no room to publish a run of {size}: the data folder's disk has {left} free, \
+             and {kept} of it is kept in reserve; make room, then `proctor serve rerun --unfinished`"
+        );
+    }
+    Ok(())
 }
 
 /// A fault's own words name the operator's paths and servers. Its kind is all that others need.

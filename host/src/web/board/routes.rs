@@ -1,5 +1,6 @@
 //! Every address, and what is done for every request.
 
+use std::io::ErrorKind;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,14 +15,17 @@ use axum::routing::get;
 use axum::{Json, Router};
 use ed25519_dalek::pkcs8::EncodePublicKey;
 use ed25519_dalek::pkcs8::spki::der::pem::LineEnding;
+use http_body_util::BodyExt;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::io::ReaderStream;
 
+use super::crowd::Crowd;
+use super::idle::impatient_body;
 use super::problem::Problem;
 use super::throttle::{Throttle, client};
 use super::{Entry, Server, api, pages};
-use crate::limits::board::REQUESTS_PER_MINUTE;
+use crate::limits::board::{PIECE_BYTES, READ_IDLE_TIME, REQUESTS_PER_MINUTE};
 use crate::web::{assets, headers};
 
 pub type Shared = State<Arc<Server>>;
@@ -34,6 +38,7 @@ pub fn router(server: Arc<Server>) -> Router {
     let rate = rate.map_or(REQUESTS_PER_MINUTE, u32::from);
     let door = Arc::new(Door {
         requests: Throttle::new(rate, Duration::from_secs(60)),
+        under_way: Crowd::default(),
         server: server.clone(),
     });
     Router::new()
@@ -52,6 +57,7 @@ pub fn router(server: Arc<Server>) -> Router {
 struct Door {
     server: Arc<Server>,
     requests: Throttle<IpAddr>,
+    under_way: Crowd,
 }
 
 async fn admit(
@@ -64,8 +70,13 @@ async fn admit(
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let client = client(peer.ip(), request.headers(), &server.site.proxies);
     let is_exempt = client.is_loopback() && server.site.requests_per_minute.is_none();
+    let request = request.map(|body| impatient_body(body, READ_IDLE_TIME));
+    let presence = door.under_way.enter(client);
     let mut response = match door.requests.take(client, began) {
         Err(wait) if !is_exempt => Problem::too_often("requests", wait).into_response(),
+        _ if !is_exempt && presence.is_none() => {
+            Problem::too_often("requests at once", Duration::ZERO).into_response()
+        }
         _ => next.run(request).await,
     };
     if let Some(problem) = problem_of(&mut response) {
@@ -83,7 +94,15 @@ async fn admit(
     let status = response.status();
     server.metrics.request(status, began.elapsed());
     tracing::debug!(%client, %method, path = uri.path(), status = status.as_u16(), "request");
-    response
+    response.map(|body| holding(body, presence))
+}
+
+/// Keeps `guard` until the body has been sent, or its connection has ended.
+pub fn holding(body: Body, guard: impl Send + 'static) -> Body {
+    Body::new(body.map_err(move |error| {
+        let _held = &guard;
+        error
+    }))
 }
 
 /// The router's own refusals become problems too, so that all have one form.
@@ -133,10 +152,13 @@ impl Server {
 
 async fn archive(State(server): Shared, Path(id): Path<i64>) -> Reply {
     let (_, entry) = server.entry(id)?;
-    entry
-        .run
-        .ok_or_else(|| Problem::not_found("published run"))?;
-    let file = tokio::fs::File::open(server.data.archive(id)).await?;
+    let missing = || Problem::not_found("published run");
+    entry.run.ok_or_else(missing)?;
+    let file = match tokio::fs::File::open(server.data.archive(id)).await {
+        // It was withdrawn a moment ago.
+        Err(error) if error.kind() == ErrorKind::NotFound => return Err(missing()),
+        file => file?,
+    };
     let headers = [
         (header::CONTENT_TYPE, "application/gzip".to_owned()),
         (
@@ -148,7 +170,7 @@ async fn archive(State(server): Shared, Path(id): Path<i64>) -> Reply {
             format!("attachment; filename=\"submission-{id}.tar.gz\""),
         ),
     ];
-    let body = Body::from_stream(ReaderStream::with_capacity(file, 64 << 10));
+    let body = Body::from_stream(ReaderStream::with_capacity(file, PIECE_BYTES));
     Ok((headers, body).into_response())
 }
 

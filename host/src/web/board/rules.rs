@@ -16,6 +16,7 @@ use super::{Demand, Fleet};
 use crate::bridge::{NetworkPolicy, Reach};
 use crate::digest::Digest;
 use crate::limits::Limits;
+use crate::limits::model::WAIT_CREDIT;
 use crate::limits::run::{LEAST_CPUS, LEAST_MEMORY_BYTES, REPEATS};
 use crate::plugin::{Grader, Plugin, World};
 use crate::run::{COMMAND_AGENT, Config, Judge};
@@ -60,7 +61,7 @@ impl Board {
         configure(settings, private, &mut config)?;
         let tasks = provide_tasks(&config.selection, &set).await?;
         let offers = Offer::all(settings, site)?;
-        let terms = terms(settings, private, &tasks, &config);
+        let terms = terms(settings, private, &set, &tasks, &config)?;
         // A built-in grader goes by its name, so that an upgrade of Proctor leaves a ranking alone.
         let graded_by = (!is_built_in).then_some(config.grader.digest);
         let grading = json!([
@@ -79,8 +80,17 @@ impl Board {
         let fit = fleet.fit(demand).await?;
         keep_what_was_asked(&settings.limits, limits)?;
         let jobs = site.jobs.map_or(fit, usize::from);
+        ensure!(
+            !private
+                || fleet.knows_its_size()
+                || site.jobs.is_some()
+                || settings.release_after.is_some(),
+            "a private board's timetable follows from how many attempts run at once, which is not \
+             known of a cluster; set `jobs` to what its workers can do, or set `release_after`"
+        );
+        let longest = limits.time() + WAIT_CREDIT * u32::from(!offers.is_empty());
         let rounds = (tasks.len() * config.repeats as usize).div_ceil(jobs);
-        let secrecy = private.then(|| Secrecy::new(settings, rounds, limits.time()));
+        let secrecy = private.then(|| Secrecy::new(settings, rounds, longest));
 
         let board = Self {
             id: id.to_owned(),
@@ -289,14 +299,35 @@ fn keep_what_was_asked(asked: &LimitSettings, fitted: &mut Limits) -> Result<()>
 }
 
 /// Spelt out, not taken from whole types: a field added to one must not outdate every score.
-fn terms(settings: &BoardSettings, private: bool, tasks: &[Task], config: &Config) -> Digest {
-    let task = |Task { capsule, level }: &Task| {
-        json!([capsule.id, level, capsule.task_prompt, capsule.questions]).to_string()
+fn terms(
+    settings: &BoardSettings,
+    private: bool,
+    set: &TaskSet,
+    tasks: &[Task],
+    config: &Config,
+) -> Result<Digest> {
+    let task = |task: &Task| {
+        let capsule = &task.capsule;
+        let (_, references) = set.get(&capsule.id)?;
+        // Only its answers tell one variant of a capsule from another, whose files differ.
+        let variant = references.published.as_ref().map(|_| &references.answers);
+        let terms = json!([
+            capsule.id,
+            task.level,
+            capsule.task_prompt,
+            capsule.questions,
+            capsule.image,
+            BTreeSet::from_iter(&capsule.allow_hosts),
+            task.needs_gpu(&set.pristine(capsule)),
+            variant,
+        ]);
+        anyhow::Ok(terms.to_string())
     };
+    let tasks: BTreeSet<_> = tasks.iter().map(task).collect::<Result<_>>()?;
     let (conditions, limits) = (&config.conditions, &config.conditions.limits);
     let terms = json!([
         private,
-        BTreeSet::from_iter(tasks.iter().map(task)),
+        tasks,
         config.repeats,
         settings.agent_options,
         settings.image,
@@ -315,5 +346,5 @@ fn terms(settings: &BoardSettings, private: bool, tasks: &[Task], config: &Confi
             Some(u64::from(limits.processes))
         ],
     ]);
-    Digest::of(terms.to_string())
+    Ok(Digest::of(terms.to_string()))
 }

@@ -1,7 +1,7 @@
 //! What the pages and the queue share, from start to stop.
 
 use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
+use std::fs::{self, File};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
@@ -17,7 +17,7 @@ use super::rules::Board;
 use super::standing::Standing;
 use super::store::{State, Store, Submission, now_ms};
 use super::{DataFolder, Entry, Fleet, Site, lane, listener, routes};
-use crate::limits::board::{REFRESH, RUN_PAGES};
+use crate::limits::board::{REFRESH, RUN_PAGES, UNSENT_BYTES};
 use crate::locking::Locked;
 
 pub struct Server {
@@ -30,6 +30,8 @@ pub struct Server {
     pub(super) metrics: Metrics,
     /// Turns at reading a run for a page.
     pub(super) readers: Arc<Semaphore>,
+    /// A permit for each byte of those pages that may wait in memory for its reader.
+    pub(super) unsent: Arc<Semaphore>,
     /// Rings when there may be new work.
     pub(super) bell: watch::Sender<()>,
     active: Mutex<HashMap<i64, Active>>,
@@ -68,6 +70,7 @@ impl Server {
             intake: Intake::new(&site),
             metrics: Metrics::new(),
             readers: Arc::new(Semaphore::new(RUN_PAGES)),
+            unsent: Arc::new(Semaphore::new(UNSENT_BYTES as usize)),
             bell: watch::Sender::new(()),
             active: Mutex::default(),
             seen: Mutex::default(),
@@ -105,7 +108,8 @@ impl Server {
         };
         let served = match socket {
             Ok(socket) => {
-                web.spawn(listener::listen(socket, routes::router(server.clone())));
+                let (router, proxies) = (routes::router(server.clone()), &server.site.proxies);
+                web.spawn(listener::listen(socket, router, proxies.clone()));
                 web.spawn(server.clone().keep_fresh());
                 lane::work(&server, &stop).await
             }
@@ -166,6 +170,10 @@ impl Server {
                 && (submission.state, submission.turn) != (State::Running, active.turn)
             {
                 active.cancel.cancel();
+            }
+            // Nobody can download it, and the next score makes it again.
+            if !matches!(submission.state, State::Running | State::Scored) {
+                let _ = fs::remove_file(self.data.archive(submission.id));
             }
         }
         self.bell.send_replace(());

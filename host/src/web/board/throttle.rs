@@ -48,12 +48,17 @@ impl<K: Hash + Eq> Throttle<K> {
     }
 }
 
+pub fn is_proxy(address: IpAddr, proxies: &[IpAddr]) -> bool {
+    let address = address.to_canonical();
+    address.is_loopback() || proxies.contains(&address)
+}
+
 /// Who is asking: the peer, or whoever the operator's own proxies say that they are asking for.
 pub fn client(peer: IpAddr, headers: &HeaderMap, proxies: &[IpAddr]) -> IpAddr {
     let lines = headers.get_all("x-forwarded-for").iter().rev();
     let mut hops = lines.flat_map(|line| line.as_bytes().rsplit(|&byte| byte == b','));
     let mut client = peer.to_canonical();
-    while (client.is_loopback() || proxies.contains(&client))
+    while is_proxy(client, proxies)
         && let Some(hop) = hops.next()
         && let Ok(address) = String::from_utf8_lossy(hop).trim().parse::<IpAddr>()
     {

@@ -1,12 +1,21 @@
 //! A published run, in the viewer's pages.
 
+use std::io::Cursor;
+use std::time::Duration;
+
+use axum::body::{Body, to_bytes};
 use axum::extract::{Path, State};
+use axum::http::header;
+use axum::response::Response;
 use serde::Deserialize;
+use tokio_util::io::ReaderStream;
 
 use super::frame;
+use crate::limits::board::{PIECE_BYTES, UNSENT_BYTES};
 use crate::run::RunFolder;
+use crate::web::board::Server;
 use crate::web::board::problem::Problem;
-use crate::web::board::routes::{Reply, Shared};
+use crate::web::board::routes::{Reply, Shared, holding};
 use crate::web::viewer::RunPages;
 
 #[derive(Deserialize)]
@@ -26,7 +35,25 @@ pub async fn page(State(server): Shared, Path(Place { id, name }): Path<Place>) 
     let turn = server.readers.clone().acquire_owned().await;
     let page = tokio::spawn(async move {
         let _turn = turn;
-        pages.respond(name, None, frame(&server)).await
+        within_budget(&server, pages.respond(name, None, frame(&server)).await).await
     });
-    Ok(page.await.map_err(anyhow::Error::from)?)
+    page.await.map_err(anyhow::Error::from)?
+}
+
+/// A page stays in memory for as long as its reader takes, so all such pages share one budget.
+async fn within_budget(server: &Server, page: Response) -> Reply {
+    let (mut head, body) = page.into_parts();
+    let bytes = to_bytes(body, usize::MAX).await;
+    let bytes = bytes.map_err(anyhow::Error::from)?;
+    let share = UNSENT_BYTES.min(bytes.len() as u64) as u32;
+    let share = server.unsent.clone().try_acquire_many_owned(share);
+    let share = share.map_err(|_| Problem::too_often("readers of runs", Duration::ZERO))?;
+    head.headers
+        .insert(header::CONTENT_LENGTH, bytes.len().into());
+    // In pieces, or the connection would take the whole page at once and drop the body.
+    let pieces = ReaderStream::with_capacity(Cursor::new(bytes), PIECE_BYTES);
+    Ok(Response::from_parts(
+        head,
+        holding(Body::from_stream(pieces), share),
+    ))
 }

@@ -63,7 +63,7 @@ fn state(entry: &Entry) -> Markup {
                 "The board's rules have changed since this was scored. It is ranked again once the "
                 "operator has rerun or regraded it."
             },
-            Status::Cancelled => p.notice { "The operator cancelled this run. It takes nothing from the quota." },
+            Status::Cancelled => p.notice { "The operator cancelled this run. Unless it had a score before, it takes nothing from the quota." },
             Status::Withdrawn => p.notice.bad { "The operator withdrew this submission. " (words.unwrap_or_default()) },
             Status::Queued | Status::Running | Status::Pending => p.card {
                 @if let Some(progress) = entry.progress { progress value=(progress.done) max=(progress.total) {} " " }

@@ -7,7 +7,7 @@ use super::submissions::select;
 use super::{State, Store, Submission, now_ms};
 
 pub enum Order {
-    /// Stops it for good, and gives the quota back.
+    /// Stops it for good, and gives the quota back unless a result of it has been shown.
     Cancel,
     /// From nothing, or only the attempts that are missing or met a fault.
     Rerun {

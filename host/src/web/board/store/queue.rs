@@ -49,6 +49,14 @@ impl Store {
         })
     }
 
+    /// Leaves a running submission's folder for a new one. False if the operator has stepped in.
+    pub(in crate::web::board) fn next_run(&self, submission: &mut Submission) -> Result<bool> {
+        submission.run += 1;
+        let query = "UPDATE submissions SET run = ? WHERE turn = ? AND state = 'running'";
+        let values = params![submission.run, submission.turn];
+        self.write(|database| Ok(database.execute(query, values)? > 0))
+    }
+
     /// The charge is set once, so neither a retry nor a rerun spends a quota again.
     pub(in crate::web::board) fn finish(
         &self,

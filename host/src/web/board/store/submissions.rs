@@ -102,6 +102,14 @@ impl Store {
         self.read(|database| used(database, submitter, board))
     }
 
+    pub(in crate::web::board) fn sent_before(
+        &self,
+        board: &Board,
+        new: &NewSubmission<'_>,
+    ) -> Result<Option<Accepted>> {
+        self.read(|database| sent_before(database, board, new))
+    }
+
     /// The inner error says which quota is spent. `keep` stores the upload, if it is wanted.
     pub(in crate::web::board) fn accept(
         &self,
@@ -112,16 +120,8 @@ impl Store {
         let (submitter, digest) = (new.submitter.id, new.digest.to_string());
         let reserved_usd = board.reserve_usd(new.model);
         self.write(|database| {
-            let same = database.query_row(
-                &format!(
-                    "SELECT id FROM submissions WHERE submitter = ?1 AND board = ?2 AND {UNFINISHED}
-                     AND name = ?4 AND digest = ?5 AND model IS ?6"
-                ),
-                params![submitter, board.id, now_ms(), new.name, digest, new.model],
-                |row| row.get(0),
-            );
-            if let Some(id) = same.optional()? {
-                return Ok(Ok(Accepted::Already(id)));
+            if let Some(already) = sent_before(database, board, new)? {
+                return Ok(Ok(already));
             }
             let used = used(database, new.submitter, board)?;
             if let Err(spent) = board.quotas.admit(&used, reserved_usd) {
@@ -150,13 +150,31 @@ impl Store {
     }
 }
 
+fn sent_before(
+    database: &Connection,
+    board: &Board,
+    new: &NewSubmission<'_>,
+) -> Result<Option<Accepted>> {
+    let (submitter, digest) = (new.submitter.id, new.digest.to_string());
+    let same = database.query_row(
+        &format!(
+            "SELECT id FROM submissions WHERE submitter = ?1 AND board = ?2 AND {UNFINISHED}
+             AND name = ?4 AND digest = ?5 AND model IS ?6"
+        ),
+        params![submitter, board.id, now_ms(), new.name, digest, new.model],
+        |row| row.get(0),
+    );
+    Ok(same.optional()?.map(Accepted::Already))
+}
+
 /// Only what the submitter can see counts, or the quota would tell of a private run's progress.
 fn used(database: &Connection, submitter: &Submitter, board: &Board) -> Result<Used> {
     let query = format!(
         "SELECT count(*), count(*) FILTER (WHERE submitted_ms > ?3 - {DAY_MS}),
                 count(*) FILTER (WHERE {UNFINISHED}),
                 total(iif(charged_ms <= ?3, charged_usd, reserved_usd))
-         FROM submissions WHERE submitter = ?1 AND board = ?2 AND state != 'cancelled'"
+         FROM submissions WHERE submitter = ?1 AND board = ?2
+                AND (state != 'cancelled' OR charged_ms <= ?3)"
     );
     let values = params![submitter.id, board.id, now_ms()];
     Ok(database.query_row(&query, values, |row| {
