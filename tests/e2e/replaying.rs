@@ -124,3 +124,40 @@ fn the_watchdog_ends_an_agent_that_does_not_return_as_recorded() {
     edit(&ran.transcript().path, "[\\\"trap\\\"]", "[\\\"spin\\\"]");
     assert!(difference(&desk, &ran).contains("still computing"));
 }
+
+#[test]
+fn a_run_cannot_buy_its_replay_more_time() {
+    let desk = Desk::with_capsule();
+    let ran = desk.puppet("easy", json!(["trap"]), &[]).ok();
+    edit(&ran.transcript().path, "[\\\"trap\\\"]", "[\\\"spin\\\"]");
+    let path = format!("{}/attempts/{CAPSULE}-easy-1/result.json", ran.folder());
+    let mut result = desk.read_json(&path);
+    result["seconds"] = json!(1e6);
+    desk.write(&path, result.to_string());
+    let replayed = desk
+        .proctor(&["replay", ran.folder(), "--time-limit", "1s"])
+        .exits(1);
+    assert!(replayed.stdout.contains("--time-limit"), "{replayed:?}");
+}
+
+#[test]
+fn a_difference_is_shown_however_late_in_a_call_it_comes() {
+    let desk = Desk::with_capsule();
+    // The file is long enough to be stored by its digest.
+    let text = "x".repeat(5000) + "before";
+    for step in [
+        json!({"write": "note", "text": text}),
+        json!({"exec": format!(": {text}")}),
+    ] {
+        let ran = desk.puppet("easy", json!([step]), &[]).ok();
+        // Only in the agent's steps, where the quote is escaped.
+        edit(&ran.transcript().path, "xbefore\\\"", "xafter\\\"");
+        let difference = difference(&desk, &ran);
+        assert!(
+            difference.contains("xafter")
+                && difference.contains("xbefore")
+                && difference.len() < 1000,
+            "{difference}"
+        );
+    }
+}

@@ -96,3 +96,15 @@ fn securesystemslib_accepts_the_envelope_and_both_keys() {
     assert_eq!(statement["_type"], "https://in-toto.io/Statement/v1");
     assert_eq!(statement["predicate"]["summary"]["abandoned_tries"], 1);
 }
+
+#[test]
+fn an_envelope_with_many_signatures_is_refused() {
+    let desk = Desk::with_capsule();
+    let ran = signed_run(&desk);
+    let path = format!("{}/signature.json", ran.folder());
+    let mut envelope = desk.read_json(&path);
+    envelope["signatures"] = json!(vec![envelope["signatures"][0].clone(); 9]);
+    desk.write(&path, envelope.to_string());
+    let stderr = verify(&desk, &ran).exits(1).stderr;
+    assert!(stderr.contains("more than 8 signatures"), "{stderr}");
+}

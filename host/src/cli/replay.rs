@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use futures::{StreamExt, TryStreamExt};
@@ -13,7 +14,7 @@ use crate::limits::processors;
 use crate::plugin::{Agent, Grader};
 use crate::report::RunRecord;
 use crate::run::{AttemptId, AttemptResult, Judge, replay};
-use crate::text;
+use crate::{text, values};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -21,6 +22,9 @@ pub struct Args {
     /// Where the run's task set is now; its capsules are not needed
     #[arg(long, value_name = "SET")]
     tasks: Option<String>,
+    /// The longest that one attempt's replay may take, whatever time the run records
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = values::duration)]
+    time_limit: Duration,
     /// Print the findings as JSON
     #[arg(long)]
     json: bool,
@@ -50,11 +54,12 @@ pub async fn run(args: Args) -> Result<Status> {
     results.retain(|result| !result.is_fault());
     let missing = manifest.attempt_count() - results.len();
     let shared = Arc::new((folder, agent, judge));
+    let time_limit = args.time_limit;
     let replay_one = |result: AttemptResult| {
         let shared = shared.clone();
         tokio::spawn(async move {
             let (folder, agent, judge) = &*shared;
-            let calls = replay(folder, agent, judge, &result).await;
+            let calls = replay(folder, agent, judge, &result, time_limit).await;
             Replayed {
                 id: result.id,
                 same: calls.is_ok(),

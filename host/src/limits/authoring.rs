@@ -1,4 +1,4 @@
-//! Bounds on recording, checking and varying capsules.
+//! Bounds on recording, checking and varying capsules, and on the checks of a run.
 
 use std::time::Duration;
 
@@ -10,8 +10,10 @@ pub const CAPSULE_BYTES: u64 = 10_000_000_000;
 /// How far a prediction interval may reach from its mean, as a share of it, for low variance.
 pub const INTERVAL_SHARE: f64 = 0.25;
 
-/// A larger file is neither searched nor altered.
+/// A larger file is neither searched for answers nor altered.
 pub const TEXT_FILE_BYTES: u64 = 256 * MIB;
+/// How much of a binary or larger file is held at once, to look for a label.
+pub const SEARCH_CHUNK_BYTES: u64 = MIB;
 /// All the text that is kept of one run's results.
 pub const RESULT_TEXT_BYTES: u64 = 64 * MIB;
 /// How much of a git history is searched.
@@ -24,3 +26,7 @@ pub const PLACES: usize = 64;
 pub const LABELS: usize = 6;
 /// A longer answer in a report is not looked for in the transcript.
 pub const TRACED_ANSWER_BYTES: usize = 4096;
+/// What a replay shows of a call that differs, before and after the first byte that does.
+pub const DIFFERENCE_BYTES: [usize; 2] = [100, 200];
+/// In one envelope. Each is checked against the whole payload.
+pub const SIGNATURES: usize = 8;

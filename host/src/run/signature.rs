@@ -18,6 +18,7 @@ use serde_json::{Value, json};
 
 use super::{RunFolder, Scores};
 use crate::digest::Digest;
+use crate::limits::authoring::SIGNATURES;
 use crate::limits::run::{KEY_FILE_BYTES, RESULT_FILE_BYTES};
 use crate::{storage, text};
 
@@ -131,6 +132,10 @@ fn open_envelope(json: &[u8], key: &VerifyingKey) -> Result<Statement> {
     ensure!(
         envelope.payload_type == PAYLOAD_TYPE,
         "it holds no in-toto statement"
+    );
+    ensure!(
+        envelope.signatures.len() <= SIGNATURES,
+        "it has more than {SIGNATURES} signatures; remove those of other keys"
     );
     let payload = BASE64_STANDARD.decode(envelope.payload)?;
     let message = signed_message(&payload);

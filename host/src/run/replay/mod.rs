@@ -1,5 +1,8 @@
 //! Runs a stored agent against its transcript, with no container, model or network.
 
+mod difference;
+
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
@@ -23,9 +26,9 @@ pub async fn replay(
     agent: &Agent,
     judge: &Judge,
     result: &AttemptResult,
+    time_limit: Duration,
 ) -> Result<u64> {
-    let reader = Reader::open(&folder.transcript(&result.id))?;
-    let (start, script) = Script::begin(reader, folder.blobs())?;
+    let (start, script) = Script::begin(folder.transcript(&result.id), folder.blobs())?;
     let given = &start.assignment;
     ensure!(
         given.capsule == result.id.capsule && given.level == result.id.level.to_string(),
@@ -35,7 +38,7 @@ pub async fn replay(
         script: Mutex::new(script),
         verdict: SetOnce::new(),
     });
-    player.play(agent, &start, result).await?;
+    player.play(agent, &start, result, time_limit).await?;
 
     let mut regraded = result.clone();
     judge.grade_stored(&mut regraded, &folder.blobs()).await?;
@@ -66,16 +69,22 @@ impl Player {
         agent: &Agent,
         start: &Start,
         result: &AttemptResult,
+        time_limit: Duration,
     ) -> Result<()> {
         let recorded_time = Duration::try_from_secs_f64(result.seconds).unwrap_or_default();
         let watchdog = REPLAY_GRACE.saturating_add(recorded_time.saturating_mul(REPLAY_SLOWDOWN));
+        // Whoever made the folder chose the recorded time.
+        let (watchdog, overrun) = match watchdog <= time_limit {
+            true => (watchdog, "far longer than it took before"),
+            false => (time_limit, "at the replay's --time-limit"),
+        };
         self.stop_at_imposed_ending(&self.script());
         let exit = tokio::select! {
             biased;
             _ = self.verdict.wait() => None,
             exit = agent.run(start, self.clone()) => Some(exit),
             () = tokio::time::sleep(watchdog) => bail!(
-                "the agent was still computing after call {}, far longer than it took before",
+                "the agent was still computing after call {}, {overrun}",
                 self.script().calls
             ),
         };
@@ -142,6 +151,7 @@ impl Host for Player {
 
 /// A transcript, read one of the agent's steps ahead.
 struct Script {
+    path: PathBuf,
     reader: Reader,
     blobs: Blobs,
     conversation: Conversation,
@@ -169,11 +179,13 @@ fn describe(call: &StoredCall) -> String {
 }
 
 impl Script {
-    fn begin(mut reader: Reader, blobs: Blobs) -> Result<(Start, Self)> {
+    fn begin(path: PathBuf, blobs: Blobs) -> Result<(Start, Self)> {
+        let mut reader = Reader::open(&path)?;
         let Some(Event::Start(start)) = reader.next().transpose()?.map(|line| line.event) else {
             bail!("the transcript has no start");
         };
         let mut script = Self {
+            path,
             reader,
             blobs,
             conversation: Conversation::default(),
@@ -190,6 +202,14 @@ impl Script {
         let made = call.to_stored(|request| self.conversation.store(request, &mut Vec::new()));
         let id = match &self.next {
             Step::Call(id, recorded) if *recorded == made => *id,
+            Step::Call(_, recorded) => {
+                let [made, recorded] =
+                    difference::describe(call, [&made, recorded], &self.path, &self.blobs)?;
+                bail!(
+                    "call {} is {made}, where the transcript has {recorded}",
+                    self.calls
+                )
+            }
             recorded => bail!(
                 "call {} is {}, where the transcript has {}",
                 self.calls,
