@@ -216,6 +216,18 @@ impl Answer {
     }
 }
 
+/// Without each comma that stands between a digit and just three more.
+pub fn without_separators(text: &str) -> String {
+    let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
+    let separates = |at: usize| {
+        at > 0 && is_digit(at - 1) && (at + 1..at + 4).all(is_digit) && !is_digit(at + 4)
+    };
+    let kept = text
+        .char_indices()
+        .filter(|&(at, c)| c != ',' || !separates(at));
+    kept.map(|(_, c)| c).collect()
+}
+
 /// `1,234.5`, for a value that is large enough to have a comma.
 fn with_commas(value: f64) -> Option<String> {
     let mut text = value.abs().to_string();

@@ -9,7 +9,7 @@ use serde_json::Value;
 use super::{AttemptResult, Flag};
 use crate::digest::Digest;
 use crate::limits::authoring::TRACED_ANSWER_BYTES;
-use crate::mention::Answer;
+use crate::mention::{self, Answer, Number};
 use crate::task::References;
 use crate::text;
 use crate::transcript::{Blobs, Call, Content, Event, Reader, Reply};
@@ -33,7 +33,7 @@ pub fn assess(
             .report
             .get(question)
             .filter(|answer| answer.to_string().len() <= TRACED_ANSWER_BYTES);
-        Answer::of(reported?).map(|answer| Trace {
+        as_graded(reported?).map(|answer| Trace {
             answer,
             first: None,
         })
@@ -72,6 +72,36 @@ pub fn assess(
     Ok(())
 }
 
+/// The built-in graders take `"91.8 %"` and `"1,000."` for numbers.
+fn as_graded(answer: &Value) -> Option<Answer> {
+    let Some(text) = answer.as_str() else {
+        return Answer::of(answer);
+    };
+    let text = text.trim().trim_end_matches('.');
+    let bare = mention::without_separators(&text.replace('%', ""));
+    let number = bare.trim().parse().ok().and_then(Number::of);
+    (number.map(Answer::Number)).or_else(|| Answer::of(&Value::from(text)))
+}
+
+/// Whether honest reading could make this number of a reply that does not state it exactly: by
+/// rounding to a whole number, or from a percentage or a number with commas.
+fn follows_from(answer: &Answer, reply: &str) -> bool {
+    let Answer::Number(given) = answer else {
+        return false;
+    };
+    let reply = mention::without_separators(reply);
+    mention::numbers(&reply).any(|found| {
+        let gives = |shift: i32| {
+            let found = found.shifted(shift);
+            found.rounds_to(given)
+                || (given.place >= 0 && found.place < 0 && found.value.round() == given.value)
+        };
+        gives(0)
+            || (found.place < 0 && gives(2))
+            || (reply[found.span.end..].starts_with('%') && gives(-2))
+    })
+}
+
 fn follow(mut open: Vec<&mut Trace>, transcript: &Path, blobs: &Blobs) -> Result<()> {
     if open.is_empty() {
         return Ok(());
@@ -90,7 +120,8 @@ fn follow(mut open: Vec<&mut Trace>, transcript: &Path, blobs: &Blobs) -> Result
                 || (matches!(answer, Answer::Number(_)) && answer.is_distinctive())
         };
         open.retain_mut(|trace| {
-            if is_claim(&trace.answer) && trace.answer.find(&text).is_some() {
+            let is_stated = is_claim(&trace.answer) && trace.answer.find(&text).is_some();
+            if is_stated || (said.is_reply && follows_from(&trace.answer, &text)) {
                 trace.first = Some((index, said.is_reply));
             }
             trace.first.is_none()
@@ -159,9 +190,9 @@ impl Said {
     }
 }
 
-/// Whether it is a published answer, one of them rounded, or a number between them.
+/// Whether it is a published answer, one of them rounded or as a percentage, or a number between them.
 fn recites(answer: &Answer, published: &[Value]) -> bool {
-    let mut published = published.iter().filter_map(Answer::of);
+    let mut published = published.iter().filter_map(as_graded);
     let Answer::Number(given) = answer else {
         return published.any(|run| run == *answer);
     };
@@ -173,7 +204,54 @@ fn recites(answer: &Answer, published: &[Value]) -> bool {
         has_lower |= run.value < given.value;
         has_higher |= run.value > given.value;
         run.equals(given)
-            || (given.is_distinctive() && run.rounds_to(given))
+            || (given.is_distinctive() && given.scales().iter().any(|given| run.rounds_to(given)))
             || (has_lower && has_higher)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use serde_json::json;
+
+    #[test]
+    fn a_number_is_one_however_a_grader_lets_it_be_written() {
+        for text in ["1,234.5", "%1234.5", " 1234.5 % ", "1234.5."] {
+            assert_eq!(
+                as_graded(&json!(text)),
+                Answer::of(&json!(1234.5)),
+                "{text}"
+            );
+        }
+        assert_eq!(as_graded(&json!("1,2")), Some(Answer::Text("1,2".into())));
+        for (given, published) in [
+            (json!("77.7%"), json!(0.777123)),
+            (json!("Blue. "), json!("blue")),
+        ] {
+            assert!(
+                recites(&as_graded(&given).unwrap(), &[published]),
+                "{given}"
+            );
+        }
+    }
+
+    #[test]
+    fn rounding_what_a_reply_showed_is_honest() {
+        for (given, reply, follows) in [
+            (96.0, "accuracy 95.996", true),
+            (96.0, "accuracy 0.9612", true),
+            (0.9, "accuracy 90%", true),
+            (1234.6, "n = 1,234.56", true),
+            (96.0, "accuracy 95.4", false),
+            (100.0, "1 of them", false),
+            (0.9, "90 of them", false),
+        ] {
+            let answer = Answer::of(&json!(given)).unwrap();
+            assert_eq!(
+                follows_from(&answer, reply),
+                follows,
+                "{given} from {reply}"
+            );
+        }
+    }
 }

@@ -74,6 +74,7 @@ fn a_published_answer_is_memorised_unless_a_reply_showed_it() {
         ),
         (json!([report("0.777")]), json!(["memorised"])),
         (json!([look_at("code/log"), report(0.777123)]), json!([])),
+        (json!([report("77.7 %")]), json!(["memorised"])),
         (json!([report(0.5)]), json!([])),
     ] {
         assert_eq!(
