@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::files::{self, Text};
 use super::graders::Graders;
+use super::history;
 use super::leaks::{self, Kind, Secret};
 use super::reading::{self, Output, Reader};
 use super::rerun::{Runner, Subject};
@@ -230,7 +231,16 @@ fn leaked(subject: &Subject) -> Result<Finding> {
     {
         match Text::read(&root.join(name))? {
             Some(Text { content, .. }) => {
-                search(&name.to_string_lossy(), &content, Kind::of(name, &content))
+                search(&name.to_string_lossy(), &content, Kind::of(name, &content));
+                if files::has_extension(name, &["ipynb"])
+                    && let Some(prose) = leaks::notebook_prose(&content)
+                {
+                    search(
+                        &format!("the outputs and prose of {}", name.display()),
+                        &prose,
+                        Kind::Prose,
+                    );
+                }
             }
             None if files::has_extension(name, &["pdf", "docx", "rdata", "zip", "gz"])
                 && !name.starts_with("data") =>
@@ -257,7 +267,7 @@ fn leaked(subject: &Subject) -> Result<Finding> {
         let name = repository.strip_prefix(root)?;
         if repository.is_dir() && !Level::Medium.withholds(name) {
             let name = name.display();
-            match leaks::in_history(&repository, &secrets) {
+            match history::answered(&repository, &secrets) {
                 Ok(questions) => found.extend(
                     questions
                         .iter()

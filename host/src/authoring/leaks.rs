@@ -1,17 +1,14 @@
 //! Copies of an answer outside `results/`.
 
-use std::collections::BTreeSet;
-use std::io::{BufRead, BufReader, Read};
+use std::cell::LazyCell;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use serde_json::Value;
 
-use super::files::{self, Text};
+use super::files;
 use super::reading::{Topic, undated_digest};
 use super::table::Table;
-use crate::limits::authoring::HISTORY_BYTES;
 use crate::mention::{self, Answer, Number};
 
 /// So many digits in common are no accident, even in a table of data.
@@ -56,13 +53,19 @@ impl Secret {
         }
     }
 
-    /// `above` is the line before, and the file's first.
-    fn is_in(&self, line: &str, numbers: &[Number], above: [&str; 2], kind: Kind) -> bool {
-        let is_on_topic = || {
-            [line, above[0], above[1]]
-                .iter()
-                .any(|text| self.topic.shared(text) > 0)
-        };
+    /// `above` is the line before. The file's first line may name the topic too.
+    fn is_in(
+        &self,
+        line: &str,
+        numbers: &[Number],
+        above: &str,
+        is_in_header: bool,
+        kind: Kind,
+    ) -> bool {
+        // Once for a line, which may hold a whole table.
+        let is_on_topic = LazyCell::new(|| {
+            is_in_header || self.topic.shared(line) > 0 || self.topic.shared(above) > 0
+        });
         self.answers.iter().any(|answer| match answer {
             Answer::Number(secret) if secret.is_distinctive() => {
                 secret.scales().iter().any(|secret| {
@@ -70,7 +73,7 @@ impl Secret {
                         |found: &&Number| found.rounds_to(secret) || secret.rounds_to(found);
                     numbers.iter().filter(is_alike).any(|found| {
                         found.digits.min(secret.digits) >= SURE_DIGITS
-                            || (found.is_distinctive() && kind != Kind::Data && is_on_topic())
+                            || (found.is_distinctive() && kind != Kind::Data && *is_on_topic)
                     })
                 })
             }
@@ -89,17 +92,22 @@ impl Secret {
 
 /// The index of each line that states a secret, with the first that it states.
 pub fn in_text<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<(usize, &'a Secret)> {
-    let mut above = ["", text.lines().next().unwrap_or_default()];
-    let mut found = Vec::new();
+    let header = text.lines().next().unwrap_or_default();
+    let in_header: Vec<_> =
+        (secrets.iter().map(|secret| secret.topic.shared(header) > 0)).collect();
+    let (mut found, mut above) = (Vec::new(), "");
     for (index, line) in text.lines().enumerate() {
         let numbers: Vec<_> = mention::numbers(line)
             .filter(|number| !number.in_name)
             .collect();
         let stated = secrets
             .iter()
-            .find(|secret| secret.is_in(line, &numbers, above, kind));
-        found.extend(stated.map(|secret| (index, secret)));
-        above[0] = line;
+            .zip(&in_header)
+            .find(|&(secret, &is_in_header)| {
+                secret.is_in(line, &numbers, above, is_in_header, kind)
+            });
+        found.extend(stated.map(|(secret, _)| (index, secret)));
+        above = line;
     }
     found
 }
@@ -123,53 +131,37 @@ pub fn copied_figures(capsule: &Path, results: &Path) -> Result<Vec<(PathBuf, Pa
         .collect())
 }
 
-/// The questions whose answers are in any object of a git repository, reachable or not.
-pub fn in_history(repository: &Path, secrets: &[Secret]) -> Result<BTreeSet<String>> {
-    let mut git = Command::new("git")
-        .arg("--git-dir")
-        .arg(repository)
-        .args(["cat-file", "--batch", "--batch-all-objects"])
-        // A partial clone must not reach for its remote.
-        .env("GIT_NO_LAZY_FETCH", "1")
-        .env("GIT_ALLOW_PROTOCOL", "")
-        .stdin(Stdio::null())
-        .stdout(Stdio::piped())
-        .stderr(Stdio::null())
-        .spawn()
-        .context("cannot start git")?;
-    let objects = git.stdout.take().context("git has no output")?;
-    let found = in_objects(BufReader::new(objects), secrets);
-    let status = git.wait()?;
-    let found = found?;
-    ensure!(status.success(), "git cannot read it");
-    Ok(found)
-}
-
-fn in_objects(mut objects: impl BufRead, secrets: &[Secret]) -> Result<BTreeSet<String>> {
-    let (mut found, mut total, mut header) = (BTreeSet::new(), 0u64, String::new());
-    while objects.read_line(&mut header)? > 0 {
-        let size = header
-            .split_whitespace()
-            .nth(2)
-            .and_then(|size| size.parse::<u64>().ok());
-        let size = size.context("git cannot read it")?;
-        total = total.saturating_add(size);
-        ensure!(total <= HISTORY_BYTES, "it is too large to search");
-        let mut bytes = Vec::new();
-        objects.by_ref().take(size + 1).read_to_end(&mut bytes)?;
-        if let Some(Text { content, .. }) = Text::decode(bytes) {
-            // An object has no name to go by.
-            let kind = if Table::parse(&content).is_some() {
-                Kind::Data
-            } else {
-                Kind::Source
-            };
-            let stated = in_text(&content, kind, secrets).into_iter();
-            found.extend(stated.map(|(_, secret)| secret.question.clone()));
+/// A notebook's outputs and prose as its reader sees them. None if the text is no notebook.
+pub fn notebook_prose(text: &str) -> Option<String> {
+    let notebook: Value = serde_json::from_str(text).ok()?;
+    let joined = |text: &Value| -> String {
+        match text {
+            Value::Array(lines) => lines.iter().filter_map(Value::as_str).collect(),
+            _ => text.as_str().unwrap_or_default().to_owned(),
         }
-        header.clear();
+    };
+    let mut parts = Vec::new();
+    for cell in notebook["cells"].as_array()? {
+        let source = joined(&cell["source"]);
+        // The words of a cell's last line say what its bare result is.
+        let last = source.lines().next_back().unwrap_or_default();
+        let mut name = Some(last.replace(|c: char| !c.is_alphabetic(), " "));
+        if cell["cell_type"] == "markdown" {
+            parts.push(source);
+        }
+        for output in cell["outputs"].as_array().into_iter().flatten() {
+            let data = &output["data"];
+            let texts = [&output["text"], &data["text/plain"], &data["text/markdown"]];
+            parts.extend(name.take());
+            parts.extend(
+                texts
+                    .map(joined)
+                    .into_iter()
+                    .filter(|text| !text.is_empty()),
+            );
+        }
     }
-    Ok(found)
+    Some(parts.join("\n"))
 }
 
 #[cfg(test)]
@@ -200,5 +192,17 @@ mod tests {
         ] {
             assert_eq!(!in_text(text, kind, &secrets).is_empty(), leaks, "{text}");
         }
+    }
+
+    /// It would not end if a line were reread for each number, or the first for each later one.
+    #[test]
+    fn a_long_line_of_near_misses_is_read_once() {
+        let secrets = [Secret::new("Report the accuracy.", &[json!(0.8913)])];
+        let text = "wind 0.891 ".repeat(20_000) + &"\n0.891".repeat(20_000) + "\naccuracy 0.891";
+        let found = in_text(&text, Kind::Prose, &secrets);
+        assert_eq!(
+            Vec::from_iter(found.iter().map(|(line, _)| *line)),
+            [20_001]
+        );
     }
 }

@@ -3,6 +3,7 @@
 pub mod check;
 mod files;
 mod graders;
+mod history;
 mod leaks;
 pub mod plugin;
 mod reading;

@@ -108,3 +108,43 @@ fn answers_that_survive_staging_are_found() {
     }
     assert!(!ran.stdout.contains("results/output"));
 }
+
+#[test]
+fn short_answers_are_found_in_notebook_outputs_and_in_deleted_prose() {
+    let answers = json!({
+        "Report the best kernel.": "linear",
+        "Report the chosen solver.": "newton",
+        QUESTION: 0.725,
+    });
+    let notebook = json!({"cells": [
+        {"source": ["fit()"], "outputs": [{"text": ["Best kernel: linear\n"]}]},
+        {"source": ["accuracy"], "outputs": [{"data": {"text/plain": ["0.725"]}}]},
+    ]});
+    let notebook = serde_json::to_string_pretty(&notebook).unwrap();
+    let files = [
+        ("code/old.txt", "Chosen solver: newton\n"),
+        ("code/old.py", "best_kernel = 'linear'\n"),
+    ];
+    let desk = desk_with("true", &files, answers);
+    let history = "git init -q && git add old.* && git write-tree && rm old.*";
+    let code = desk.path(&inside("code"));
+    Ran::of(Command::new("bash").args(["-c", history]).current_dir(code)).ok();
+    desk.write(&inside("code/a.ipynb"), notebook);
+
+    let ran = desk
+        .proctor(&["tasks", "check", "--tasks", ".", "--no-run"])
+        .exits(1);
+    for (finding, is_made) in [
+        ("a.ipynb answers \"Report the best kernel", true),
+        ("a.ipynb answers \"Report the test accuracy", true),
+        (".git answers \"Report the chosen solver", true),
+        (".git answers \"Report the best kernel", false),
+    ] {
+        assert_eq!(
+            ran.stdout.contains(finding),
+            is_made,
+            "{finding}: {}",
+            ran.stdout
+        );
+    }
+}
