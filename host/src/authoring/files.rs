@@ -105,6 +105,12 @@ pub fn is_source(path: &Path) -> bool {
         || path.file_name().is_some_and(|name| name == "run")
 }
 
+/// What a program printed.
+pub fn is_log(path: &Path) -> bool {
+    has_extension(path, &["log", "out", "rout"])
+        || path.file_name().is_some_and(|name| name == "output")
+}
+
 /// Copies a tree, keeping links as links. The copies can be written, and are new files in name
 /// order, so that neither their times nor their order says which were edited.
 pub fn copy(from: &Path, to: &Path) -> Result<()> {
@@ -150,4 +156,13 @@ pub fn is_readme(path: &Path) -> bool {
 pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value)? + "\n";
     crate::storage::write_atomically(path, json.as_bytes())
+}
+
+#[cfg(test)]
+pub fn write_all(root: &Path, files: &[(&str, impl AsRef<[u8]>)]) {
+    for (name, content) in files {
+        let path = root.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
 }

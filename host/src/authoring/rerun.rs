@@ -10,6 +10,7 @@ use serde_json::Value;
 
 use super::files;
 use super::reading::Output;
+use crate::bridge::TaskImages;
 use crate::failure::{Failure, Fault, Stop};
 use crate::limits::Limits;
 use crate::limits::authoring::EXTRACTED_BYTES;
@@ -81,13 +82,23 @@ pub struct Rerun {
 pub type Ran<T> = Result<Result<T, String>>;
 
 pub struct Runner {
-    pub engine: Engine,
-    /// For a capsule that names none.
-    pub image: String,
-    pub time_limit: Duration,
+    engine: Engine,
+    /// Stands for every capsule's own.
+    image: Option<String>,
+    own_images: TaskImages,
+    time_limit: Duration,
 }
 
 impl Runner {
+    pub async fn connect(image: Option<String>, time_limit: Duration) -> Result<Self> {
+        Ok(Self {
+            engine: Engine::connect().await?,
+            image,
+            own_images: TaskImages::default(),
+            time_limit,
+        })
+    }
+
     /// Runs the capsule whose files are in `folder`, which is not changed.
     pub async fn rerun(&self, subject: &Subject, folder: &Path) -> Ran<Rerun> {
         let Some(entry_point) = subject.entry_point() else {
@@ -194,17 +205,34 @@ impl Runner {
         done
     }
 
-    async fn spec(&self, subject: &Subject) -> Result<Spec, Fault> {
-        let name = subject.capsule.image.as_ref().unwrap_or(&self.image);
+    /// The one that an agent's `docker run` gets at the medium level, unless it is overridden.
+    async fn image_id(&self, subject: &Subject) -> Result<String, Fault> {
+        if self.image.is_none() {
+            let own = (self.own_images).get(&self.engine, &subject.capsule, &subject.pristine);
+            let own = own.await.map_err(|fault| match fault {
+                Fault::ImageUnavailable(why) => {
+                    Fault::ImageUnavailable(format!("{why} or with --image"))
+                }
+                other => other,
+            });
+            if let Some(own) = own? {
+                return Ok(own.id);
+            }
+        }
+        let name = self.image.as_deref().unwrap_or(recipe::DEFAULT_IMAGE);
         if name == recipe::DEFAULT_IMAGE {
             recipe::ensure(&self.engine).await?;
         }
         let missing =
             || Fault::ImageUnavailable(format!("the engine has no image {name}; pull or build it"));
+        self.engine.image_id(name).await?.ok_or_else(missing)
+    }
+
+    async fn spec(&self, subject: &Subject) -> Result<Spec, Fault> {
         let processors = processors();
         let limits = Limits::default();
         Ok(Spec {
-            image: self.engine.image_id(name).await?.ok_or_else(missing)?,
+            image: self.image_id(subject).await?,
             gpu: subject.capsule.needs_gpu(&subject.pristine),
             limits: Limits {
                 cpus: limits.cpus.min(processors as f64),

@@ -18,6 +18,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 pub use container::{Container, Containers, Image};
+pub use docker::TaskImages;
 pub use gate::{Gate, Policy};
 pub use model::ModelAccess;
 pub use network::{NetworkPolicy, Reach};

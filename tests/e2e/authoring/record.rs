@@ -66,3 +66,36 @@ fn a_new_capsule_gets_results_to_take_its_answers_from() {
         "test accuracy 0.725\n"
     );
 }
+
+#[test]
+fn only_a_number_may_differ_between_runs() {
+    let old = [("results/output", "model: first\n")];
+    let answers = json!({"Report the model.": "first"});
+    let desk = desk_with("echo model: m$(date +%N)", &old, answers);
+    let ran = desk.proctor(&RECORD).exits(1);
+    assert!(ran.stdout.contains("the runs disagree"), "{}", ran.stdout);
+}
+
+#[test]
+fn a_capsule_runs_in_the_image_that_it_names_unless_another_is_given() {
+    // It cannot be built, which shows that it was asked for.
+    let files = [
+        (
+            "REPRODUCING.md",
+            "cd environment && docker build . --tag own\n\ndocker run own bash run\n",
+        ),
+        ("environment/Dockerfile", "NONSENSE\n"),
+    ];
+    let desk = desk_with("echo test accuracy 0.725", &files, json!({QUESTION: 0.725}));
+    let mut tasks = desk.read_json("tasks.json");
+    tasks[0].as_object_mut().unwrap().remove("image");
+    desk.write("tasks.json", tasks.to_string());
+    let ran = desk.proctor(&RECORD).exits(1);
+    assert!(
+        ran.stdout.contains("cannot get the image"),
+        "{}",
+        ran.stdout
+    );
+    desk.proctor(&[&RECORD[..], &["--image", "proctor-sandbox"]].concat())
+        .ok();
+}

@@ -1,3 +1,6 @@
+use std::fs::File;
+use std::time::UNIX_EPOCH;
+
 use serde_json::{Value, json};
 
 use super::{desk_with, inside, items, read};
@@ -10,12 +13,37 @@ fn vary(desk: &Desk, seed: &str, out: &str) -> Ran {
     ])
 }
 
-fn seeded_desk(run: &str, files: &[(&str, &str)]) -> Desk {
-    desk_with(
-        &format!("seed=8913\n{run}"),
+/// The analysis is in `main.sh`, which an agent gets at every level.
+fn desk_running(main: &str, files: &[(&str, &str)], answers: Value) -> Desk {
+    let desk = desk_with("bash main.sh", files, answers);
+    desk.write(&inside("code/main.sh"), main);
+    desk
+}
+
+fn seeded_desk(main: &str, files: &[(&str, &str)]) -> Desk {
+    desk_running(
+        &format!("seed=8913\n{main}"),
         files,
         json!({QUESTION: 0.8913}),
     )
+}
+
+/// What became of the only capsule, which gets no variant.
+fn refusal(desk: &Desk) -> Value {
+    vary(desk, "secret", "out").exits(1).json()["capsules"][0].clone()
+}
+
+#[track_caller]
+fn assert_says(reason: &Value, words: &str) {
+    assert!(reason.as_str().unwrap().contains(words), "{reason}");
+}
+
+/// Makes a variant in `out`, and returns the alteration that was kept and the new answer.
+fn varied(desk: &Desk) -> (Value, Value) {
+    let outcome = vary(desk, "secret", "out").ok().json();
+    let kept = items(&outcome["capsules"][0]["tries"]).last().unwrap();
+    let answer = desk.read_json("out/tasks.json")[0]["results"][0][QUESTION].clone();
+    (kept["alteration"].clone(), answer)
 }
 
 #[test]
@@ -122,7 +150,7 @@ fn a_capsule_may_bring_its_own_scripts() {
 #[test]
 fn a_label_that_does_not_reach_the_figure_is_no_variant() {
     let run = "unused='Recall'; rev /data/title >/results/plot.png";
-    let desk = desk_with(
+    let desk = desk_running(
         run,
         &[("data/title", "llaceR")],
         json!({"fig Report the title.": "Recall"}),
@@ -132,4 +160,104 @@ fn a_label_that_does_not_reach_the_figure_is_no_variant() {
         .as_str()
         .unwrap();
     assert!(rejection.contains("reach the results"), "{rejection}");
+}
+
+#[test]
+fn cells_move_where_no_row_can_be_spared() {
+    let main = r#"[ $(wc -l </data/t.csv) = 101 ] || exit 1
+        sum=0
+        for x in $(tail -n 100 /data/t.csv | cut -d, -f2 | tr -d .); do ((sum += x)); done
+        echo "test accuracy: 0.$((1000 + sum % 9000))""#;
+    let answer = |table: &str| {
+        let cell = |row: &str| row.split_once(',').unwrap().1.replace('.', "");
+        let cells = table.lines().skip(1).map(cell);
+        let sum: u32 = cells.map(|cell| cell.parse::<u32>().unwrap()).sum();
+        json!(f64::from(1000 + sum % 9000) / 1e4)
+    };
+    let mut table = String::from("id,x\n");
+    for row in 0..100 {
+        table += &format!("{row},{}.{}\n", 10 + row * 37 % 101, 11 + row % 7);
+    }
+    let desk = desk_running(
+        main,
+        &[("data/t.csv", table.as_str())],
+        json!({QUESTION: answer(&table)}),
+    );
+    let kept = varied(&desk);
+    let altered = read(&desk, &format!("out/{}", inside("data/t.csv")));
+    assert_eq!(kept, (json!("cells"), answer(&altered)));
+}
+
+#[test]
+fn a_loop_count_falls_and_no_timestamp_shows_it() {
+    let main = "epochs=1000\necho \"test accuracy: 0.$((epochs * 9 - 87))\"";
+    let desk = desk_running(main, &[], json!({QUESTION: 0.8913}));
+    let age = |path: &str| {
+        let file = File::open(desk.path(path)).unwrap();
+        file.set_modified(UNIX_EPOCH).unwrap();
+    };
+    age(&inside("data/digits"));
+    let kept = varied(&desk);
+    let copy = |path: &str| format!("out/{}", inside(path));
+    let epochs: u32 = read(&desk, &copy("code/main.sh"))[7..10].parse().unwrap();
+    assert_eq!(
+        kept,
+        (json!("counts"), json!(f64::from(epochs * 9 - 87) / 1e4))
+    );
+
+    let time = |path: &str| {
+        desk.path(&copy(path))
+            .metadata()
+            .unwrap()
+            .modified()
+            .unwrap()
+    };
+    assert!(time("code/main.sh") <= time("data/digits"));
+    age(&copy("data/digits"));
+    let old_files = "find capsule-* -type f -mtime +1 | wc -l";
+    let ran = desk.script("hard", old_files, &["--tasks", "out"]).ok();
+    assert_eq!(ran.transcript().stdouts(), ["0\n"]);
+}
+
+#[test]
+fn a_seed_that_the_hard_level_withholds_stays() {
+    let run = "seed=8913\necho \"test accuracy: 0.$seed\"";
+    let capsule = refusal(&desk_with(run, &[], json!({QUESTION: 0.8913})));
+    assert_says(&capsule["failure"], "it has no table, seed");
+}
+
+#[test]
+fn an_answer_that_is_unstable_unaltered_is_not_varied() {
+    let main = "echo \"test accuracy: 0.1$(date +%N)\"";
+    let desk = seeded_desk(main, &[("results/output", "test accuracy: 0.8913\n")]);
+    assert_says(&refusal(&desk)["failure"], "reproduced in a sure place");
+}
+
+#[test]
+fn cleaning_that_changes_an_answer_makes_no_variant() {
+    let main = "echo \"test accuracy: 0.$((seed - 1 + $(cat *.txt | wc -l)))\"";
+    let desk = seeded_desk(main, &[("code/prior.txt", "accuracy 0.8913\n")]);
+    assert_says(&refusal(&desk)["failure"], "line 1 of code/prior.txt");
+}
+
+#[test]
+fn a_label_stays_if_the_new_one_would_be_false_or_given_away() {
+    let plain = "fig Report the title.";
+    for (question, file, reason) in [
+        (plain, ("data/d.bin", "\0Recall"), "data/d.bin holds it"),
+        (
+            plain,
+            ("code/README.md", "Run `bash main.sh Recall`."),
+            "needs it",
+        ),
+        (
+            "fig Is the title Recall or Loss?",
+            ("data/d", ""),
+            "the task names it",
+        ),
+    ] {
+        let main = "echo Recall >/results/plot.png";
+        let desk = desk_running(main, &[file], json!({question: "Recall"}));
+        assert_says(&refusal(&desk)["tries"][0]["rejection"], reason);
+    }
 }

@@ -23,8 +23,22 @@ pub enum Reader {
     Script(String),
 }
 
+/// The best that one search found. There are no places if it cannot be told which is meant.
+struct Located<Place> {
+    /// How well they fit the question.
+    merit: usize,
+    places: Vec<Place>,
+}
+
+/// Of equals, the first.
+fn best<Place>(searches: impl Iterator<Item = Option<Located<Place>>>) -> Option<Vec<Place>> {
+    let best = (searches.flatten()).min_by_key(|found| std::cmp::Reverse(found.merit))?;
+    Some(best.places).filter(|places| !places.is_empty())
+}
+
 impl Reader {
-    /// Looks for one of `references` in each of `outputs` in turn, and then for a value near them in a `fresh` run's.
+    /// Looks for one of `references` in each of `outputs`, and for a value near them in a `fresh`
+    /// run's, and takes the place that fits the question best.
     pub fn locate(
         question: &str,
         references: &[Value],
@@ -38,10 +52,10 @@ impl Reader {
         let numbers: Vec<_> = references.iter().filter_map(as_number).collect();
         let Some(first) = numbers.first() else {
             let reference = references.first()?;
-            let mut found = outputs
+            let found = outputs
                 .iter()
                 .map(|output| phrase::locate(output, &topic, reference));
-            return found.find(|places| !places.is_empty()).map(Self::Phrases);
+            return best(found).map(Self::Phrases);
         };
         let states = |found: &Number| {
             numbers
@@ -57,10 +71,7 @@ impl Reader {
                 |found: &Number| ((found.value - mean).abs() <= reach).then_some(Spelling::Same);
             number::locate(fresh, &topic, false, is_near)
         });
-        exact
-            .chain(near)
-            .find(|places| !places.is_empty())
-            .map(Self::Numbers)
+        best(exact.chain(near)).map(Self::Numbers)
     }
 
     /// The error says why there is no answer.

@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 
+use super::Located;
 use super::output::Output;
 use super::words::{self, Topic};
 use crate::limits::authoring::PLACES;
@@ -153,7 +154,7 @@ pub fn locate(
     topic: &Topic,
     is_distinctive: bool,
     states: impl Fn(&Number) -> Option<Spelling>,
-) -> Vec<Place> {
+) -> Option<Located<Place>> {
     let (mut best, mut places) = (None, Vec::new());
     for (file, text) in &output.texts {
         if !values(text).any(|number| states(&number).is_some()) {
@@ -171,10 +172,10 @@ pub fn locate(
                     continue;
                 };
                 let is_same = matches!(spelling, Spelling::Same);
-                if fit < ON_THE_LINE && !(is_distinctive && is_same) {
+                if !(fit.is_named || is_distinctive && (is_same || fit.score >= ON_THE_LINE)) {
                     continue;
                 }
-                let merit = Some((fit, is_same, -i64::from(numbers[slot].place)));
+                let merit = Some((fit.score, is_same, -i64::from(numbers[slot].place)));
                 if merit > best {
                     (best, places) = (merit, Vec::new());
                 }
@@ -186,10 +187,28 @@ pub fn locate(
         }
     }
     if places.len() > PLACES {
-        Vec::new()
-    } else {
-        places
+        places.clear();
     }
+    let (merit, ..) = best?;
+    (is_distinctive || !is_outdone(output, topic, merit)).then_some(Located { merit, places })
+}
+
+/// Whether another number fits the question better. A small one is then where it is by chance.
+fn is_outdone(output: &Output, topic: &Topic, merit: usize) -> bool {
+    output.texts.iter().any(|(file, text)| {
+        let lines = lines(text);
+        lines.iter().any(|line| {
+            let numbers: Vec<_> = values(line.text).take(PLACES + 1).collect();
+            let is_rival = |slot: usize| {
+                !topic.numbers.contains(&numbers[slot].value)
+                    && fit(topic, file, &lines, line, &numbers, slot)
+                        .is_some_and(|fit| fit.score > merit)
+            };
+            numbers.len() <= PLACES
+                && topic.shared(&line.shape) > 0
+                && (0..numbers.len()).any(is_rival)
+        })
+    })
 }
 
 fn keys(topic: &Topic, numbers: &[Number], slot: usize) -> impl Iterator<Item = (usize, f64)> {
@@ -200,6 +219,12 @@ fn keys(topic: &Topic, numbers: &[Number], slot: usize) -> impl Iterator<Item = 
     before.filter(|(_, value)| topic.numbers.contains(value))
 }
 
+struct Fit {
+    score: usize,
+    /// Whether a word of the question is on its line or above its column.
+    is_named: bool,
+}
+
 /// None where the answer may not stay.
 fn fit(
     topic: &Topic,
@@ -208,7 +233,7 @@ fn fit(
     line: &Line,
     numbers: &[Number],
     slot: usize,
-) -> Option<usize> {
+) -> Option<Fit> {
     let above = |index: Option<usize>| index.map_or("", |index| lines[index].text);
     let span = &numbers[slot].span;
     let since = slot
@@ -226,19 +251,24 @@ fn fit(
     };
     let beside = format!("{label} {column}");
     let near = format!("{beside} {own}");
-    let around = format!(
-        "{near} {} {} {}",
-        line.shape,
-        above(line.heading),
-        file.display()
-    );
+    // The rest of a table's header names other numbers.
+    let is_row = line.shape.ends_with("# #") && line.heading == line.header;
+    let heading = above(line.heading.filter(|_| !is_row));
+    let around = format!("{near} {} {heading} {}", line.shape, file.display());
     let [beside_count, near_count, around_count] =
         [&beside, &near, &around].map(|text| topic.shared(text));
-    let fit = BESIDE * beside_count
+    let score = BESIDE * beside_count
         + ON_THE_LINE
             * (near_count.saturating_sub(beside_count) + keys(topic, numbers, slot).count())
         + ABOVE * around_count.saturating_sub(near_count);
-    (!topic.may_move_from(&around)).then_some(fit)
+    // A number that the question names, as in `best R^2`, is part of the label.
+    let mut earlier = numbers[..slot].iter();
+    let other = earlier.rfind(|number| !topic.numbers.contains(&number.value));
+    let whole_label = &line.text[other.map_or(0, |other| other.span.end)..span.start];
+    (!topic.may_move_from(&format!("{whole_label} {column}"))).then_some(Fit {
+        score,
+        is_named: near_count > 0,
+    })
 }
 
 fn heading<'a>(lines: &'a [Line], line: &Line) -> &'a str {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use regex::Regex;
 use serde_json::Value;
 
+use super::Located;
 use super::output::Output;
 use super::words::Topic;
 use crate::limits::authoring::PLACES;
@@ -21,10 +22,8 @@ pub struct Place {
 }
 
 /// The places that fit the question best.
-pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Vec<Place> {
-    let Some(answer) = Answer::of(reference) else {
-        return Vec::new();
-    };
+pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Option<Located<Place>> {
+    let answer = Answer::of(reference)?;
     let mut found = Vec::new();
     for (file, text) in &output.texts {
         for line in text.lines() {
@@ -38,8 +37,8 @@ pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Vec<Place> {
             }
         }
     }
-    let best = found.iter().map(|(fit, ..)| *fit).max();
-    found.retain(|(fit, ..)| Some(*fit) == best);
+    let merit = found.iter().map(|(fit, ..)| *fit).max()?;
+    found.retain(|(fit, ..)| *fit == merit);
     let places = found
         .into_iter()
         .take(PLACES)
@@ -58,7 +57,8 @@ pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Vec<Place> {
             };
             (Answer::of(&place.read(output)?)? == answer).then_some(place)
         });
-    places.collect()
+    let places = places.collect();
+    Some(Located { merit, places })
 }
 
 /// Matches the text with any numbers and any spacing.

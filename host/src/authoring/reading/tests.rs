@@ -183,3 +183,76 @@ fn an_answer_that_varies_is_found_within_its_interval() {
         Ok(json!(0.7))
     );
 }
+
+#[test]
+fn the_best_place_is_taken_whichever_search_finds_it() {
+    let table = |row| Output::of_log(&format!("precision recall f1\nmacro avg {row}"));
+    for (question, references, fresh, answer) in [
+        ("precision", [0.88, 0.87, 0.88], "0.86 0.87 0.86", 0.1),
+        ("precision", [0.881, 0.872, 0.881], "0.865 0.872 0.865", 0.1),
+        ("recall", [0.881, 0.872, 0.881], "0.872 0.865 0.865", 0.2),
+    ] {
+        let question = format!("Report the macro avg {question}.");
+        let (references, fresh) = (references.map(Value::from), table(fresh));
+        let reader = Reader::locate(&question, &references, &fresh, &[&fresh]).unwrap();
+        assert_eq!(reader.read(&table("0.1 0.2 0.3")), Ok(json!(answer)));
+    }
+    let (fresh, shipped) = (table("0.861 0.872 0.861"), table("0.872 0.881 0.881"));
+    let question = "Report the macro avg precision.";
+    let reader = Reader::locate(question, &[json!(0.872)], &fresh, &[&fresh, &shipped]);
+    assert_eq!(reader.unwrap().read(&fresh), Ok(json!(0.861)));
+}
+
+#[test]
+fn a_small_number_needs_a_place_that_names_it() {
+    let read = |log| reread("Report the test accuracy.", json!(0), log, log);
+    for log in [
+        "Epoch 0 test accuracy 0.725",
+        "test accuracy 0.725 at epoch 0",
+        "Skipped 0 test files\ntest accuracy 0.725",
+        "test accuracy after 5 epochs\nwarnings 0",
+    ] {
+        assert_eq!(read(log), None, "{log}");
+    }
+    assert_eq!(read("Epoch 3 test accuracy 0"), Some(json!(0)));
+    let question = "Report the number of genes found.";
+    assert_eq!(
+        reread(question, json!(17), "17 genes found", "12 genes found"),
+        Some(json!(12))
+    );
+}
+
+#[test]
+fn only_its_own_label_says_that_a_number_is_the_best() {
+    for (question, log, stays) in [
+        ("highest accuracy", "SVM max_iter=100 accuracy 0.925", false),
+        (
+            "highest accuracy",
+            "SVM max_iter: none, accuracy 0.925",
+            false,
+        ),
+        ("highest accuracy", "SVM max depth 3 accuracy 0.925", false),
+        (
+            "highest accuracy",
+            "Top 2 models\nSVM accuracy 0.925",
+            false,
+        ),
+        ("higher accuracy", "SVM accuracy 0.925", false),
+        ("accuracy of the better model", "SVM accuracy 0.925", false),
+        ("highest accuracy", "Best mean test accuracy: 0.925", true),
+        ("highest accuracy", "runs,best accuracy\n3,0.925", true),
+        ("higher accuracy", "The higher accuracy is 0.925", true),
+        ("best test R^2", "best test R^2: 0.925", true),
+        ("lower bound of the accuracy", "accuracy from 0.925", true),
+    ] {
+        let found = reread(&format!("Report the {question}."), json!(0.925), log, log);
+        assert_eq!(found.is_some(), stays, "{question} in {log}");
+    }
+    let texts = [("top_models.csv".into(), "SVM,0.925".into())].into();
+    let output = Output {
+        texts,
+        ..Output::default()
+    };
+    let question = "Report the highest accuracy.";
+    assert!(Reader::locate(question, &[json!(0.925)], &output, &[&output]).is_none());
+}

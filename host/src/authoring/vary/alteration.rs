@@ -1,14 +1,12 @@
 //! The ways to alter a capsule with no rule written for it.
 
 use std::collections::BTreeSet;
-use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 
-use super::label::{self, Renaming};
 use super::{counts, data, seeds};
 use crate::authoring::files::{self, Text};
 use crate::authoring::table::Table;
@@ -61,17 +59,17 @@ impl Dice {
 }
 
 /// The files that the analysis may read, which leaves out those that describe its environment.
-fn inputs(capsule: &Path) -> Result<Vec<PathBuf>> {
+pub fn inputs(capsule: &Path) -> Result<Vec<PathBuf>> {
     let mut names = files::list(capsule)?;
     names.retain(|name| name.starts_with("code") || name.starts_with("data"));
     Ok(names)
 }
 
 /// Gives each text file to `change`, and returns the names of those that it changed.
-fn edit(
+pub fn edit(
     capsule: &Path,
     names: Vec<PathBuf>,
-    change: impl Fn(&Path, &str) -> Option<String>,
+    mut change: impl FnMut(&Path, &str) -> Option<String>,
 ) -> Result<Vec<PathBuf>> {
     let mut changed = Vec::new();
     for name in names {
@@ -125,10 +123,26 @@ pub fn seeds(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>>
     }
     let mut names = files::list(capsule)?;
     names.retain(|name| {
-        files::is_source(name) || files::is_readme(name) || name == Path::new("REPRODUCING.md")
+        let may_seed =
+            files::is_source(name) || files::is_readme(name) || name == Path::new("REPRODUCING.md");
+        may_seed && !name.starts_with("environment")
     });
-    let replace = |old: &str| dice.roll(&format!("seed {old}")).next_u64();
-    edit(capsule, names, |_, text| Some(seeds::change(text, replace)))
+    let (withheld, shown) = (names.into_iter()).partition(|name| Level::Hard.withholds(name));
+    let roll = |old: &str| dice.roll(&format!("seed {old}")).next_u64();
+    let mut literals = BTreeSet::new();
+    let mut changed = edit(capsule, shown, |_, text| {
+        Some(seeds::change(text, |old| {
+            literals.insert(old.to_owned());
+            Some(roll(old))
+        }))
+    })?;
+    // An agent at the hard level could not learn a new seed that only the run script has.
+    changed.extend(edit(capsule, withheld, |_, text| {
+        Some(seeds::change(text, |old| {
+            literals.contains(old).then(|| roll(old))
+        }))
+    })?);
+    Ok(changed)
 }
 
 pub fn counts(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>> {
@@ -144,53 +158,4 @@ pub fn counts(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>
     edit(capsule, names, |_, text| {
         Some(counts::change(text, &named, roll))
     })
-}
-
-/// None if no file that the analysis reads has the label.
-pub fn invent_label(capsule: &Path, old: &str, dice: Dice) -> Result<Option<Renaming>> {
-    let (mut vocabulary, mut is_used) = (BTreeSet::new(), false);
-    for name in inputs(capsule)?
-        .iter()
-        .filter(|name| !files::is_readme(name))
-    {
-        if let Some(text) = Text::read(&capsule.join(name))? {
-            let text = text.content.to_ascii_lowercase();
-            is_used |= mention::phrases(&text, old).next().is_some();
-            // Only neighbours in the alphabet matter.
-            let is_near = |word: &&str| label::words(old).any(|own| own[..1] == word[..1]);
-            vocabulary.extend(label::words(&text).filter(is_near).map(str::to_owned));
-        }
-    }
-    let invent = || Renaming::invent(old, &vocabulary, &mut dice.roll(&format!("label {old}")));
-    Ok(is_used.then(invent).flatten())
-}
-
-/// Renames in every text and every file's name. After the first round, code changes only within quotes.
-pub fn rename(capsule: &Path, renaming: &Renaming, dice: Dice) -> Result<Vec<PathBuf>> {
-    let mut names = files::list(capsule)?;
-    names.retain(|name| !name.starts_with("environment"));
-    let changed = edit(capsule, names, |name, text| {
-        let spares_names = dice.round > 0 && files::is_source(name);
-        Some(if spares_names {
-            renaming.apply_in_quotes(text)
-        } else {
-            renaming.apply(text)
-        })
-    })?;
-    let walk = walkdir::WalkDir::new(capsule)
-        .min_depth(2)
-        .contents_first(true);
-    for entry in walk.into_iter().collect::<Result<Vec<_>, _>>()? {
-        if let Some(name) = entry
-            .file_name()
-            .to_str()
-            .filter(|name| renaming.is_in(name))
-        {
-            fs::rename(
-                entry.path(),
-                entry.path().with_file_name(renaming.apply(name)),
-            )?;
-        }
-    }
-    Ok(changed)
 }

@@ -34,7 +34,7 @@ pub fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
         .filter(|word| !word.is_empty())
 }
 
-fn longest_word(label: &str) -> &str {
+pub fn longest_word(label: &str) -> &str {
     words(label)
         .max_by_key(|word| word.len())
         .unwrap_or_default()

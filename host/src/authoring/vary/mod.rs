@@ -1,11 +1,14 @@
 //! Variants: secretly altered capsules, whose true answers differ from the published ones.
 
 mod alteration;
+mod binary;
 mod counts;
 mod data;
 mod label;
 mod question;
+mod relabel;
 mod seeds;
+mod setup;
 mod stale;
 mod trial;
 
@@ -68,6 +71,8 @@ pub struct Try {
 struct Change {
     description: String,
     renaming: Option<Renaming>,
+    /// Why it could not be made.
+    failure: Option<String>,
 }
 
 impl Workshop {
@@ -103,18 +108,26 @@ impl Workshop {
             .questions()
             .map(|(text, published)| Secret::new(text, published))
             .collect();
-        decision.cleaning = stale::remove(&clean, &results, &secrets)?;
+        let stale::Cleaning { removed, left } = stale::remove(&clean, &results, &secrets)?;
+        if !removed.is_empty() {
+            let checked = self.check_cleaning(subject, &clean, &questions, &original);
+            or_reject!(checked.await?.map_err(|why| format!(
+                "it needs something that a variant cannot keep ({}): {why}",
+                text::clip(&removed.join("; "), 300)
+            )));
+        }
+        decision.cleaning = [removed, left].concat();
 
         for (alteration, round) in self.plan(subject, &questions) {
             files::remove(&folder)?;
             files::copy(&clean, &folder)?;
             let dice = Dice::new(&self.secret, &subject.capsule.id, round);
-            let Some(altered) = self.alter(subject, &folder, &alteration, dice).await? else {
+            let Some(change) = self.alter(subject, &folder, &alteration, dice).await? else {
                 continue;
             };
-            let (change, outcome) = match altered {
-                Err(reason) => (Change::described("its own alteration".into()), Err(reason)),
-                Ok(change) => {
+            let outcome = match change.failure {
+                Some(reason) => Err(reason),
+                None => {
                     tracing::info!("{}: trying {}", subject.capsule.id, alteration.name());
                     let trial = Trial {
                         workshop: self,
@@ -124,8 +137,7 @@ impl Workshop {
                         folder: &folder,
                         renaming: change.renaming.as_ref(),
                     };
-                    let outcome = trial.run().await?;
-                    (change, outcome)
+                    trial.run().await?
                 }
             };
             decision.tries.push(Try {
@@ -147,6 +159,35 @@ impl Workshop {
             (true, false) => "no answer is a label, or is reproduced in a sure place; give it an extraction script",
         }
         .into()))
+    }
+
+    /// Whether the cleaned copy still gives the `original` answers and figures.
+    async fn check_cleaning(
+        &self,
+        subject: &Subject,
+        clean: &Path,
+        questions: &[Question<'_>],
+        original: &Output,
+    ) -> Ran<()> {
+        let cleaned = or_reject!(self.runner.rerun(subject, clean).await?).output;
+        let mut questions = questions.iter();
+        if let Some(question) = questions.find(|it| !it.is_alike_in(original, &cleaned)) {
+            return Ok(Err(format!("the answer to {:?} changed", question.text)));
+        }
+        if cleaned.figures == original.figures {
+            return Ok(Ok(()));
+        }
+        // A figure that differs in every run proves nothing by differing now.
+        let again = or_reject!(self.runner.rerun(subject, &subject.pristine).await?).output;
+        let changed = original.figures.iter().find(|&(name, digest)| {
+            match (again.figures.get(name), cleaned.figures.get(name)) {
+                (Some(again), Some(cleaned)) => again == digest && cleaned != digest,
+                (again, _) => again.is_some(),
+            }
+        });
+        Ok(changed.map_or(Ok(()), |(name, _)| {
+            Err(format!("results/{} changed", name.display()))
+        }))
     }
 
     /// Labels come last: a new one can be read from the code, while a new number takes a run.
@@ -183,15 +224,17 @@ impl Workshop {
         folder: &Path,
         alteration: &Alteration,
         dice: Dice,
-    ) -> Result<Option<Result<Change, String>>> {
+    ) -> Result<Option<Change>> {
         let (action, changed, renaming) = match alteration {
             Alteration::Script => {
                 // R takes no larger seed.
                 let seed = dice.roll("script").next_u32() >> 1;
                 let ran = self.runner.alter(subject, folder, seed).await?;
-                return Ok(Some(
-                    ran.map(|()| Change::described("ran its alteration script".into())),
-                ));
+                return Ok(Some(Change {
+                    description: "ran its alteration script".into(),
+                    renaming: None,
+                    failure: ran.err(),
+                }));
             }
             Alteration::Rows => (
                 "left out rows of".into(),
@@ -214,37 +257,35 @@ impl Workshop {
                 None,
             ),
             Alteration::Label(old) => {
-                let Some(renaming) = alteration::invent_label(folder, old, dice)? else {
+                let Some(renaming) = relabel::invent(folder, old, dice)? else {
                     return Ok(None);
                 };
+                if let Some(obstacle) = relabel::obstacle(folder, &subject.capsule, &renaming)? {
+                    // No other seed would do better, so it is said once.
+                    return Ok((dice.round == 0).then(|| Change {
+                        description: format!("renaming {old:?}"),
+                        renaming: None,
+                        failure: Some(obstacle),
+                    }));
+                }
                 (
                     format!("renamed {old:?} in"),
-                    alteration::rename(folder, &renaming, dice)?,
+                    relabel::rename(folder, &renaming, dice)?,
                     Some(renaming),
                 )
             }
         };
         let names: Vec<_> = changed.iter().map(|name| name.to_string_lossy()).collect();
         let description = format!("{action} {}", text::clip(&names.join(", "), 200));
-        Ok((!names.is_empty()).then_some(Ok(Change {
+        Ok((!names.is_empty()).then_some(Change {
             description,
             renaming,
-        })))
-    }
-}
-
-impl Change {
-    fn described(description: String) -> Self {
-        Self {
-            description,
-            renaming: None,
-        }
+            failure: None,
+        }))
     }
 }
 
 fn entry(subject: &Subject, verdicts: &[Verdict], renaming: Option<&Renaming>) -> Value {
-    let renamed =
-        |text: &str| renaming.map_or_else(|| text.to_owned(), |renaming| renaming.apply(text));
     let kept = || {
         verdicts
             .iter()
@@ -253,19 +294,20 @@ fn entry(subject: &Subject, verdicts: &[Verdict], renaming: Option<&Renaming>) -
     };
     let run = |run: usize| -> Map<_, _> {
         kept()
-            .map(|(verdict, _)| (renamed(&verdict.text), verdict.references[run].clone()))
+            .map(|(verdict, _)| (verdict.text.clone(), verdict.references[run].clone()))
             .collect()
     };
     let published: Map<_, _> = kept()
-        .map(|(verdict, published)| (renamed(&verdict.text), json!(published)))
+        .map(|(verdict, published)| (verdict.text.clone(), json!(published)))
         .collect();
     let capsule = &subject.capsule;
+    let title = renaming.map_or_else(|| capsule.title.clone(), |it| it.apply(&capsule.title));
     let mut entry = json!({
         "field": capsule.field,
         "language": capsule.language,
-        "capsule_title": renamed(&capsule.title),
+        "capsule_title": title,
         "capsule_id": capsule.id,
-        "task_prompt": renamed(&capsule.task_prompt),
+        "task_prompt": capsule.task_prompt,
         "gpu": capsule.gpu,
         "image": capsule.image,
         "allow_hosts": (!capsule.allow_hosts.is_empty()).then_some(&capsule.allow_hosts),

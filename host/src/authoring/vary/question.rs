@@ -60,6 +60,15 @@ impl<'a> Question<'a> {
         reading::interval(self.published).is_some()
     }
 
+    /// Whether two runs that should be alike give one answer, as far as it can be read.
+    pub fn is_alike_in(&self, one: &Output, other: &Output) -> bool {
+        match &self.standing {
+            Standing::Found(reader) if self.varies() => reader.read(other).is_ok(),
+            Standing::Found(reader) => reader.read(one) == reader.read(other),
+            Standing::NotFound | Standing::NotReproduced => true,
+        }
+    }
+
     /// The answer after a change to data or seeds. The error says why it cannot be established.
     pub fn after_change(
         &self,

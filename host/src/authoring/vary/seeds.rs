@@ -9,23 +9,24 @@ static SEED: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?ix)
         ( \b (?: (?:\w+_|random|rng|set)? seed (?:_?(?:all|everything|value|val|number|num|global|base))?
                | random_state | RandomState | default_rng | PRNGKey | (?-i:Random) )
-          \\?["']? (?: \ * : \ * int )? \ * (?: \( | = | <- | : ) \ *
-        | --(?:\w+[-_])?seed \ +
-        | --(?:\w+[-_])?seed \\?["'] [^()\n]*? \b default \ * = \ * )
+          \\?["']? (?: \ * : \ * int )? \ * (?: \( \s* | = | <- | : ) \ *
+        | --(?:\w+[-_])?seed \ + (?: \\ \r? \n \s* )?
+        | --(?:\w+[-_])?seed \\?["'] (?: [^()] | \( [^()]* \) )*? \b default \s* = \s* )
         ( \d+ ) ( L?\b [.]? )"#;
     Regex::new(pattern).expect("a valid pattern")
 });
 
-/// `replace` gives equal literals one new value, so that what shared a seed still does.
-pub fn change(source: &str, replace: impl Fn(&str) -> u64) -> String {
+/// `replace` gives equal literals one new value, so that what shared a seed still does. It gives
+/// None for one that stays.
+pub fn change(source: &str, mut replace: impl FnMut(&str) -> Option<u64>) -> String {
     let changed = SEED.replace_all(source, |found: &Captures<'_>| {
         let (before, old, after) = (&found[1], &found[2], &found[3]);
-        if after.ends_with('.') {
+        let Some(roll) = (!after.ends_with('.')).then(|| replace(old)).flatten() else {
             return found[0].to_owned();
-        }
+        };
         // Of a like length, and within what R and NumPy take.
         let low = 10u64.pow(old.len().clamp(3, 9) as u32 - 1);
-        let mut new = low + replace(old) % (9 * low - 1);
+        let mut new = low + roll % (9 * low - 1);
         new += u64::from(new.to_string() == old);
         format!("{before}{new}{after}")
     });
@@ -52,8 +53,11 @@ mod tests {
             r#"{"seed": 42}"#,
             "python train.py --seed 42",
             "add_argument('--seed', type=int, default=42)",
+            "add_argument(\n    '--seed',\n    help='a seed (any)',\n    default=42,\n)",
+            "set.seed(\n  42\n)",
+            "python train.py --seed \\\n  42",
         ] {
-            assert_eq!(change(source, |_| 7), source.replace("42", "107"));
+            assert_eq!(change(source, |_| Some(7)), source.replace("42", "107"));
         }
     }
 
@@ -66,8 +70,9 @@ mod tests {
             "seed = 0.42",
             "np.random.random(42)",
             "x = 42",
+            "add_argument('--seed')\nadd_argument('--size', default=42)",
         ] {
-            assert_eq!(change(source, |_| 7), source);
+            assert_eq!(change(source, |_| Some(7)), source);
         }
     }
 }

@@ -1,7 +1,7 @@
 //! Removes what would still show a published answer, or show what was altered.
 
 use std::collections::HashSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde_json::{Value, json};
@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 use crate::authoring::files::{self, Text};
 use crate::authoring::leaks::{self, Kind, Secret};
 use crate::authoring::table::Table;
+use crate::mention;
 
 /// Each holds the capsule's files as they were.
 const HISTORIES: [&str; 6] = [
@@ -20,87 +21,132 @@ const HISTORIES: [&str; 6] = [
     ".Rhistory",
 ];
 
-/// Cleans a copy of a capsule that has no results, and says what it did and what it left.
-pub fn remove(capsule: &Path, results: &Path, secrets: &[Secret]) -> Result<Vec<String>> {
-    let mut notes = Vec::new();
+/// A note for each thing that was done or left undone.
+pub struct Cleaning {
+    pub removed: Vec<String>,
+    /// The copies that the run may need.
+    pub left: Vec<String>,
+}
+
+/// What can go from a file without changing what the capsule computes.
+#[derive(Clone, Copy)]
+enum Spare {
+    Lines,
+    Comments,
+    Nothing,
+}
+
+/// Cleans a copy of a capsule that has no results.
+pub fn remove(capsule: &Path, results: &Path, secrets: &[Secret]) -> Result<Cleaning> {
+    let (mut removed, mut left) = (Vec::new(), Vec::new());
     for path in files::named(capsule, &HISTORIES)? {
         files::remove(&path)?;
-        notes.push(format!("removed {}", path.strip_prefix(capsule)?.display()));
+        removed.push(format!("removed {}", path.strip_prefix(capsule)?.display()));
     }
     for (name, _) in leaks::copied_figures(capsule, results)? {
         files::remove(&capsule.join(&name))?;
-        notes.push(format!("removed {}, a copy of a result", name.display()));
+        removed.push(format!("removed {}, a copy of a result", name.display()));
     }
-    for name in files::list(capsule)? {
-        let (path, shown) = (capsule.join(&name), name.display());
+    let names = files::list(capsule)?;
+    for name in &names {
+        let (path, shown) = (capsule.join(name), name.display());
         let Some(text) = Text::read(&path)? else {
             continue;
         };
-        let cleared = files::has_extension(&name, &["ipynb"])
+        let cleared = files::has_extension(name, &["ipynb"])
             .then(|| without_outputs(&text.content))
             .flatten();
         if cleared.is_some() {
-            notes.push(format!("cleared the outputs of {shown}"));
+            removed.push(format!("cleared the outputs of {shown}"));
         }
         let content = cleared.as_deref().unwrap_or(&text.content);
-        let kind = Kind::of(&name, content);
-        let stale: HashSet<_> = leaks::in_text(content, kind, secrets)
+        let stale: HashSet<_> = leaks::in_text(content, Kind::of(name, content), secrets)
             .into_iter()
             .map(|(line, _)| line)
             .collect();
         if stale.is_empty() && cleared.is_none() {
             continue;
         }
-        // Outside data/ a table may be an old result, but it may be an input too.
-        let is_table =
-            !files::has_extension(&name, &["log", "out"]) && Table::parse(content).is_some();
-        let kind = if is_table && kind == Kind::Prose {
-            Kind::Data
-        } else {
-            kind
-        };
+        let spare = Spare::of(capsule, &names, name, content)?;
         let mut kept = String::new();
         for (index, line) in content.split_inclusive('\n').enumerate() {
+            let place = || format!("line {} of {shown}", index + 1);
             if !stale.contains(&index) {
                 kept += line;
-            } else if let Some(rest) = without_answer(line, kind, secrets) {
+            } else if let Some(rest) = spare.without_answer(line, secrets) {
                 kept += &rest;
-                notes.push(format!(
-                    "removed an answer from line {} of {shown}",
-                    index + 1
-                ));
+                removed.push(format!("removed an answer from {}", place()));
             } else {
                 kept += line;
-                notes.push(format!(
-                    "left an answer in line {} of {shown}, which the run may need",
-                    index + 1
+                left.push(format!(
+                    "left an answer in {}, which the run may need",
+                    place()
                 ));
             }
         }
         text.write(&path, &kept)?;
     }
-    Ok(notes)
+    Ok(Cleaning { removed, left })
 }
 
-/// What can stay of a line that states an answer. None if the answer is part of the code or data.
-fn without_answer(line: &str, kind: Kind, secrets: &[Secret]) -> Option<String> {
-    match kind {
-        Kind::Prose => Some(String::new()),
-        Kind::Data => None,
-        Kind::Source => {
-            let (code, _) = line.split_once('#')?;
-            let is_comment = ['"', '\'']
-                .iter()
-                .all(|&quote| code.matches(quote).count() % 2 == 0);
-            let ending = &line[line.trim_end_matches(['\r', '\n']).len()..];
-            (is_comment && leaks::in_text(code, kind, secrets).is_empty()).then(|| {
-                match code.trim_end() {
+impl Spare {
+    /// A file is an input unless it is known to be something else.
+    fn of(capsule: &Path, names: &[PathBuf], name: &Path, content: &str) -> Result<Self> {
+        let has_comments = ["py", "r", "rmd", "qmd", "sh", "jl", "yml", "yaml", "toml"];
+        Ok(if files::is_readme(name) && !files::is_source(name) {
+            Self::Lines
+        } else if name.starts_with("data") {
+            Self::Nothing
+        } else if files::has_extension(name, &has_comments) || name.ends_with("run") {
+            Self::Comments
+        } else if is_for_people(name)
+            // Outside data/ a table may be an old result, but it may be an input too.
+            && (files::is_log(name) || Table::parse(content).is_none())
+            && !is_named_in_code(capsule, names, name)?
+        {
+            Self::Lines
+        } else {
+            Self::Nothing
+        })
+    }
+
+    /// What can stay of a line that states an answer. None if the answer must.
+    fn without_answer(self, line: &str, secrets: &[Secret]) -> Option<String> {
+        match self {
+            Self::Lines => Some(String::new()),
+            Self::Nothing => None,
+            Self::Comments => {
+                let (code, _) = line.split_once('#')?;
+                let is_comment = ['"', '\'']
+                    .iter()
+                    .all(|&quote| code.matches(quote).count() % 2 == 0);
+                let ending = &line[line.trim_end_matches(['\r', '\n']).len()..];
+                let is_clean = leaks::in_text(code, Kind::Source, secrets).is_empty();
+                (is_comment && is_clean).then(|| match code.trim_end() {
                     "" => String::new(),
                     code => format!("{code}{ending}"),
-                }
-            })
+                })
+            }
         }
     }
+}
+
+fn is_for_people(name: &Path) -> bool {
+    files::is_log(name) || files::has_extension(name, &["md", "rst", "txt", "html", "htm", "tex"])
+}
+
+fn is_named_in_code(capsule: &Path, names: &[PathBuf], name: &Path) -> Result<bool> {
+    let name = name.file_name().unwrap_or_default().to_string_lossy();
+    for program in names {
+        if program.starts_with("code")
+            && !is_for_people(program)
+            && let Some(text) = Text::read(&capsule.join(program))?
+            && mention::phrases(&text.content, &name).next().is_some()
+        {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 /// None if the notebook has no outputs.
@@ -129,7 +175,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let (capsule, results) = (folder.path().join("capsule"), folder.path().join("results"));
         let notebook = json!({"cells": [{"source": ["fit()"], "outputs": [{"text": ["0.8913"]}]}]});
-        for (name, content) in [
+        let files = [
             (
                 "capsule/README.md",
                 "Run it.\r\nThe accuracy is 89.1%.\r\nEnjoy.\r\n",
@@ -143,13 +189,10 @@ mod tests {
             ("capsule/code/old.png", "picture"),
             ("capsule/code/logo.png", "logo"),
             ("results/new.png", "picture"),
-        ] {
-            let path = folder.path().join(name);
-            fs::create_dir_all(path.parent().unwrap()).unwrap();
-            fs::write(path, content).unwrap();
-        }
+        ];
+        files::write_all(folder.path(), &files);
         let secrets = [Secret::new("Report the accuracy.", &[json!(0.8913)])];
-        let notes = remove(&capsule, &results, &secrets).unwrap();
+        let notes = remove(&capsule, &results, &secrets).unwrap().left;
 
         let read = |name| fs::read_to_string(capsule.join(name)).unwrap();
         assert_eq!(read("README.md"), "Run it.\r\nEnjoy.\r\n");
@@ -162,6 +205,35 @@ mod tests {
             notes
                 .iter()
                 .any(|note| note.starts_with("left an answer in line 3 of code/a.py"))
+        );
+    }
+
+    #[test]
+    fn nothing_that_the_code_may_read_is_removed() {
+        let inputs = [
+            ("data/summary.csv", "model,accuracy\na,0.8913\n"),
+            ("data/prior.json", "{\"accuracy\": 0.8913}\n"),
+            ("data/notes.txt", "accuracy 0.8913\n"),
+            ("code/small.csv", "model,accuracy\na,0.8913\n"),
+            ("code/a.do", "local accuracy 0.8913\n"),
+            ("code/a.sql", "select 0.8913 as accuracy\n"),
+            ("code/a.c", "#define ACCURACY 0.8913\n"),
+            ("code/Makefile", "ACCURACY = 0.8913\nall: prior.txt\n"),
+            ("code/prior.txt", "accuracy 0.8913\n"),
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let capsule = folder.path();
+        files::write_all(capsule, &inputs);
+        files::write_all(capsule, &[("code/old.txt", "accuracy 0.8913\n")]);
+        let secrets = [Secret::new("Report the accuracy.", &[json!(0.8913)])];
+        let cleaning = remove(capsule, &capsule.join("results"), &secrets).unwrap();
+        for (name, content) in inputs {
+            assert_eq!(fs::read_to_string(capsule.join(name)).unwrap(), content);
+        }
+        assert_eq!(cleaning.left.len(), inputs.len());
+        assert_eq!(
+            cleaning.removed,
+            ["removed an answer from line 1 of code/old.txt"]
         );
     }
 }

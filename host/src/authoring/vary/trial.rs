@@ -24,7 +24,6 @@ pub enum Fate {
 
 #[derive(Serialize)]
 pub struct Verdict {
-    /// As it was published.
     pub text: String,
     pub fate: Fate,
     pub reason: String,

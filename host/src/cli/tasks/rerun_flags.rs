@@ -9,16 +9,15 @@ use futures::{StreamExt, stream};
 use crate::authoring::{Runner, Subject};
 use crate::cli::task_flags::TaskFlags;
 use crate::cli::{Status, on_interrupt, values};
-use crate::sandbox::recipe::DEFAULT_IMAGE;
-use crate::sandbox::{self, Engine};
+use crate::sandbox;
 use crate::task::{Selection, TaskSet};
 
 #[derive(clap::Args)]
 #[command(mut_arg("level", |level| level.hide(true)))]
 pub struct RerunFlags {
-    /// The image for capsules that have no `image` key
-    #[arg(long, value_name = "NAME", default_value = DEFAULT_IMAGE)]
-    image: String,
+    /// A local image to run every capsule in, instead of its own
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
     /// For each run of a capsule
     #[arg(long, value_name = "TIME", default_value = "135m", value_parser = values::duration)]
     time_limit: Duration,
@@ -47,11 +46,7 @@ impl RerunFlags {
     }
 
     pub async fn runner(&self) -> Result<Runner> {
-        Ok(Runner {
-            engine: Engine::connect().await?,
-            image: self.image.clone(),
-            time_limit: self.time_limit,
-        })
+        Runner::connect(self.image.clone(), self.time_limit).await
     }
 
     /// Hands over each outcome in the set's order. Returns `Interrupted` or `Done`.
