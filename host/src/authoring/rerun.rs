@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use regex::Regex;
 use serde_json::Value;
+use tokio_util::sync::CancellationToken;
 
 use super::files;
 use super::reading::Output;
@@ -193,7 +194,7 @@ impl Runner {
         let mut workspace = Workspace::create()?;
         workspace.set_capsule(&subject.capsule.id);
         let done = async {
-            stage(subject, folder, workspace.path())?;
+            stage(subject, folder, &workspace)?;
             let sandbox = match Sandbox::start(&self.engine, &workspace, spec).await {
                 Ok(sandbox) => sandbox,
                 Err(failure) => return blame(failure),
@@ -262,15 +263,15 @@ impl Runner {
 }
 
 /// As for an agent at the medium level, with the author's scripts beside it.
-fn stage(subject: &Subject, folder: &Path, workspace: &Path) -> Result<()> {
+fn stage(subject: &Subject, folder: &Path, workspace: &Workspace) -> Result<()> {
     let task = Task {
         capsule: subject.capsule.clone(),
         level: Level::Medium,
     };
-    task.stage(folder, workspace)?;
+    workspace.stage(&task, folder, &CancellationToken::new())?;
     for kind in ["alter", "extract"] {
         if let Some(script) = subject.script(kind) {
-            let target = workspace.join(format!(".{kind}"));
+            let target = workspace.path().join(format!(".{kind}"));
             std::fs::copy(&script, &target)
                 .with_context(|| format!("cannot read {}", script.display()))?;
             std::fs::set_permissions(target, std::os::unix::fs::PermissionsExt::from_mode(0o755))?;

@@ -16,7 +16,7 @@ use crate::text;
 impl Workspace {
     /// Blocks. Where there is too little room, the error's root cause is `ErrorKind::StorageFull`.
     pub fn stage(&self, task: &Task, pristine: &Path, cancel: &CancellationToken) -> Result<()> {
-        task.stage_asking(pristine, self.path(), &|bytes| {
+        task.stage(pristine, self.path(), &|bytes| {
             let bytes = bytes.max(1).next_multiple_of(ENTRY_BYTES);
             let before = self.staged_bytes.fetch_add(bytes, Relaxed);
             match before / STAGING_STEP_BYTES == (before + bytes) / STAGING_STEP_BYTES {

@@ -20,12 +20,7 @@ type Room<'a> = &'a (dyn Fn(u64) -> io::Result<()> + Sync);
 
 impl Task {
     /// Fills an empty workspace, before any agent can touch it, from the `pristine` capsule.
-    pub fn stage(&self, pristine: &Path, workspace: &Path) -> Result<()> {
-        self.stage_asking(pristine, workspace, &|_| Ok(()))
-    }
-
-    /// The same, as long as there is `room`.
-    pub fn stage_asking(&self, pristine: &Path, workspace: &Path, room: Room<'_>) -> Result<()> {
+    pub fn stage(&self, pristine: &Path, workspace: &Path, room: Room<'_>) -> Result<()> {
         let staged = workspace.join(&self.capsule.id);
         copy_capsule(pristine, &staged, self.level, room)?;
         // /code, /data and /results lead here, whether or not the capsule has them.

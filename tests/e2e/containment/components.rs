@@ -107,11 +107,10 @@ fn a_flood_of_logs() {
 
 #[test]
 fn a_flood_of_logs_that_would_fill_the_run_folders_disk() {
-    if !rustix::process::geteuid().is_root() {
-        return eprintln!("skipped: only root can mount a small disk");
-    }
     let scene = Scene::new();
-    let _disk = SmallDisk::mount(scene.desk.path("run-1"), "10m");
+    let Some(_disk) = SmallDisk::if_root(scene.desk.path("run-1"), "10m") else {
+        return;
+    };
     let steps = json!([{"repeat": 1000, "steps": [{"log": {"of": "x", "times": 100_000}}]}]);
     (scene.attack(steps, &[])).ends("resource-limit", "disk is nearly full");
 }

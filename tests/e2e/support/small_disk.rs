@@ -6,22 +6,17 @@ use std::process::Command;
 pub struct SmallDisk(PathBuf);
 
 impl SmallDisk {
-    /// Only root can.
-    pub fn mount(path: PathBuf, size: &str) -> Self {
-        std::fs::create_dir_all(&path).unwrap();
-        let mut mount = Command::new("mount");
-        mount.args(["-t", "tmpfs", "-o", &format!("size={size}"), "tmpfs"]);
-        assert!(mount.arg(&path).status().unwrap().success());
-        Self(path)
-    }
-
     /// Says so when it returns None.
     pub fn if_root(path: PathBuf, size: &str) -> Option<Self> {
         if !rustix::process::geteuid().is_root() {
             eprintln!("skipped: only root can mount a small disk");
             return None;
         }
-        Some(Self::mount(path, size))
+        std::fs::create_dir_all(&path).unwrap();
+        let mut mount = Command::new("mount");
+        mount.args(["-t", "tmpfs", "-o", &format!("size={size}"), "tmpfs"]);
+        assert!(mount.arg(&path).status().unwrap().success());
+        Some(Self(path))
     }
 }
 
