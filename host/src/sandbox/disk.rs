@@ -32,9 +32,21 @@ pub(super) struct Guard {
 /// The bytes that an attempt holds.
 #[derive(Clone, Copy)]
 pub(super) struct Held {
-    pub total: u64,
-    /// The part that goes when its containers do.
-    pub in_containers: u64,
+    workspace: u64,
+    /// Its containers' own files, which go when they do.
+    pub layers: u64,
+    /// The containers' own word, so it may only ever count against them.
+    deleted: u64,
+}
+
+impl Held {
+    fn measured(self) -> u64 {
+        self.workspace.saturating_add(self.layers)
+    }
+
+    pub fn total(self) -> u64 {
+        self.measured().saturating_add(self.deleted)
+    }
 }
 
 impl Sandbox {
@@ -52,7 +64,7 @@ impl Sandbox {
         tokio::select! { stop = self.watch(&workspace) => stop, stop = layers => stop }
     }
 
-    /// Above zero while `watch_disk` has the containers frozen.
+    /// Above zero while `watch_disk` has the containers frozen at the disk's reserve.
     pub fn disk_freezes(&self) -> watch::Receiver<u32> {
         self.guard.freezes.subscribe()
     }
@@ -96,17 +108,17 @@ impl Sandbox {
             }
             let started = Instant::now();
             self.ask_for_deleted(SUPERVISOR_REPLY).await;
-            let used = match self.measure(limit).await {
-                Ok(Held { total, .. }) if total > limit => return over_limit(limit),
-                Ok(Held { total, .. }) => total,
+            let held = match self.measure(limit).await {
+                Ok(held) if held.total() > limit => return over_limit(limit),
+                Ok(held) => held,
                 Err(stop) => return stop,
             };
             // Asked afterwards, so that a slow measurement cannot make growth look settled.
             match Space::of(disk).and_then(Space::ample) {
-                Some(_) => settled.store(used, Relaxed),
-                None => _ = settled.fetch_min(used, Relaxed),
+                Some(_) => settled.store(held.measured(), Relaxed),
+                None => _ = settled.fetch_min(held.measured(), Relaxed),
             }
-            headroom = limit - used;
+            headroom = limit - held.total();
             most_ample = space.ample().unwrap_or(0);
             // An attempt that stays just under its limit must not keep the host measuring.
             sleep(started.elapsed().min(MEASURING_REST)).await;
@@ -114,7 +126,6 @@ impl Sandbox {
         }
     }
 
-    /// The container's own word, so it can only count against it.
     pub(super) async fn ask_for_deleted(&self, patience: Duration) {
         if let Some(bytes) = self.link.count(Message::MeasureDeleted, patience).await {
             self.guard.deleted_bytes.store(bytes, Relaxed);
@@ -123,20 +134,20 @@ impl Sandbox {
 
     /// All that the attempt holds, or as much as proves that it is more than `enough`.
     pub(super) async fn measure(&self, enough: u64) -> Result<Held, Stop> {
-        let in_workspace = self.measure_workspace().await?;
         let deleted = self.guard.deleted_bytes.load(Relaxed);
-        let mut in_containers = deleted.saturating_add(self.siblings.deleted_bytes());
+        let mut held = Held {
+            workspace: self.measure_workspace().await?,
+            layers: 0,
+            deleted: deleted.saturating_add(self.siblings.deleted_bytes()),
+        };
         let sibling = self.state.lock().await.sibling.clone();
         for container in sibling.iter().chain([&self.shell]) {
-            if in_workspace.saturating_add(in_containers) <= enough {
+            if held.total() <= enough {
                 let layer = container.layer_bytes().await.ok_or_else(too_deep)?;
-                in_containers = in_containers.saturating_add(layer);
+                held.layers = held.layers.saturating_add(layer);
             }
         }
-        Ok(Held {
-            total: in_workspace.saturating_add(in_containers),
-            in_containers,
-        })
+        Ok(held)
     }
 
     async fn measure_workspace(&self) -> Result<u64, Stop> {
@@ -147,7 +158,8 @@ impl Sandbox {
         let mut usage = walk().await?;
         if usage.has_closed {
             // `cp -a` makes closed folders all the time. Only in a frozen attempt is one left by design.
-            self.freeze().await;
+            // The agent can cause this at will, so its clock runs on.
+            self.pause().await;
             if let Err(error) = self.slot.reclaim_afresh(Reclaim::ClosedFolders).await {
                 tracing::debug!("cannot open a workspace's folders: {error:#}");
                 self.engine.probe().await?;
@@ -156,7 +168,7 @@ impl Sandbox {
             if usage.has_closed {
                 return Err(unmeasurable("a folder stays closed to the host"));
             }
-            self.thaw().await;
+            self.resume().await;
         }
         Ok(usage.bytes)
     }

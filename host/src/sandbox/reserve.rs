@@ -52,8 +52,11 @@ impl Sandbox {
     /// Returns when the frozen attempt may go on.
     async fn wait_for_room(&self, disk: &Path, space: Space, settled: u64) -> Result<(), Stop> {
         let frozen = Instant::now();
+        // Or one that is slow to measure would outlast those that grew less.
+        let delay = self.slot.delay_turns();
         let held = self.measure(u64::MAX).await?;
-        let growth = held.total.saturating_sub(settled);
+        drop(delay);
+        let growth = held.total().saturating_sub(settled);
         while free_space(disk) < space.reserve && frozen.elapsed() < grace(space, growth) {
             sleep(DISK_TICK).await;
         }
@@ -93,7 +96,7 @@ impl Sandbox {
         }
         sleep(FREEING_TIME).await;
         let freed = free_space(disk).saturating_sub(free);
-        if freed.saturating_sub(held.in_containers) >= space.blamed_growth() {
+        if freed.saturating_sub(held.layers) >= space.blamed_growth() {
             return space.filled();
         }
         // The run's other attempts have their turns first, or the culprit would be tried again too.

@@ -71,7 +71,7 @@ impl Sandbox {
             spec,
             siblings,
             guard: Guard {
-                settled_at_start: workspace.settled(),
+                settled_at_start: workspace.settled().await,
                 ..Guard::default()
             },
             state: Mutex::default(),

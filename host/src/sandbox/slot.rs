@@ -137,14 +137,23 @@ impl Slot {
     pub fn try_take_turn(&self) -> bool {
         let mut turn = self.turn.locked();
         if turn.is_none() {
-            let slots = self.path.parent().and_then(|slots| File::open(slots).ok());
-            *turn = slots.filter(|slots| slots.try_lock().is_ok());
+            *turn = self.all_slots().filter(|slots| slots.try_lock().is_ok());
         }
         turn.is_some()
     }
 
     pub fn end_turn(&self) {
         *self.turn.locked() = None;
+    }
+
+    /// No turn begins until the file is dropped.
+    pub fn delay_turns(&self) -> Option<File> {
+        self.all_slots()
+            .filter(|slots| slots.try_lock_shared().is_ok())
+    }
+
+    fn all_slots(&self) -> Option<File> {
+        File::open(self.path.parent()?).ok()
     }
 
     async fn engine(&self) -> Result<Engine> {

@@ -1,4 +1,4 @@
-//! Stages a task in a workspace, without eating into the disk's reserve.
+//! Stages a task in a workspace, without filling the disk.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -30,15 +30,20 @@ impl Workspace {
     fn wait_for_room(&self, cancel: &CancellationToken) -> io::Result<()> {
         let since = Instant::now();
         while let Some(space) = Space::of(self.path())
-            && space.free < space.reserve + STAGING_STEP_BYTES
+            && space.free < floor(space) + STAGING_STEP_BYTES
         {
             if since.elapsed() > space.patience() || cancel.is_cancelled() {
-                let reserve = text::size(space.reserve);
-                let reason = format!("it would leave the disk less than {reserve} free");
+                let floor = text::size(floor(space));
+                let reason = format!("it would leave the disk less than {floor} free");
                 return Err(io::Error::new(ErrorKind::StorageFull, reason));
             }
             std::thread::sleep(DISK_TICK);
         }
         Ok(())
     }
+}
+
+/// Within the reserve, so that an attempt which holds the disk just above it is ended, and not the run.
+fn floor(space: Space) -> u64 {
+    space.reserve / 4 * 3
 }

@@ -13,8 +13,9 @@ use tokio::net::UnixListener;
 
 use super::protocol::{BROKER, BROKER_SOCKET, CAPSULE_FOLDERS, WORKSPACE};
 use super::slot::Slot;
-use super::{Space, disk};
+use super::{Space, disk, tree};
 use crate::failure::{CallError, Stop};
+use crate::limits::MIB;
 use crate::limits::sandbox::{ENTRY_BYTES, FOLDER_ENTRIES, PATH_BYTES, READ_BYTES};
 use crate::transcript::{Entry, EntryKind};
 use crate::{storage, text};
@@ -132,8 +133,15 @@ impl Workspace {
     }
 
     /// The bytes that are not growth: the capsule, and what `write` added while there was ample room.
-    pub(super) fn settled(&self) -> u64 {
-        self.staged_bytes.load(Ordering::Relaxed) + self.settled_bytes.load(Ordering::Relaxed)
+    pub(super) async fn settled(&self) -> u64 {
+        let staged = self.staged_bytes.load(Ordering::Relaxed);
+        let charged = self.settled_bytes.load(Ordering::Relaxed);
+        if charged < MIB {
+            return staged;
+        }
+        // `write` can be made to charge for more than it leaves on the disk.
+        let usage = tree::measure(self.path.clone()).await;
+        usage.map_or(0, |usage| usage.bytes.min(staged + charged))
     }
 
     /// Lists a folder, sorted by name.

@@ -134,6 +134,26 @@ os.write(file.fileno(), bytes(disk.f_bavail * disk.f_frsize - (20 << 20))); time
 }
 
 #[test]
+fn writes_that_left_nothing_on_the_disk_hide_no_growth() {
+    let Some(machine) = Machine::new() else {
+        return;
+    };
+    let rewrite = json!([
+        {"write": "file", "text": {"of": "x", "times": 11 * MIB}},
+        {"write": "file", "text": ""},
+    ]);
+    let steps = json!([
+        {"repeat": 3, "steps": rewrite},
+        exec(format!("touch started; until [ -e filled ]; do sleep 0.05; done; head -c 20M /dev/zero > held; {WAIT}")),
+    ]);
+    let running = machine.start("hard", steps, &[]);
+    let slot = machine.cache.slot_with("started");
+    machine.fill_to(90 * MIB);
+    fs::write(slot.workspace().join("filled"), "").unwrap();
+    assert_blamed(running);
+}
+
+#[test]
 fn an_attempt_that_has_not_grown_stops_the_run_with_no_result() {
     let Some(machine) = Machine::new() else {
         return;
@@ -179,7 +199,7 @@ fn what_was_written_while_there_was_room_is_not_growth() {
 }
 
 #[test]
-fn staging_stops_at_the_reserve_and_goes_on_once_there_is_room() {
+fn staging_stops_within_the_reserve_and_goes_on_once_there_is_room() {
     let Some(machine) = Machine::new() else {
         return;
     };
@@ -191,7 +211,7 @@ fn staging_stops_at_the_reserve_and_goes_on_once_there_is_room() {
         .start("easy", json!([{"entries": "/data"}]), &[])
         .wait();
     assert!(
-        stopped.stderr.contains("less than 80 MiB free; make room"),
+        stopped.stderr.contains("less than 60 MiB free; make room"),
         "{stopped:?}"
     );
     assert_eq!(machine.cache.slots(), []);
