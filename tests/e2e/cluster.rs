@@ -12,7 +12,9 @@ use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use crate::support::nats::{Nats, worker, worker_with};
-use crate::support::{ANSWER, CAPSULE, Desk, QUESTION, Ran, Running, repository, wait_for};
+use crate::support::{
+    ANSWER, CAPSULE, Desk, QUESTION, Ran, Running, SmallDisk, repository, wait_for,
+};
 
 /// Does the work, and writes what it found.
 fn honest_steps(seconds: u32) -> Value {
@@ -177,6 +179,26 @@ fn a_worker_with_no_engine_no_image_or_no_disk_leaves_the_queue_to_the_others() 
     let ran = desk.script("hard", "true", &["--cluster", &url, "--image", "nonesuch"]);
     assert_eq!(ran.exits(1).attempt()["fault"]["kind"], "image-unavailable");
     assert_eq!(tries(&no_disk), 3);
+}
+
+#[test]
+fn a_capsule_that_does_not_fit_a_worker_is_a_fault_and_does_not_stop_the_run() {
+    let (desk, nats) = (Desk::with_capsule(), Nats::start(&[]));
+    let (url, cache) = (nats.url(), desk.path("small"));
+    let Some(_disk) = SmallDisk::if_root(cache.clone(), "40m") else {
+        return;
+    };
+    desk.write(&format!("capsules/{CAPSULE}/data/large"), vec![0; 16 << 20]);
+    let _worker = worker_with(
+        &["--cluster", &url],
+        &[("PROCTOR_CACHE", cache.to_str().unwrap())],
+    );
+    let ran = desk.script("easy", "true", &["--cluster", &url]).exits(1);
+    assert_eq!(
+        ran.attempt()["fault"]["kind"],
+        "capsule-unavailable",
+        "{ran:?}"
+    );
 }
 
 #[test]

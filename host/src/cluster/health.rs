@@ -1,7 +1,7 @@
 //! Whether a worker should take tries. One that fails them at once would take nearly all of them.
 
 use std::path::Path;
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -27,7 +27,7 @@ pub enum Trouble {
 
 pub struct Health {
     cluster: Cluster,
-    trouble: Mutex<Option<Trouble>>,
+    trouble: Arc<Mutex<Option<Trouble>>>,
     /// Grows until a try goes well, since a probe cannot find every flaw.
     next_rest: Mutex<Duration>,
     _answering: Answering,
@@ -35,10 +35,17 @@ pub struct Health {
 
 impl Health {
     pub async fn new(cluster: Cluster) -> Result<Self> {
+        let trouble = Arc::new(Mutex::new(None));
+        let own = trouble.clone();
+        // Two workers that each lack the other's image would otherwise both stand back for ever.
+        let offers = move |image| {
+            let is_well = own.locked().is_none();
+            async move { is_well && has_image(image).await }
+        };
         Ok(Self {
-            _answering: cluster.answer(IMAGES.into(), has_image).await?,
+            _answering: cluster.answer(IMAGES.into(), offers).await?,
             cluster,
-            trouble: Mutex::default(),
+            trouble,
             next_rest: Mutex::new(FIRST_REST),
         })
     }

@@ -1,5 +1,6 @@
 //! What a worker fetches to run a try, since it shares no disk with the coordinator.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -113,8 +114,14 @@ impl Supplies {
             transcript: folder.join(transcript::FILE_NAME),
             blobs: Blobs::at(folder.to_owned()),
         };
-        let Some(outcome) = kit.executor.execute(&job, cancel).await? else {
-            return Ok(None);
+        let outcome = match kit.executor.execute(&job, cancel).await {
+            Ok(Some(outcome)) => outcome,
+            // Another worker may have room.
+            Err(error) if is_full_disk(&error) => {
+                let reason = format!("on a worker: {error:#}");
+                return Ok(Some(Fault::CapsuleUnavailable(reason).into()));
+            }
+            other => return other,
         };
         let send = post.send(&order.key, Parcel::of_try(folder.to_owned()).await?);
         let sent = cancel.run_until_cancelled(send).await.transpose()?;
@@ -163,4 +170,9 @@ impl Supplies {
         self.clearing.close();
         self.clearing.wait().await;
     }
+}
+
+fn is_full_disk(error: &anyhow::Error) -> bool {
+    let cause = error.downcast_ref::<io::Error>();
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::StorageFull)
 }

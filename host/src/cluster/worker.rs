@@ -1,5 +1,6 @@
 //! Pulls tries from the queue, and runs them on this machine.
 
+use std::future::ready;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,7 +34,8 @@ pub struct Worker {
     lanes: Vec<PullConsumer>,
     heartbeat: Duration,
     supplies: Supplies,
-    health: Health,
+    health: Arc<Health>,
+    tries: TaskTracker,
     holders: Holders,
     _roll_calls: Vec<Answering>,
 }
@@ -42,6 +44,8 @@ impl Worker {
     pub async fn join(cluster: Cluster, has_gpu: bool, lease: Option<Duration>) -> Result<Self> {
         let (mut lanes, mut roll_calls) = (Vec::new(), Vec::new());
         let mut heartbeat = HEARTBEAT;
+        let health = Arc::new(Health::new(cluster.clone()).await?);
+        let tries = TaskTracker::new();
         for lane in [Lane::Gpu, Lane::Any]
             .into_iter()
             .skip(usize::from(!has_gpu))
@@ -49,9 +53,11 @@ impl Worker {
             let consumer = cluster.consumer(lane, lease).await?;
             heartbeat = heartbeat.min(consumer.cached_info().config.ack_wait / 4);
             lanes.push(consumer);
-            roll_calls.push(cluster.answer(lane.roll_call(), |_| async { true }).await?);
+            // No try should wait for a worker that will not take it.
+            let (health, tries) = (health.clone(), tries.clone());
+            let is_at_work = move |_| ready(!health.is_troubled() || !tries.is_empty());
+            roll_calls.push(cluster.answer(lane.roll_call(), is_at_work).await?);
         }
-        let health = Health::new(cluster.clone()).await?;
         cluster.client.flush().await?;
         let host = rustix::system::uname();
         Ok(Self {
@@ -64,6 +70,7 @@ impl Worker {
             holders: Holders::new(cluster.clone()),
             _roll_calls: roll_calls,
             health,
+            tries,
             cluster,
             lanes,
             heartbeat,
@@ -72,7 +79,7 @@ impl Worker {
 
     /// Works on `jobs` tries at a time until it is cancelled, and then gives back those that it holds.
     pub async fn work(self, jobs: usize, cancel: CancellationToken) {
-        let (worker, tries) = (Arc::new(self), TaskTracker::new());
+        let (tries, worker) = (self.tries.clone(), Arc::new(self));
         let places = Arc::new(Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)));
         let pull = async {
             while let Ok(place) = places.clone().acquire_owned().await {

@@ -33,7 +33,7 @@ pub const REQUESTS_PER_MINUTE: u32 = 600;
 pub const CLIENTS: usize = 100_000;
 pub const CONNECTIONS: usize = 4096;
 /// Requests that one address may have under way, and its connections unless it is a proxy.
-pub const CLIENT_SHARE: usize = 64;
+pub const CLIENT_SHARE: u64 = 64;
 /// Between one piece of a request's body and the next.
 pub const READ_IDLE_TIME: Duration = Duration::from_secs(10);
 /// Longer, since a slow reader must empty much of the kernel's buffer before a write goes on.
@@ -48,6 +48,8 @@ pub const RESPONSE_TIME: Duration = Duration::from_secs(3600);
 pub const RUN_PAGES: usize = 2;
 /// Of all such pages and their figures that are made, and not yet sent.
 pub const UNSENT_BYTES: u64 = 256 * MIB;
+/// The part of that which one address may hold.
+pub const CLIENT_UNSENT_BYTES: u64 = 32 * MIB;
 /// A large response is sent in pieces of this size.
 pub const PIECE_BYTES: usize = 64 * KIB as usize;
 pub const PAGE_ROWS: usize = 100;

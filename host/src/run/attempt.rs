@@ -25,6 +25,10 @@ impl LocalExecutor {
         cancel: &CancellationToken,
     ) -> Result<Option<Outcome>> {
         let staged = stage(job, workspace, self.conditions.names_results, cancel).await;
+        if cancel.is_cancelled() {
+            return Ok(None);
+        }
+        let staged = staged?;
         let bridge = Arc::new(self.bridge(job, workspace)?);
         let gate = &bridge.gate;
         let gateway = self.gateway(&bridge)?;
@@ -32,7 +36,7 @@ impl LocalExecutor {
         let start = Start::now(self.assignment(&job.task));
         let work = async {
             gate.record(Event::Start(start.clone()))?;
-            staged?;
+            staged.map_err(Stop::Fault)?;
             self.agent.run(&start, bridge.clone()).await
         };
         let exit = tokio::select! {
@@ -126,13 +130,13 @@ impl LocalExecutor {
     }
 }
 
-/// No agent has started yet, so a failure here is none of its doing.
+/// No agent has started yet, so a failure here is none of its doing. No retry mends a full disk.
 async fn stage(
     job: &Job,
     workspace: &Arc<Workspace>,
     names_results: bool,
     cancel: &CancellationToken,
-) -> Result<(), Stop> {
+) -> io::Result<Result<(), Fault>> {
     let capsule = &job.task.capsule.id;
     let (job, workspace, cancel) = (job.clone(), workspace.clone(), cancel.clone());
     let staging = tokio::task::spawn_blocking(move || {
@@ -142,14 +146,19 @@ async fn stage(
             false => Ok(()),
         }
     });
-    let staged = staging.await.unwrap_or_else(|error| Err(error.into()));
-    staged.map_err(|error| match error.downcast_ref::<io::Error>() {
-        Some(cause) if cause.kind() == ErrorKind::StorageFull => Stop::Abort(format!(
-            "cannot stage {capsule}: {cause}; make room, or set PROCTOR_CACHE to a folder on \
-             another disk, then resume the run"
-        )),
-        _ => Fault::CapsuleUnavailable(format!("cannot stage the capsule: {error:#}")).into(),
-    })
+    let Err(error) = staging.await.unwrap_or_else(|error| Err(error.into())) else {
+        return Ok(Ok(()));
+    };
+    match error.downcast_ref::<io::Error>() {
+        Some(cause) if cause.kind() == ErrorKind::StorageFull => {
+            let remedy = "make room, or set PROCTOR_CACHE to a folder on another disk";
+            let reason = format!("cannot stage {capsule}: {cause}; {remedy}, then resume the run");
+            Err(io::Error::new(cause.kind(), reason))
+        }
+        _ => Ok(Err(Fault::CapsuleUnavailable(format!(
+            "cannot stage the capsule: {error:#}"
+        )))),
+    }
 }
 
 fn outcome_of(exit: Result<(), Exit>) -> Result<Outcome> {

@@ -135,18 +135,24 @@ fn a_run_starts_afresh_once_its_model_its_runtime_or_an_image_has_changed() {
 }
 
 #[test]
-fn workers_drop_the_tries_of_a_run_that_was_started_afresh() {
-    let (desk, nats, provider) = (desk(), Nats::start(&[]), Provider::script([silence()]));
-    let worker = nats.worker(&["--lease", "4s"]);
-    let settings = format!("jobs = 1\n{}", board_with(&provider));
-    let server = Server::on_cluster(&desk, &settings, &nats);
-    server.submit(&server.token("team"), "agent", &talker());
-    wait_for("a call", || provider.requests().pop());
-    drop(server);
-    let _server = Server::on_cluster(&desk, &(settings + "runtime = 'runsc'"), &nats);
-    wait_for("the old try to stop", || {
-        worker.stderr().contains("gave up").then_some(())
-    });
+fn workers_drop_the_tries_of_a_run_that_was_started_afresh_or_cancelled_with_no_server() {
+    for is_cancelled in [false, true] {
+        let (desk, nats, provider) = (desk(), Nats::start(&[]), Provider::script([silence()]));
+        let worker = nats.worker(&["--lease", "4s"]);
+        let mut settings = format!("jobs = 1\n{}", board_with(&provider));
+        let server = Server::on_cluster(&desk, &settings, &nats);
+        server.submit(&server.token("team"), "agent", &talker());
+        wait_for("a call", || provider.requests().pop());
+        drop(server);
+        match is_cancelled {
+            true => drop(desk.proctor(&["serve", "cancel", "1"]).ok()),
+            false => settings += "runtime = 'runsc'",
+        }
+        let _server = Server::on_cluster(&desk, &settings, &nats);
+        wait_for("the old try to stop", || {
+            worker.stderr().contains("gave up").then_some(())
+        });
+    }
 }
 
 #[test]

@@ -12,9 +12,10 @@ use super::{BOARD, Server, agent, desk};
 use crate::support::wait_for;
 
 /// Sends a request's head, as a proxy would for one client.
-fn begin(server: &Server<'_>, request: &str, more: &str) -> TcpStream {
+fn begin(server: &Server<'_>, client: u8, request: &str, more: &str) -> TcpStream {
     let mut stream = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
-    let head = format!("{request} HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.1\r\n{more}\r\n");
+    let head =
+        format!("{request} HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 192.0.2.{client}\r\n{more}\r\n");
     stream.write_all(head.as_bytes()).unwrap();
     stream
         .set_read_timeout(Some(Duration::from_secs(180)))
@@ -42,8 +43,13 @@ fn pages_that_nobody_reads_share_a_budget_and_give_it_back() {
     desk.write(&format!("proctor-data/runs/1.1/blobs/{digest}"), &figure);
     let path = format!("/submissions/1/run/figure-{digest}.png");
 
-    let unread = [(); 8].map(|()| begin(&server, &format!("GET {path}"), ""));
-    assert_eq!(unread.each_ref().map(status), [200; 8]);
+    let ask = |client| {
+        let stream = begin(&server, client, &format!("GET {path}"), "");
+        (status(&stream), stream)
+    };
+    let unread = [1, 1, 2, 3, 4, 5, 6, 7, 8].map(ask);
+    let statuses = unread.each_ref().map(|(status, _)| *status);
+    assert_eq!(statuses, [200, 429, 200, 200, 200, 200, 200, 200, 200]);
     server.get(&path).refused(429, "many readers");
     assert_eq!(server.get("/boards/main").status, 200);
     drop(unread);
@@ -58,7 +64,7 @@ fn a_client_has_a_share_of_requests_and_a_body_that_stops_is_given_up() {
     let desk = desk();
     let server = Server::start(&desk, BOARD);
     let post = "POST /api/v1/boards/main/submissions?name=a";
-    let posts = [(); 70].map(|()| begin(&server, post, "Content-Length: 9\r\n"));
+    let posts = [(); 70].map(|()| begin(&server, 1, post, "Content-Length: 9\r\n"));
     let health = |client| {
         let request = server.request(Method::GET, "/health");
         Answer::of(request.header("x-forwarded-for", client)).status

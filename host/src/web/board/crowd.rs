@@ -4,33 +4,52 @@ use std::collections::HashMap;
 use std::net::IpAddr;
 use std::sync::{Arc, Mutex};
 
-use crate::limits::board::CLIENT_SHARE;
 use crate::locking::Locked;
 
-#[derive(Clone, Default)]
-pub struct Crowd(Arc<Mutex<HashMap<IpAddr, usize>>>);
+#[derive(Clone)]
+pub struct Crowd {
+    share: u64,
+    held: Arc<Mutex<HashMap<IpAddr, u64>>>,
+}
 
 /// Counts against its client until it is dropped.
-pub struct Presence(Crowd, IpAddr);
+pub struct Presence {
+    crowd: Crowd,
+    client: IpAddr,
+    amount: u64,
+}
 
 impl Crowd {
-    /// None if the client has its whole share already.
-    pub fn enter(&self, client: IpAddr) -> Option<Presence> {
-        let mut all = self.0.locked();
-        let count = all.entry(client).or_default();
-        (*count < CLIENT_SHARE).then(|| {
-            *count += 1;
-            Presence(self.clone(), client)
+    /// Each client may hold `share` in all.
+    pub fn new(share: u64) -> Self {
+        let held = Arc::default();
+        Self { share, held }
+    }
+
+    /// None if the client has too little of its share left. More than a share counts as a whole one.
+    pub fn enter(&self, client: IpAddr, amount: u64) -> Option<Presence> {
+        let amount = amount.min(self.share);
+        let mut all = self.held.locked();
+        let held = all.entry(client).or_default();
+        (*held + amount <= self.share).then(|| {
+            *held += amount;
+            let crowd = self.clone();
+            Presence {
+                crowd,
+                client,
+                amount,
+            }
         })
     }
 }
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        let Self(Crowd(all), client) = self;
-        let mut all = all.locked();
-        if let Some(count @ 2..) = all.remove(client) {
-            all.insert(*client, count - 1);
+        let mut all = self.crowd.held.locked();
+        if let Some(held) = all.remove(&self.client)
+            && held > self.amount
+        {
+            all.insert(self.client, held - self.amount);
         }
     }
 }

@@ -109,19 +109,25 @@ async fn change(
     }
 }
 
+/// Stops whatever a killed server left under way for the submission's run.
+pub async fn abandon(server: &Server, submission: &Submission) {
+    let folder = RunFolder::open(&server.data.run(submission));
+    if let Ok(manifest) = folder.and_then(|folder| folder.manifest()) {
+        server.fleet.abandon(&manifest).await;
+    }
+}
+
 async fn create(
     server: &Server,
     board: &Board,
     submission: &Submission,
     offer: Option<&Offer>,
 ) -> Result<RunFolder> {
-    let earlier = server.data.run(&Submission {
+    let earlier = Submission {
         run: submission.run.saturating_sub(1),
         ..submission.clone()
-    });
-    if let Ok(manifest) = RunFolder::open(&earlier).and_then(|folder| folder.manifest()) {
-        server.fleet.abandon(&manifest).await;
-    }
+    };
+    abandon(server, &earlier).await;
     let path = server.data.run(submission);
     let upload = block_in_place(|| server.data.uploads().get(submission.digest))?;
     let mut config = board.config.clone();

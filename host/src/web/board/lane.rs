@@ -10,14 +10,20 @@ use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::evaluate::{evaluate, regrade};
+use super::evaluate::{abandon, evaluate, regrade};
 use super::seats::Seats;
 use super::server::{Active, Server};
-use super::store::Submission;
+use super::store::{State, Submission};
 use crate::limits::board::DATABASE_WAIT;
 
 /// Returns after `stop`, once nothing is running.
 pub async fn work(server: &Arc<Server>, stop: &CancellationToken) -> Result<()> {
+    // The operator may have stepped in while no server ran.
+    for submission in server.store.submissions()? {
+        if matches!(submission.state, State::Cancelled | State::Withdrawn) {
+            stop.run_until_cancelled(abandon(server, &submission)).await;
+        }
+    }
     let running = TaskTracker::new();
     let lane = |private| {
         let boards = server.site.boards.iter();

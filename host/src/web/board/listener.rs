@@ -18,12 +18,12 @@ use super::crowd::Crowd;
 use super::idle::ImpatientStream;
 use super::throttle::{client, is_proxy};
 use crate::limits::board::{
-    CONNECTION_TIME, CONNECTIONS, HEAD_TIME, REFRESH, RESPONSE_TIME, WRITE_IDLE_TIME,
+    CLIENT_SHARE, CONNECTION_TIME, CONNECTIONS, HEAD_TIME, REFRESH, RESPONSE_TIME, WRITE_IDLE_TIME,
 };
 
 /// Never returns.
 pub async fn listen(listener: TcpListener, router: Router, proxies: Vec<IpAddr>) {
-    let crowd = Crowd::default();
+    let crowd = Crowd::new(CLIENT_SHARE);
     let room = Arc::new(Semaphore::new(CONNECTIONS));
     while let Ok(place) = room.clone().acquire_owned().await {
         let (stream, peer) = match listener.accept().await {
@@ -34,7 +34,7 @@ pub async fn listen(listener: TcpListener, router: Router, proxies: Vec<IpAddr>)
                 continue;
             }
         };
-        let presence = crowd.enter(client(peer.ip(), &HeaderMap::new(), &[]));
+        let presence = crowd.enter(client(peer.ip(), &HeaderMap::new(), &[]), 1);
         if presence.is_none() && !is_proxy(peer.ip(), &proxies) {
             continue;
         }

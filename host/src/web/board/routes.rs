@@ -25,7 +25,7 @@ use super::idle::impatient_body;
 use super::problem::Problem;
 use super::throttle::{Throttle, client};
 use super::{Entry, Server, api, pages};
-use crate::limits::board::{PIECE_BYTES, READ_IDLE_TIME, REQUESTS_PER_MINUTE};
+use crate::limits::board::{CLIENT_SHARE, PIECE_BYTES, READ_IDLE_TIME, REQUESTS_PER_MINUTE};
 use crate::web::{assets, headers};
 
 pub type Shared = State<Arc<Server>>;
@@ -38,7 +38,7 @@ pub fn router(server: Arc<Server>) -> Router {
     let rate = rate.map_or(REQUESTS_PER_MINUTE, u32::from);
     let door = Arc::new(Door {
         requests: Throttle::new(rate, Duration::from_secs(60)),
-        under_way: Crowd::default(),
+        under_way: Crowd::new(CLIENT_SHARE),
         server: server.clone(),
     });
     Router::new()
@@ -70,8 +70,9 @@ async fn admit(
     let (method, uri) = (request.method().clone(), request.uri().clone());
     let client = client(peer.ip(), request.headers(), &server.site.proxies);
     let is_exempt = client.is_loopback() && server.site.requests_per_minute.is_none();
-    let request = request.map(|body| impatient_body(body, READ_IDLE_TIME));
-    let presence = door.under_way.enter(client);
+    let mut request = request.map(|body| impatient_body(body, READ_IDLE_TIME));
+    request.extensions_mut().insert(client);
+    let presence = door.under_way.enter(client, 1);
     let mut response = match door.requests.take(client, began) {
         Err(wait) if !is_exempt => Problem::too_often("requests", wait).into_response(),
         _ if !is_exempt && presence.is_none() => {

@@ -10,6 +10,7 @@ use tokio::net::TcpListener;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
 
+use super::crowd::Crowd;
 use super::intake::Intake;
 use super::metrics::Metrics;
 use super::problem::Problem;
@@ -17,7 +18,7 @@ use super::rules::Board;
 use super::standing::Standing;
 use super::store::{State, Store, Submission, now_ms};
 use super::{DataFolder, Entry, Fleet, Site, lane, listener, routes};
-use crate::limits::board::{REFRESH, RUN_PAGES, UNSENT_BYTES};
+use crate::limits::board::{CLIENT_UNSENT_BYTES, REFRESH, RUN_PAGES, UNSENT_BYTES};
 use crate::locking::Locked;
 
 pub struct Server {
@@ -32,6 +33,7 @@ pub struct Server {
     pub(super) readers: Arc<Semaphore>,
     /// A permit for each byte of those pages that may wait in memory for its reader.
     pub(super) unsent: Arc<Semaphore>,
+    pub(super) unsent_by_client: Crowd,
     /// Rings when there may be new work.
     pub(super) bell: watch::Sender<()>,
     active: Mutex<HashMap<i64, Active>>,
@@ -71,6 +73,7 @@ impl Server {
             metrics: Metrics::new(),
             readers: Arc::new(Semaphore::new(RUN_PAGES)),
             unsent: Arc::new(Semaphore::new(UNSENT_BYTES as usize)),
+            unsent_by_client: Crowd::new(CLIENT_UNSENT_BYTES),
             bell: watch::Sender::new(()),
             active: Mutex::default(),
             seen: Mutex::default(),

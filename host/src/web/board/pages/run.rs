@@ -1,10 +1,11 @@
 //! A published run, in the viewer's pages.
 
 use std::io::Cursor;
+use std::net::IpAddr;
 use std::time::Duration;
 
 use axum::body::{Body, to_bytes};
-use axum::extract::{Path, State};
+use axum::extract::{Extension, Path, State};
 use axum::http::header;
 use axum::response::Response;
 use serde::Deserialize;
@@ -25,7 +26,11 @@ pub struct Place {
     name: String,
 }
 
-pub async fn page(State(server): Shared, Path(Place { id, name }): Path<Place>) -> Reply {
+pub async fn page(
+    State(server): Shared,
+    Extension(client): Extension<IpAddr>,
+    Path(Place { id, name }): Path<Place>,
+) -> Reply {
     let (_, entry) = server.entry(id)?;
     let run = entry
         .run
@@ -35,19 +40,25 @@ pub async fn page(State(server): Shared, Path(Place { id, name }): Path<Place>) 
     let turn = server.readers.clone().acquire_owned().await;
     let page = tokio::spawn(async move {
         let _turn = turn;
-        within_budget(&server, pages.respond(name, None, frame(&server)).await).await
+        within_budget(
+            &server,
+            client,
+            pages.respond(name, None, frame(&server)).await,
+        )
+        .await
     });
     page.await.map_err(anyhow::Error::from)?
 }
 
 /// A page stays in memory for as long as its reader takes, so all such pages share one budget.
-async fn within_budget(server: &Server, page: Response) -> Reply {
+async fn within_budget(server: &Server, client: IpAddr, page: Response) -> Reply {
     let (mut head, body) = page.into_parts();
     let bytes = to_bytes(body, usize::MAX).await;
     let bytes = bytes.map_err(anyhow::Error::from)?;
     let share = UNSENT_BYTES.min(bytes.len() as u64) as u32;
     let share = server.unsent.clone().try_acquire_many_owned(share);
-    let share = share.map_err(|_| Problem::too_often("readers of runs", Duration::ZERO))?;
+    let share = (share.ok()).zip(server.unsent_by_client.enter(client, bytes.len() as u64));
+    let share = share.ok_or_else(|| Problem::too_often("readers of runs", Duration::ZERO))?;
     head.headers
         .insert(header::CONTENT_LENGTH, bytes.len().into());
     // In pieces, or the connection would take the whole page at once and drop the body.
