@@ -32,6 +32,12 @@ pub enum Api {
     Gemini,
 }
 
+impl Api {
+    pub fn is_openai(self) -> bool {
+        matches!(self, Self::OpenAiChat | Self::OpenAiResponses)
+    }
+}
+
 pub struct Endpoint {
     pub choice: ModelChoice,
     pub api: Api,

@@ -11,6 +11,7 @@ mod reasoning;
 mod reply;
 mod request;
 mod retry;
+mod schema;
 mod session;
 mod settings;
 mod size;

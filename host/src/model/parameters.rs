@@ -157,7 +157,7 @@ impl<'a> Parameters<'a> {
         let (settings, api) = (&self.settings, self.endpoint.api);
         let effort = settings.reasoning_effort;
         let effort = effort.filter(|_| self.sends("reasoning_effort"));
-        let is_openai = matches!(api, Api::OpenAiChat | Api::OpenAiResponses);
+        let is_openai = api.is_openai();
         let mut extra = json!({});
         if api != Api::Gemini {
             // genai takes an ending such as `-max` off a name, as an effort.
@@ -173,7 +173,17 @@ impl<'a> Parameters<'a> {
         let stop = settings.stop.as_ref().filter(|_| self.sends("stop"));
         let choice = settings.tool_choice.as_ref();
         let cache_key = self.cache_key.filter(|_| self.sends("prompt_cache_key"));
-        let schema = settings.response_schema.clone().map(Value::Object);
+        let mut schema = settings.response_schema.clone().map(Value::Object);
+        // For OpenAI it goes round genai, which would follow its references.
+        if let Some(schema) = schema.take_if(|_| is_openai) {
+            let mut format = json!({"name": "response", "strict": true, "schema": schema});
+            if api == Api::OpenAiChat {
+                extra["response_format"] = json!({"type": "json_schema", "json_schema": format});
+            } else {
+                format["type"] = "json_schema".into();
+                extra["text"] = json!({"format": format});
+            }
+        }
         ChatOptions {
             max_tokens: Some(self.max_tokens).filter(|_| !is_renamed),
             temperature: settings.temperature.filter(|_| self.sends("temperature")),

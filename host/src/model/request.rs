@@ -49,7 +49,7 @@ impl Translator<'_> {
         }
         let mut translated = wire::ChatRequest::new(messages);
         if !request.tools.is_empty() {
-            translated.tools = Some(tools(&request.tools)?);
+            translated.tools = Some(tools(&request.tools, self.api)?);
         }
         Ok(translated)
     }
@@ -196,7 +196,7 @@ fn check_order(messages: &[Message]) -> Result<(), CallError> {
     Ok(())
 }
 
-fn tools(tools: &[Tool]) -> Result<Vec<wire::Tool>, CallError> {
+fn tools(tools: &[Tool], api: Api) -> Result<Vec<wire::Tool>, CallError> {
     if tools.len() > TOOLS {
         let message = format!("a request has at most {TOOLS} tools");
         return Err(CallError::Invalid(message));
@@ -219,9 +219,12 @@ fn tools(tools: &[Tool]) -> Result<Vec<wire::Tool>, CallError> {
         };
         schema.entry("type").or_insert("object".into());
         schema.entry("properties").or_insert(json!({}));
-        Ok(wire::Tool::new(format!("{TOOL_PREFIX}{name}"))
+        let mut translated = wire::Tool::new(format!("{TOOL_PREFIX}{name}"))
             .with_description(&tool.description)
-            .with_schema(Value::Object(schema)))
+            .with_schema(Value::Object(schema));
+        // Unless it is told otherwise, Responses makes every optional argument required.
+        translated.strict = (api == Api::OpenAiResponses).then_some(false);
+        Ok(translated)
     };
     tools.iter().map(translate).collect()
 }

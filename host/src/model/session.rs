@@ -8,12 +8,13 @@ use serde_json::Value;
 
 use super::Models;
 use super::account::Account;
-use super::endpoint::Endpoint;
+use super::endpoint::{Api, Endpoint};
 use super::parameters::{Parameters, Quirks};
 use super::reasoning::{KeptReasoning, Thoughts};
 use super::reply::{Ending, Reply};
 use super::request::{Pictures, TOOL_PREFIX, Translator};
 use super::retry::Exchange;
+use super::schema;
 use super::settings::{Effort, Settings, ToolChoice};
 use super::size::{self, Sizer};
 use crate::failure::{CallError, Failure};
@@ -116,7 +117,7 @@ impl Session {
     ) -> Result<(Reply, Details), Failure> {
         size::check(request)?;
         let is_chat = purpose == Use::Chat;
-        let settings = settings(request)?.under(&self.models.options);
+        let settings = settings(request, endpoint.api)?.under(&self.models.options);
         let translator = Translator {
             api: endpoint.api,
             pictures,
@@ -199,8 +200,11 @@ impl Session {
     }
 }
 
-fn settings(request: &ChatRequest) -> Result<Settings, CallError> {
+fn settings(request: &ChatRequest, api: Api) -> Result<Settings, CallError> {
     let mut settings = Settings::parse(&request.settings)?;
+    if let Some(schema) = &mut settings.response_schema {
+        schema::adapt(schema, api);
+    }
     match &settings.tool_choice {
         Some(ToolChoice::Tool { name }) if request.tools.iter().all(|tool| tool.name != *name) => {
             let message = "settings: tool_choice names no tool in the request";

@@ -40,7 +40,48 @@ fn no_name_or_setting_turns_on_a_providers_own_tool_or_changes_the_model() {
                 Wire::Anthropic => assert_eq!(tool.get("type"), None),
                 _ => assert_eq!(tool["type"], "function"),
             }
+            if wire == Wire::OpenAiResponses {
+                assert_eq!(tool["strict"], false);
+            }
         }
+    }
+}
+
+#[test]
+fn a_schema_reaches_the_provider_with_no_reference_followed() {
+    let link = |n: usize| json!({"$ref": format!("#/$defs/{n}"), "title": "x"});
+    let doubling = (0..40).map(|n| (n.to_string(), json!({"anyOf": [link(n + 1), link(n + 1)]})));
+    let chain = json!({"items": link(0), "$defs": serde_json::Map::from_iter(doubling)});
+    let either = json!([{"type": "string"}, {"type": "object"}]);
+    let plain = json!({"properties": {"properties": {"oneOf": either}}});
+    let schemas = [plain, json!({"$ref": "#", "title": "x"}), chain];
+    let steps = schemas.clone().map(|schema| {
+        let tools = json!([{"name": "look", "parameters": schema}]);
+        let settings = json!({"response_schema": schema});
+        json!({"chat": {"messages": [{"user": "Hi."}], "tools": tools, "settings": settings}})
+    });
+    let either = json!([{"type": "string"}, {"type": "object", "additionalProperties": false}]);
+    let closed =
+        json!({"properties": {"properties": {"anyOf": either}}, "additionalProperties": false});
+    let mut strict = closed.clone();
+    strict["required"] = json!(["properties"]);
+    for (wire, place, expected) in [
+        (Wire::OpenAi, "/response_format/json_schema/schema", &strict),
+        (Wire::OpenAiResponses, "/text/format/schema", &strict),
+        (Wire::Anthropic, "/output_config/format/schema", &closed),
+        (
+            Wire::Gemini,
+            "/generationConfig/responseJsonSchema",
+            &schemas[0],
+        ),
+    ] {
+        let provider = Provider::script([Reply::text("{}")]);
+        let (_desk, ran) = puppet(&provider, wire, json!(steps), &[]);
+        assert_eq!(outcomes(&ran.ok(), "chat"), ["ok"; 3], "{wire:?}");
+        let requests = provider.requests();
+        assert_eq!(requests[0].body.pointer(place), Some(expected), "{wire:?}");
+        assert_eq!(requests[1].body.pointer(place).unwrap()["$ref"], "#");
+        assert_eq!(requests[2].body.to_string().matches("$ref").count(), 2 * 81);
     }
 }
 

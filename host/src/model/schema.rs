@@ -1,0 +1,61 @@
+//! An agent's `response_schema`, put as a provider's constrained decoding wants it.
+//!
+//! genai would do this, but it follows references: without end in a cycle, and for hours in a schema
+//! that is built for it. Here each part is visited once.
+
+use serde_json::{Map, Value};
+
+use super::endpoint::Api;
+
+/// Their keys are names, not keywords.
+const NAMED_SCHEMAS: &[&str] = &[
+    "properties",
+    "patternProperties",
+    "dependentSchemas",
+    "$defs",
+    "definitions",
+];
+const DATA: &[&str] = &["const", "enum", "default", "examples"];
+/// OpenAI refuses these beside a `$ref`.
+const ANNOTATIONS: &[&str] = &["title", "description", "default", "nullable"];
+
+pub fn adapt(schema: &mut Map<String, Value>, api: Api) {
+    if api == Api::Gemini {
+        return;
+    }
+    // Neither has `oneOf`, and it is the only place where genai follows a reference for Anthropic.
+    if let Some(branches) = schema.shift_remove("oneOf") {
+        schema.entry("anyOf").or_insert(branches);
+    }
+    for (keyword, value) in schema.iter_mut() {
+        match value {
+            _ if DATA.contains(&keyword.as_str()) => {}
+            Value::Object(named) if NAMED_SCHEMAS.contains(&keyword.as_str()) => {
+                named.values_mut().for_each(|part| adapt_part(part, api));
+            }
+            part => adapt_part(part, api),
+        }
+    }
+    let is_object = schema.get("type").is_some_and(|kind| kind == "object");
+    if is_object || schema.contains_key("properties") {
+        schema.entry("additionalProperties").or_insert(false.into());
+    }
+    if !api.is_openai() {
+        return;
+    }
+    if let Some(Value::Object(properties)) = schema.get("properties") {
+        let names = properties.keys().cloned().collect();
+        schema.insert("required".into(), names);
+    }
+    if schema.contains_key("$ref") {
+        schema.retain(|keyword, _| !ANNOTATIONS.contains(&keyword.as_str()));
+    }
+}
+
+fn adapt_part(part: &mut Value, api: Api) {
+    match part {
+        Value::Object(schema) => adapt(schema, api),
+        Value::Array(parts) => parts.iter_mut().for_each(|part| adapt_part(part, api)),
+        _ => {}
+    }
+}
