@@ -80,6 +80,14 @@ impl Endpoint {
         self.has_answered.load(Ordering::Relaxed)
     }
 
+    /// Claude refuses reasoning that follows any prompt but its own. Claude 3 and 4 do not, and like the
+    /// other providers' models they may need it for a tool's result, whatever was trimmed before it.
+    pub fn binds_reasoning(&self) -> bool {
+        let mut words = self.choice.name.name.split(['-', '.']);
+        let generation = words.find_map(|word| word.parse::<u32>().ok());
+        self.api == Api::Anthropic && !matches!(generation, Some(3 | 4))
+    }
+
     pub async fn send(&self, request: ChatRequest, options: ChatOptions) -> Result<Reply, Trouble> {
         let adapter = match self.api {
             Api::OpenAiChat => AdapterKind::OpenAI,

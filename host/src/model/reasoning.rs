@@ -2,15 +2,19 @@
 //!
 //! Providers sign it, and refuse a tool's result without it.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
+use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 
 use genai::chat::ContentPart;
 
+use super::size::contents;
 use crate::limits::model::KEPT_REASONING_BYTES;
-use crate::transcript::chat::Turn;
+use crate::transcript::chat::{ChatRequest, Message, Turn};
 
 pub struct Thoughts {
     pub reply_id: String,
+    /// The hash of the prompt that it answered.
+    pub prompt: u64,
     pub parts: Vec<ContentPart>,
     /// Each call's id, and the signatures that came on it.
     pub calls: Vec<(String, Option<Vec<String>>)>,
@@ -23,6 +27,15 @@ impl Thoughts {
         self.calls.iter().find(|(id, _)| id == call_id)?.1.clone()
     }
 
+    /// A program behind the gateway sends no reply's id, so a turn is also known by its first call.
+    fn are_of(&self, turn: &Turn) -> bool {
+        match (&turn.id, turn.tool_calls.first().zip(self.calls.first())) {
+            (Some(id), _) => self.reply_id == *id,
+            (None, Some((call, (id, _)))) => call.id == *id,
+            (None, None) => false,
+        }
+    }
+
     fn bytes(&self) -> usize {
         let parts = self.parts.iter().map(ContentPart::size);
         let calls = self
@@ -33,10 +46,20 @@ impl Thoughts {
     }
 }
 
+/// One of a request's messages, with the reasoning that goes back in it.
+pub struct Recalled<'a> {
+    pub message: &'a Message,
+    pub thoughts: Option<&'a Thoughts>,
+    /// Of the tools and of all the messages up to and with this one, reasoning included.
+    pub hash: u64,
+}
+
 #[derive(Default)]
 pub struct KeptReasoning {
     replies: VecDeque<Thoughts>,
     bytes: usize,
+    /// Keyed, so that an agent cannot pass off one prompt as another.
+    hasher: RandomState,
 }
 
 impl KeptReasoning {
@@ -51,15 +74,32 @@ impl KeptReasoning {
         }
     }
 
-    /// A program behind the gateway sends no reply's id, so a turn is also known by its first call.
-    pub fn find(&self, turn: &Turn) -> Option<&Thoughts> {
-        let mut replies = self.replies.iter().rev();
-        match (&turn.id, turn.tool_calls.first()) {
-            (Some(id), _) => replies.find(|kept| kept.reply_id == *id),
-            (None, Some(call)) => {
-                replies.find(|kept| kept.calls.first().is_some_and(|(id, _)| *id == call.id))
+    /// Each reply's reasoning goes back at most once and, if it `is_bound`, only after its own prompt.
+    pub fn recall<'a>(&'a self, request: &'a ChatRequest, is_bound: bool) -> Vec<Recalled<'a>> {
+        let mut hasher = self.hasher.build_hasher();
+        let tools = request.tools.iter();
+        let tools = tools.map(|tool| [&tool.name, &tool.description, &tool.parameters]);
+        Vec::from_iter(tools).hash(&mut hasher);
+        let mut used = HashSet::new();
+        let recall = |message: &'a Message| {
+            let (mut thoughts, prompt) = (None, hasher.finish());
+            if let Message::Assistant(turn) = message {
+                let mut unused = (self.replies.iter().rev())
+                    .filter(|kept| kept.are_of(turn) && !used.contains(&kept.reply_id));
+                let exact = unused.clone().find(|kept| kept.prompt == prompt);
+                thoughts = exact.or_else(|| unused.next().filter(|_| !is_bound));
             }
-            (None, None) => None,
-        }
+            let id = thoughts.map(|thoughts: &'a Thoughts| &thoughts.reply_id);
+            used.extend(id);
+            let is_error = matches!(message, Message::Tool(result) if result.is_error);
+            let role = std::mem::discriminant(message);
+            (role, contents(message), is_error, id).hash(&mut hasher);
+            Recalled {
+                message,
+                thoughts,
+                hash: hasher.finish(),
+            }
+        };
+        request.messages.iter().map(recall).collect()
     }
 }

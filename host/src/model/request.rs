@@ -7,7 +7,7 @@ use serde_json::{Map, Value, json};
 
 use super::endpoint::Api;
 use super::picture::Picture;
-use super::reasoning::KeptReasoning;
+use super::reasoning::{Recalled, Thoughts};
 use crate::failure::CallError;
 use crate::limits::model::{TOOL_NAME_BYTES, TOOLS};
 use crate::text::clip;
@@ -25,7 +25,7 @@ pub type Pictures = HashMap<Figure, Picture>;
 pub struct Translator<'a> {
     pub api: Api,
     pub pictures: &'a Pictures,
-    pub reasoning: &'a KeptReasoning,
+    pub recalled: &'a [Recalled<'a>],
     /// Whether to pay for caching the prompt, where the provider charges for that.
     pub cache: bool,
 }
@@ -34,13 +34,13 @@ impl Translator<'_> {
     pub fn request(&self, request: &ChatRequest) -> Result<wire::ChatRequest, CallError> {
         check_order(&request.messages)?;
         let mut messages = Vec::with_capacity(request.messages.len());
-        let are_results = |a: &_, b: &_| matches!((a, b), (Message::Tool(_), Message::Tool(_)));
-        for group in request.messages.chunk_by(are_results) {
-            match &group[0] {
+        let is_result = |recalled: &Recalled<'_>| matches!(recalled.message, Message::Tool(_));
+        for group in self.recalled.chunk_by(|a, b| is_result(a) && is_result(b)) {
+            match group[0].message {
                 Message::System { text } if text.trim().is_empty() => {}
                 Message::System { text } => messages.push(ChatMessage::system(text)),
                 Message::User { text, figures } => messages.push(self.prompt(text, figures)?),
-                Message::Assistant(turn) => messages.push(self.turn(turn)),
+                Message::Assistant(turn) => messages.push(assistant(turn, group[0].thoughts)),
                 Message::Tool(_) => self.results(group, &mut messages)?,
             }
         }
@@ -74,41 +74,23 @@ impl Translator<'_> {
         Ok(ChatMessage::user(parts))
     }
 
-    fn turn(&self, turn: &Turn) -> ChatMessage {
-        let thoughts = self.reasoning.find(turn);
-        let mut parts = thoughts.map_or_else(Vec::new, |thoughts| thoughts.parts.clone());
-        if turn.tool_calls.is_empty() || !turn.text.trim().is_empty() {
-            parts.push(something(&turn.text).into());
-        }
-        for call in &turn.tool_calls {
-            // Most servers refuse to be sent what they themselves wrote, unless it is an object.
-            let fn_arguments = match serde_json::from_str::<Map<_, _>>(&call.arguments) {
-                Ok(object) => Value::Object(object),
-                Err(_) if call.arguments.trim().is_empty() => json!({}),
-                Err(_) => json!({"malformed_arguments": call.arguments}),
-            };
-            let name = call.name.chars().take(TOOL_NAME_BYTES);
-            let name = name.map(|c| if is_in_names(c) { c } else { '_' });
-            parts.push(ContentPart::ToolCall(wire::ToolCall {
-                call_id: call.id.clone(),
-                fn_name: TOOL_PREFIX.chars().chain(name).collect(),
-                fn_arguments,
-                thought_signatures: thoughts.and_then(|thoughts| thoughts.signatures(&call.id)),
-            }));
-        }
-        ChatMessage::assistant(parts)
-    }
-
     /// The results of one turn go together. Their figures follow, since OpenAI takes none in a result.
-    fn results(&self, group: &[Message], messages: &mut Vec<ChatMessage>) -> Result<(), CallError> {
-        let results = group.iter().filter_map(|message| match message {
+    fn results(
+        &self,
+        group: &[Recalled<'_>],
+        messages: &mut Vec<ChatMessage>,
+    ) -> Result<(), CallError> {
+        let results = group.iter().filter_map(|recalled| match recalled.message {
             Message::Tool(result) => Some(result),
             _ => None,
         });
         let parts = results.clone().map(|result| self.result(result));
         messages.push(ChatMessage::tool(parts.collect::<Vec<_>>()));
         for result in results.filter(|result| !result.figures.is_empty()) {
-            let caption = format!("The figures from the tool call {}.", result.call_id);
+            let caption = format!(
+                "The figures from the tool call {}.",
+                clip(&result.call_id, 80)
+            );
             messages.push(self.prompt(&caption, &result.figures)?);
         }
         Ok(())
@@ -124,6 +106,33 @@ impl Translator<'_> {
             (_, true) => wire::ToolResponse::new(id, format!("Error: {content}")).into(),
             (_, false) => wire::ToolResponse::new(id, content).into(),
         }
+    }
+}
+
+fn assistant(turn: &Turn, thoughts: Option<&Thoughts>) -> ChatMessage {
+    let mut parts = thoughts.map_or_else(Vec::new, |thoughts| thoughts.parts.clone());
+    if turn.tool_calls.is_empty() || !turn.text.trim().is_empty() {
+        parts.push(something(&turn.text).into());
+    }
+    for call in &turn.tool_calls {
+        let name = call.name.chars().take(TOOL_NAME_BYTES);
+        let name = name.map(|c| if is_in_names(c) { c } else { '_' });
+        parts.push(ContentPart::ToolCall(wire::ToolCall {
+            call_id: call.id.clone(),
+            fn_name: TOOL_PREFIX.chars().chain(name).collect(),
+            fn_arguments: arguments_object(&call.arguments),
+            thought_signatures: thoughts.and_then(|thoughts| thoughts.signatures(&call.id)),
+        }));
+    }
+    ChatMessage::assistant(parts)
+}
+
+/// Most servers refuse to be sent what they themselves wrote, unless it is an object.
+pub fn arguments_object(arguments: &str) -> Value {
+    match serde_json::from_str(arguments) {
+        Ok(object) => Value::Object(object),
+        Err(_) if arguments.trim().is_empty() => json!({}),
+        Err(_) => json!({"malformed_arguments": arguments}),
     }
 }
 

@@ -37,6 +37,13 @@ pub struct Details {
     pub dropped: Vec<String>,
 }
 
+struct Answer {
+    reply: Reply,
+    details: Details,
+    /// The hash of what was asked.
+    prompt: u64,
+}
+
 #[derive(Clone, Copy, PartialEq)]
 enum Use {
     Chat,
@@ -75,10 +82,9 @@ impl Session {
         let endpoint = self.models.chat.clone().ok_or_else(|| {
             CallError::Denied("this run has no chat model; give it one with --model".into())
         })?;
-        let (reply, details) = self
-            .call(Use::Chat, &endpoint, request, pictures, account)
-            .await?;
-        Ok(self.deliver(reply, &details))
+        let answer = self.call(Use::Chat, &endpoint, request, pictures, account);
+        let answer = answer.await?;
+        Ok(self.deliver(answer))
     }
 
     pub async fn ask(
@@ -96,7 +102,7 @@ impl Session {
             ..ChatRequest::default()
         };
         let endpoint = self.models.vision.clone();
-        let (reply, _) = self
+        let Answer { reply, .. } = self
             .call(Use::Vision, &endpoint, &request, pictures, account)
             .await?;
         let failure = match reply.ending {
@@ -114,18 +120,23 @@ impl Session {
         request: &ChatRequest,
         pictures: &Pictures,
         account: &dyn Account,
-    ) -> Result<(Reply, Details), Failure> {
+    ) -> Result<Answer, Failure> {
         size::check(request)?;
         let is_chat = purpose == Use::Chat;
         let settings = settings(request, endpoint.api)?.under(&self.models.options);
+        let recalled = self.reasoning.recall(request, endpoint.binds_reasoning());
         let translator = Translator {
             api: endpoint.api,
             pictures,
-            reasoning: &self.reasoning,
+            recalled: &recalled,
             cache: is_chat,
         };
         let translated = translator.request(request)?;
-        let prompt = self.sizer.size(request, endpoint, &self.reasoning);
+        let tools = translated.tools.as_deref().unwrap_or_default();
+        let most_prompt = self
+            .sizer
+            .most_tokens(&recalled, tools, &settings, endpoint);
+        let prompt = recalled.last().map_or(0, |last| last.hash);
         let wanted = settings
             .max_tokens
             .unwrap_or(match settings.reasoning_effort {
@@ -133,11 +144,16 @@ impl Session {
                 _ if is_chat => OUTPUT_TOKENS,
                 _ => VISION_OUTPUT_TOKENS,
             });
-        let max_tokens = reserve(endpoint, account.remaining(), prompt.tokens, wanted)?;
+        let max_tokens = reserve(endpoint, account.remaining(), most_prompt, wanted)?;
         let cache_key = is_chat.then_some(self.cache_key.as_str());
         let quirks = &mut self.quirks[purpose as usize];
-        let mut parameters =
-            Parameters::new(endpoint, settings, max_tokens, cache_key, quirks.clone());
+        let mut parameters = Parameters::new(
+            endpoint,
+            settings.clone(),
+            max_tokens,
+            cache_key,
+            quirks.clone(),
+        );
         let exchange = Exchange {
             endpoint,
             slots: &self.models.slots,
@@ -146,7 +162,7 @@ impl Session {
         };
         let (mut reply, spend) = exchange.run(&translated, &mut parameters).await?;
         if let Some(counted) = reply.counts.prompt.filter(|_| is_chat) {
-            self.sizer.remember(prompt, counted);
+            self.sizer.remember(prompt, settings, counted);
         }
         let details = Details {
             stop: reply.ending,
@@ -156,11 +172,20 @@ impl Session {
             dropped: parameters.dropped().into_iter().map(Into::into).collect(),
         };
         *quirks = parameters.quirks;
-        Ok((reply, details))
+        Ok(Answer {
+            reply,
+            details,
+            prompt,
+        })
     }
 
     /// Gives the agent its turn, and keeps the reasoning.
-    fn deliver(&mut self, reply: Reply, details: &Details) -> Turn {
+    fn deliver(&mut self, answer: Answer) -> Turn {
+        let Answer {
+            reply,
+            details,
+            prompt,
+        } = answer;
         self.replies += 1;
         let id = format!("reply-{}", self.replies);
         let mut ids = HashSet::new();
@@ -187,6 +212,7 @@ impl Session {
         }
         self.reasoning.keep(Thoughts {
             reply_id: id.clone(),
+            prompt,
             parts: reply.thoughts,
             calls: signatures,
             tokens: details.usage.output.saturating_add(details.usage.reasoning),
@@ -195,7 +221,7 @@ impl Session {
             text: reply.text,
             tool_calls,
             id: Some(id),
-            details: serde_json::to_string(details).unwrap_or_default(),
+            details: serde_json::to_string(&details).unwrap_or_default(),
         }
     }
 }

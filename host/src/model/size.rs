@@ -1,13 +1,15 @@
 //! How many tokens a prompt has, before the provider has counted them.
 
-use std::hash::{BuildHasher, Hash, Hasher, RandomState};
+use genai::chat as wire;
 
 use super::endpoint::Endpoint;
-use super::reasoning::KeptReasoning;
+use super::reasoning::Recalled;
+use super::request::arguments_object;
+use super::settings::Settings;
 use crate::failure::CallError;
 use crate::limits::model::{JSON_VALUES, MESSAGES, REQUEST_TEXT_BYTES};
 use crate::text;
-use crate::transcript::chat::{ChatRequest, Figure, Message};
+use crate::transcript::chat::{ChatRequest, Figure, Message, ToolCall};
 
 const USUAL_BYTES_IN_TOKEN: u64 = 3;
 const USUAL_FIGURE_TOKENS: u64 = 1500;
@@ -48,10 +50,7 @@ pub fn check(request: &ChatRequest) -> Result<(), CallError> {
             text::size(REQUEST_TEXT_BYTES)
         )));
     }
-    let calls = request.messages.iter().flat_map(|message| match message {
-        Message::Assistant(turn) => turn.tool_calls.as_slice(),
-        _ => &[],
-    });
+    let calls = request.messages.iter().flat_map(calls);
     let schemas = request.tools.iter().map(|tool| &tool.parameters);
     check_json(schemas.chain(calls.map(|call| &call.arguments)))
 }
@@ -75,72 +74,77 @@ pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(
     Ok(())
 }
 
-/// A prompt, and the most tokens that it can have.
-#[derive(Clone, Copy)]
-pub struct PromptSize {
-    pub tokens: u64,
-    messages: usize,
-    hash: u64,
-}
-
-/// Bounds a prompt by one token for each byte, which no tokeniser exceeds.
+/// Bounds a prompt by one token for each byte that is sent, which no tokeniser exceeds.
 ///
 /// That is about four times too many, and would end a long conversation well short of its budget.
 /// So the part that the provider counted in the last call goes in at that count.
 #[derive(Default)]
-pub struct Sizer {
-    /// Keyed, so that an agent cannot pass off a long prompt as a short one.
-    hasher: RandomState,
-    counted: Option<PromptSize>,
+pub struct Sizer(Option<Counted>);
+
+struct Counted {
+    hash: u64,
+    settings: Settings,
+    tokens: u64,
 }
 
 impl Sizer {
-    pub fn size(
+    pub fn most_tokens(
         &self,
-        request: &ChatRequest,
+        messages: &[Recalled<'_>],
+        tools: &[wire::Tool],
+        settings: &Settings,
         to: &Endpoint,
-        reasoning: &KeptReasoning,
-    ) -> PromptSize {
-        // This one model bills a picture at 33 times the tokens, to make up for its low price.
-        let is_dear = to.choice.name.name.starts_with("gpt-4o-mini");
-        let figure_tokens = if is_dear { 50_000 } else { 6000 };
-        let mut hasher = self.hasher.build_hasher();
-        let tools = tool_texts(request);
-        tools.hash(&mut hasher);
-        // Providers lay a schema out afresh, with more white space.
-        let mut tokens = 2 * bytes(&tools) as u64 + request.tools.len() as u64 * FRAME_TOKENS;
-        if !request.tools.is_empty() || request.settings.contains("response_schema") {
-            tokens += PREAMBLE_TOKENS;
-        }
-        let mut thought_tokens = 0_u64;
-        for (place, message) in request.messages.iter().enumerate() {
-            let (texts, figures) = contents(message);
-            (std::mem::discriminant(message), &texts, figures).hash(&mut hasher);
-            let frames = texts.len() + figures.len();
-            tokens = tokens.saturating_add(
-                bytes(&texts) as u64
-                    + frames as u64 * FRAME_TOKENS
-                    + figures.len() as u64 * figure_tokens,
-            );
-            if let Message::Assistant(turn) = message {
-                let kept = reasoning.find(turn).map_or(0, |thoughts| thoughts.tokens);
-                thought_tokens = thought_tokens.saturating_add(kept);
-            }
-            if let Some(counted) = self.counted
-                && (counted.messages, counted.hash) == (place + 1, hasher.finish())
-            {
-                (tokens, thought_tokens) = (counted.tokens, 0);
-            }
-        }
-        PromptSize {
-            tokens: tokens.saturating_add(thought_tokens),
-            messages: request.messages.len(),
-            hash: hasher.finish(),
-        }
+    ) -> u64 {
+        let counted = self.0.as_ref().filter(|last| last.settings == *settings);
+        let counted = counted.and_then(|last| {
+            let place = messages.iter().position(|m| m.hash == last.hash)?;
+            Some((last.tokens, &messages[place + 1..]))
+        });
+        let (tokens, rest) = counted.unwrap_or_else(|| (opening_tokens(tools, settings), messages));
+        let rest = rest.iter().map(|message| message_tokens(message, to));
+        rest.fold(tokens, u64::saturating_add)
     }
 
-    pub fn remember(&mut self, prompt: PromptSize, tokens: u64) {
-        self.counted = Some(PromptSize { tokens, ..prompt });
+    pub fn remember(&mut self, hash: u64, settings: Settings, tokens: u64) {
+        self.0 = Some(Counted {
+            hash,
+            settings,
+            tokens,
+        });
+    }
+}
+
+fn opening_tokens(tools: &[wire::Tool], settings: &Settings) -> u64 {
+    let tools = tools.iter().map(serde_json::to_vec);
+    let schemas = tools.chain(settings.response_schema.as_ref().map(serde_json::to_vec));
+    // Providers lay a schema out afresh, with more white space.
+    let tokens = schemas.map(|json| 2 * json.map_or(0, |json| json.len() as u64) + FRAME_TOKENS);
+    match tokens.sum::<u64>() {
+        0 => 0,
+        tokens => tokens + PREAMBLE_TOKENS,
+    }
+}
+
+fn message_tokens(recalled: &Recalled<'_>, to: &Endpoint) -> u64 {
+    // This one model bills a picture at 33 times the tokens, to make up for its low price.
+    let is_dear = to.choice.name.name.starts_with("gpt-4o-mini");
+    let figure_tokens = if is_dear { 50_000 } else { 6000 };
+    let (texts, figures) = contents(recalled.message);
+    // Arguments are written afresh, which can make them six times as long.
+    let growth = calls(recalled.message).iter().map(|call| {
+        let sent = arguments_object(&call.arguments).to_string();
+        sent.len().saturating_sub(call.arguments.len())
+    });
+    let tokens = (bytes(&texts) + growth.sum::<usize>()) as u64
+        + (texts.len() + figures.len()) as u64 * FRAME_TOKENS
+        + figures.len() as u64 * figure_tokens;
+    tokens.saturating_add(recalled.thoughts.map_or(0, |thoughts| thoughts.tokens))
+}
+
+fn calls(message: &Message) -> &[ToolCall] {
+    match message {
+        Message::Assistant(turn) => &turn.tool_calls,
+        _ => &[],
     }
 }
 
@@ -157,7 +161,7 @@ fn tool_texts(request: &ChatRequest) -> Vec<&str> {
         .collect()
 }
 
-fn contents(message: &Message) -> (Vec<&str>, &[Figure]) {
+pub fn contents(message: &Message) -> (Vec<&str>, &[Figure]) {
     match message {
         Message::System { text } => (vec![text], &[]),
         Message::User { text, figures } => (vec![text], figures),

@@ -5,6 +5,7 @@ mod faults;
 mod gateway;
 mod local;
 mod money;
+mod reasoning;
 mod requests;
 mod vision;
 

@@ -105,6 +105,36 @@ fn what_the_provider_has_counted_is_not_reserved_for_byte_by_byte_again() {
 }
 
 #[test]
+fn reasoning_that_joins_a_counted_prompt_is_reserved_for() {
+    let unborn = json!({"assistant": "Hello.", "id": "reply-1"});
+    let chat = json!({"chat": {"messages": [{"user": "Hi."}, unborn, {"user": "Go on."}]}});
+    let provider = Provider::script([Reply::text("Yes.").thinking("Hmm.").tokens(Tokens {
+        input: 10,
+        reasoning: 6000,
+        ..Tokens::default()
+    })]);
+    let steps = json!([chat, chat]);
+    let (_desk, ran) = puppet(&provider, Wire::Anthropic, steps, &["--token-limit=10000"]);
+    assert_eq!(outcomes(&ran, "chat"), ["ok", "exhausted"]);
+}
+
+#[test]
+fn what_grows_on_its_way_to_the_provider_is_reserved_for_as_it_is_sent() {
+    let with_arguments = |piece: &str| {
+        let call = json!({"id": "a", "name": "look", "arguments": piece.repeat(3000)});
+        let turn = json!({"assistant": "", "tool_calls": [call]});
+        json!({"chat": {"messages": [{"user": "Hi."}, turn, {"tool": "No.", "call_id": "a"}]}})
+    };
+    let schema = format!(r#"{{"enum": [{}0]}}"#, "1e15,".repeat(600));
+    let tools = json!([{"name": "look", "parameters": schema}]);
+    let with_numbers = json!({"chat": {"messages": [{"user": "Hi."}], "tools": tools}});
+    let steps = json!([with_arguments("x"), with_arguments("\u{1}"), with_numbers]);
+    let provider = Provider::script([Reply::text("Yes.")]);
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, steps, &["--token-limit=10000"]);
+    assert_eq!(outcomes(&ran, "chat"), ["ok", "exhausted", "exhausted"]);
+}
+
+#[test]
 fn an_unpriced_models_cost_is_unknown_and_not_zero() {
     let provider = Provider::script([Reply::text("Hello.")]);
     let desk = Desk::with_capsule();

@@ -86,49 +86,6 @@ fn a_schema_reaches_the_provider_with_no_reference_followed() {
 }
 
 #[test]
-fn reasoning_survives_a_tool_round_trip_without_the_agent_holding_its_signature() {
-    let tools = json!([{"name": "look", "description": "Looks."}]);
-    let steps = json!([
-        {"chat": {"messages": [{"system": "Be brief."}, {"user": "Hi."}], "tools": tools}},
-        {"chat": {"messages": ["history", {"tool": "", "is_error": true}], "tools": tools}},
-    ]);
-    for wire in Wire::ALL {
-        let calls = Reply::call("look", json!({})).and_call("look", json!({"again": true}));
-        let provider = Provider::conversation([calls.thinking("Hmm."), Reply::text("Done.")]);
-        let (desk, ran) = puppet(&provider, wire, steps.clone(), &[]);
-        let replies = results(&ran, "chat");
-        assert_eq!(details(&replies[0])["reasoning"], "Hmm.", "{wire:?}");
-        assert_eq!(replies[1]["ok"]["turn"]["text"], "Done.", "{replies:?}");
-        assert!(!leaks(&ran, "signed:"));
-
-        let second = &provider.requests()[1];
-        assert_eq!(second.tool_results().len(), 2);
-        let place = match wire {
-            Wire::OpenAi => "/messages/2/reasoning_content",
-            Wire::OpenAiResponses => "/input/2/encrypted_content",
-            Wire::Anthropic => "/messages/1/content/0/signature",
-            Wire::Gemini => "/contents/1/parts/0/thoughtSignature",
-        };
-        let kept = if wire == Wire::OpenAi {
-            "Hmm."
-        } else {
-            "signed:Hmm."
-        };
-        assert_eq!(
-            second.body.pointer(place),
-            Some(&json!(kept)),
-            "{}",
-            second.body
-        );
-        let cache_marks = second.body.to_string().matches("cache_control").count();
-        assert_eq!(cache_marks, if wire == Wire::Anthropic { 3 } else { 0 });
-
-        drop(provider);
-        desk.proctor(&["replay", ran.folder()]).ok();
-    }
-}
-
-#[test]
 fn malformed_arguments_are_delivered_and_billed_and_the_conversation_goes_on() {
     let tools = json!([{"name": "look", "description": "Looks."}]);
     let steps = json!([
