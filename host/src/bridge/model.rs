@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 
+use super::clock::Clock;
 use super::{Container, Gate};
 use crate::digest::Digest;
 use crate::failure::{CallError, Failure, Stop};
@@ -67,9 +68,8 @@ impl Account for ModelAccess {
         self.gate.notice(text);
     }
 
-    async fn off_the_clock(&self, wait: BoxFuture<'_, ()>) {
-        let (mut wait, credit) = (wait, *self.credit.locked());
-        if credit.is_zero() {
+    async fn off_the_clock(&self, mut wait: BoxFuture<'_, ()>) {
+        if self.credit.locked().is_zero() {
             return wait.await;
         }
         // In this order, the containers never run while the clock stands.
@@ -77,10 +77,7 @@ impl Account for ModelAccess {
         if let Some(sandbox) = &sandbox {
             sandbox.pause().await;
         }
-        let (pause, since) = (self.gate.clock.pause(), Instant::now());
-        let is_over = tokio::time::timeout(credit, &mut wait).await.is_ok();
-        *self.credit.locked() = credit.saturating_sub(since.elapsed());
-        drop(pause);
+        let is_over = wait_on_credit(&self.credit, &self.gate.clock, &mut wait).await;
         if let Some(sandbox) = &sandbox {
             sandbox.resume().await;
         }
@@ -91,5 +88,44 @@ impl Account for ModelAccess {
             ));
             wait.await;
         }
+    }
+}
+
+/// Stops the clock until the wait is over, or else the credit is. Says whether the wait is.
+async fn wait_on_credit(
+    credit: &Mutex<Duration>,
+    clock: &Clock,
+    wait: &mut BoxFuture<'_, ()>,
+) -> bool {
+    let left = *credit.locked();
+    let (_pause, since) = (clock.pause(), Instant::now());
+    let is_over = tokio::time::timeout(left, wait).await.is_ok();
+    *credit.locked() = left.saturating_sub(since.elapsed());
+    is_over
+}
+
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+
+    use super::*;
+
+    #[tokio::test]
+    async fn the_clock_stands_only_while_the_credit_lasts() {
+        const SHORT: Duration = Duration::from_millis(10);
+        let (began, clock) = (Instant::now(), Clock::start());
+        let credit = Mutex::new(WAIT_CREDIT);
+        let mut brief = async { tokio::time::sleep(SHORT).await }.boxed();
+        assert!(wait_on_credit(&credit, &clock, &mut brief).await);
+        assert!(*credit.locked() <= WAIT_CREDIT - SHORT);
+
+        *credit.locked() = SHORT;
+        let mut endless = std::future::pending::<()>().boxed();
+        assert!(!wait_on_credit(&credit, &clock, &mut endless).await);
+        assert!(credit.locked().is_zero());
+        let used = clock.elapsed();
+        assert!(used + 2 * SHORT <= began.elapsed());
+        tokio::time::sleep(SHORT).await;
+        assert!(clock.elapsed() >= used + SHORT);
     }
 }

@@ -12,6 +12,8 @@ pub const REQUEST_TIME: Duration = Duration::from_secs(20 * 60);
 pub const PROBE_TIME: Duration = Duration::from_secs(60);
 
 pub const RETRIES: u32 = 8;
+/// For a rate limit that a probe gets past: about an hour of backing off.
+pub const RATE_LIMIT_RETRIES: u32 = 80;
 /// For an address that has never answered, and is more likely wrong than down.
 pub const RETRIES_BEFORE_FIRST_CONTACT: u32 = 1;
 pub const FIRST_BACKOFF: Duration = Duration::from_secs(1);
@@ -29,7 +31,14 @@ pub const VISION_OUTPUT_TOKENS: u32 = 4096;
 pub const LEAST_OUTPUT_TOKENS: u32 = 256;
 /// A context that leaves less room than this is full.
 pub const LEAST_ROOM_TOKENS: u32 = 1024;
+pub const PROBE_PROMPT_TOKENS: u64 = 40;
 pub const PROBE_OUTPUT_TOKENS: u32 = 16;
+/// For a probe of the operator's settings, which may need room to think.
+pub const TRIAL_OUTPUT_TOKENS: u32 = 2048;
+/// Anthropic's smallest budget for thinking.
+pub const LEAST_THINKING_TOKENS: u32 = 1024;
+/// What a model is taken to have written, for each second of a request whose reply was lost.
+pub const LOST_TOKENS_A_SECOND: u64 = 100;
 
 /// The text of a request: messages, tools and settings.
 pub const REQUEST_TEXT_BYTES: u64 = 8 * MIB;

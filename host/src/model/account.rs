@@ -4,7 +4,9 @@ use async_trait::async_trait;
 use futures::future::BoxFuture;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use crate::failure::Stop;
+use super::endpoint::Endpoint;
+use crate::failure::{CallError, Stop};
+use crate::limits::model::LEAST_OUTPUT_TOKENS;
 use crate::transcript::Budget;
 use crate::transcript::chat::Spend;
 
@@ -26,4 +28,28 @@ pub async fn queue<'a>(slots: &'a Semaphore, account: &dyn Account) -> Option<Se
         account.off_the_clock(Box::pin(wait)).await;
     }
     slot
+}
+
+/// The longest reply, up to `wanted`, with which the call is sure to stay within the budget.
+pub fn reserve(to: &Endpoint, left: Budget, prompt: u64, wanted: u32) -> Result<u32, CallError> {
+    let least = wanted.min(LEAST_OUTPUT_TOKENS).into();
+    let mut output = u64::from(wanted);
+    if let Some(tokens) = left.tokens {
+        output = output.min(tokens.saturating_sub(prompt));
+        if output < least {
+            return Err(CallError::Exhausted(format!(
+                "this call may need more than the {tokens} tokens that are left (--token-limit)"
+            )));
+        }
+    }
+    if let Some(usd) = left.usd {
+        let price = to.choice.price.as_ref();
+        output = output.min(price.map_or(0, |price| price.output_for(usd, prompt)));
+        if output < least {
+            return Err(CallError::Exhausted(format!(
+                "this call may cost more than the ${usd:.4} that is left (--cost-limit)"
+            )));
+        }
+    }
+    Ok(output as u32)
 }

@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use genai::adapter::AdapterKind;
@@ -14,7 +15,7 @@ use super::name::{BaseUrl, Provider};
 use super::reply::Reply;
 use super::settings::{OpenAiApi, Options};
 use super::trouble::Trouble;
-use crate::limits::model::{COMPLAINT_CHARACTERS, CONNECT_TIME, REQUEST_TIME};
+use crate::limits::model::{COMPLAINT_CHARACTERS, CONNECT_TIME};
 use crate::text;
 
 /// Sent to a server of the user's own when no key is set.
@@ -49,13 +50,13 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn new(choice: &ModelChoice, options: &Options) -> Result<Self> {
+    pub fn new(choice: &ModelChoice, options: &Options, request_time: Duration) -> Result<Self> {
         let (key_variable, key) = find_key(choice)?;
         // A redirect would carry the key to another host.
         let mut http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
             .connect_timeout(CONNECT_TIME)
-            .timeout(REQUEST_TIME);
+            .timeout(request_time);
         if choice.base_url.as_ref().is_some_and(BaseUrl::is_loopback) {
             http = http.no_proxy();
         }

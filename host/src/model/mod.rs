@@ -32,6 +32,7 @@ pub use session::{Details, Session};
 pub use settings::Options;
 pub use size::{check_json, figures, likely_prompt_tokens};
 
+use crate::limits::model::REQUEST_TIME;
 use endpoint::Endpoint;
 
 /// What all of a run's attempts share: the connections, and the limit on requests in flight.
@@ -45,7 +46,7 @@ pub struct Models {
 impl Models {
     /// Finds the keys. It calls nobody.
     pub fn new(config: &ModelConfig) -> Result<Self> {
-        let endpoint = |choice| Endpoint::new(choice, &config.options).map(Arc::new);
+        let endpoint = |choice| Endpoint::new(choice, &config.options, REQUEST_TIME).map(Arc::new);
         let chat = config.chat.as_ref().map(endpoint).transpose()?;
         let vision = match &chat {
             Some(chat) if chat.choice == config.vision => chat.clone(),

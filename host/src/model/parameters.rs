@@ -5,9 +5,9 @@ use serde_json::{Value, json};
 
 use super::endpoint::{Api, Endpoint};
 use super::request::TOOL_PREFIX;
-use super::settings::{Effort, Settings, ToolChoice, ToolMode};
+use super::settings::{Effort, Options, Settings, ToolChoice, ToolMode};
 use super::trouble::{Kind, Trouble};
-use crate::limits::model::LEAST_ROOM_TOKENS;
+use crate::limits::model::{LEAST_ROOM_TOKENS, LEAST_THINKING_TOKENS, TRIAL_OUTPUT_TOKENS};
 
 /// Parameters that a request can do without, with the words by which a provider names each.
 const DISPENSABLE: [(&str, &[&str]); 8] = [
@@ -50,8 +50,12 @@ pub struct Quirks {
 pub struct Parameters<'a> {
     endpoint: &'a Endpoint,
     settings: Settings,
+    /// The operator's. An agent can provoke a complaint about them, so they give way only to a `trial`.
+    fixed: Settings,
     cache_key: Option<&'a str>,
     max_tokens: u32,
+    /// Whether the effort's budget for thinking is more than `max_tokens`, and so is cut to fit.
+    is_thinking_cut: bool,
     /// These hold for later calls too, once this one has succeeded with them.
     pub quirks: Quirks,
     /// Dropped only because of something else in this request.
@@ -75,6 +79,8 @@ impl<'a> Parameters<'a> {
         Self {
             endpoint,
             settings,
+            fixed: Settings::default(),
+            is_thinking_cut: false,
             cache_key: cache_key.filter(|_| has_cache_key),
             max_tokens: max_tokens.min(quirks.longest_output.unwrap_or(u32::MAX)),
             quirks,
@@ -82,8 +88,17 @@ impl<'a> Parameters<'a> {
         }
     }
 
+    pub fn fixing(self, options: &Options) -> Self {
+        let fixed = Settings::default().under(options);
+        Self { fixed, ..self }
+    }
+
     pub fn max_tokens(&self) -> u32 {
         self.max_tokens
+    }
+
+    pub fn cap(&mut self, max_tokens: u32) {
+        self.max_tokens = self.max_tokens.min(max_tokens);
     }
 
     /// The settings that were asked for and are not sent.
@@ -93,16 +108,10 @@ impl<'a> Parameters<'a> {
     }
 
     fn is_set(&self, name: &str) -> bool {
-        let settings = &self.settings;
         match name {
-            "temperature" => settings.temperature.is_some(),
-            "top_p" => settings.top_p.is_some(),
-            "seed" => settings.seed.is_some(),
-            "stop" => settings.stop.is_some(),
-            "tool_choice" => settings.tool_choice.is_some(),
             "prompt_cache_key" => self.cache_key.is_some(),
             "include" => self.endpoint.api == Api::OpenAiResponses,
-            _ => settings.reasoning_effort.is_some(),
+            _ => has(&self.settings, name),
         }
     }
 
@@ -128,8 +137,15 @@ impl<'a> Parameters<'a> {
             self.quirks.wants_max_completion_tokens = true;
             return true;
         }
-        let mut dispensable = DISPENSABLE.into_iter();
-        if let Some((name, _)) = dispensable.find(|(name, words)| self.sends(name) && says(words)) {
+        let could_cut = self.endpoint.api == Api::Anthropic
+            && !self.is_thinking_cut
+            && self.max_tokens > LEAST_THINKING_TOKENS;
+        if could_cut && says(&["budget_tokens"]) && says(LENGTH_WORDS) {
+            self.is_thinking_cut = true;
+            return true;
+        }
+        let mut named = self.named_in(&complaint).into_iter();
+        if let Some(name) = named.find(|name| !has(&self.fixed, name)) {
             let is_for_good = name != "tool_choice" && says(NEVER_WORDS);
             match is_for_good {
                 true => self.quirks.dropped.push(name),
@@ -142,6 +158,32 @@ impl<'a> Parameters<'a> {
             self.quirks.longest_output = Some(self.max_tokens);
         }
         is_shorter
+    }
+
+    /// The settings that are sent, and that the complaint may be about.
+    fn named_in(&self, complaint: &str) -> Vec<&'static str> {
+        let named = DISPENSABLE.into_iter().filter(|(name, words)| {
+            self.sends(name) && words.iter().any(|word| complaint.contains(word))
+        });
+        named.map(|(name, _)| name).collect()
+    }
+
+    /// The operator's settings alone, free to give way, if the provider complained of one of them.
+    pub fn trial(&self, trouble: &Trouble) -> Option<Self> {
+        let named = self.named_in(&trouble.complaint());
+        let is_about_fixed = named.iter().any(|name| has(&self.fixed, name));
+        let max_tokens = TRIAL_OUTPUT_TOKENS.min(self.fixed.max_tokens.unwrap_or(u32::MAX));
+        let (settings, quirks) = (self.fixed.clone(), Quirks::default());
+        (trouble.kind == Kind::Rejected && is_about_fixed)
+            .then(|| Self::new(self.endpoint, settings, max_tokens, None, quirks))
+    }
+
+    /// Drops the operator's settings that the model rejected in the trial too. False if that is no change.
+    pub fn learn_from(&mut self, trial: &Self) -> bool {
+        let mut rejected = trial.dropped();
+        rejected.retain(|name| has(&self.fixed, name) && self.sends(name));
+        self.quirks.dropped.extend_from_slice(&rejected);
+        !rejected.is_empty()
     }
 
     /// Models' limits are mostly powers of two.
@@ -195,6 +237,9 @@ impl<'a> Parameters<'a> {
                 .map(tool_choice),
             response_format: schema.map(|schema| JsonSpec::new("response", schema).into()),
             reasoning_effort: match effort {
+                Some(_) if self.is_thinking_cut => Some(ReasoningEffort::Budget(
+                    LEAST_THINKING_TOKENS.max(self.max_tokens / 4 * 3),
+                )),
                 Some(effort) => Some(reasoning_effort(effort, api)),
                 // OpenAI has no budgets, so this sends nothing, and the name is not read for an effort.
                 None => is_openai.then_some(ReasoningEffort::Budget(0)),
@@ -207,6 +252,18 @@ impl<'a> Parameters<'a> {
             extra_body: Some(extra),
             ..ChatOptions::default()
         }
+    }
+}
+
+fn has(settings: &Settings, name: &str) -> bool {
+    match name {
+        "temperature" => settings.temperature.is_some(),
+        "top_p" => settings.top_p.is_some(),
+        "seed" => settings.seed.is_some(),
+        "stop" => settings.stop.is_some(),
+        "tool_choice" => settings.tool_choice.is_some(),
+        "reasoning_effort" => settings.reasoning_effort.is_some(),
+        _ => false,
     }
 }
 

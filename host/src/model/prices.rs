@@ -61,9 +61,7 @@ impl Price {
     /// How many tokens of reply `usd` is sure to buy after a prompt of at most `prompt` tokens.
     pub fn output_for(&self, usd: f64, prompt: u64) -> u64 {
         let affordable = |price: &Self| {
-            let input = [price.cached, price.cache_write].into_iter().flatten();
-            let input = input.fold(price.input, f64::max);
-            let output = price.output.max(price.reasoning.unwrap_or(0.0));
+            let (input, output) = price.dearest_rates();
             match usd * MILLION - prompt as f64 * input {
                 ..0.0 => 0,
                 _ if output == 0.0 => u64::MAX,
@@ -71,6 +69,22 @@ impl Price {
             }
         };
         affordable(self).min(affordable(self.tier(prompt)))
+    }
+
+    /// The most that a call can cost, whatever the provider has cached.
+    pub fn most_cost(&self, prompt: u64, reply: u32) -> f64 {
+        let cost = |price: &Self| {
+            let (input, output) = price.dearest_rates();
+            (prompt as f64 * input + f64::from(reply) * output) / MILLION
+        };
+        cost(self).max(cost(self.tier(prompt)))
+    }
+
+    /// For a token of the prompt, and for one of the reply.
+    fn dearest_rates(&self) -> (f64, f64) {
+        let input = [self.cached, self.cache_write].into_iter().flatten();
+        let output = self.output.max(self.reasoning.unwrap_or(0.0));
+        (input.fold(self.input, f64::max), output)
     }
 
     fn tier(&self, prompt: u64) -> &Self {

@@ -1,11 +1,11 @@
 //! Sends a request until it is answered, pays for it, and decides whose failure it is if it never is.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use genai::chat::ChatRequest;
 use tokio::sync::Semaphore;
 
-use super::account::{Account, queue};
+use super::account::{Account, queue, reserve};
 use super::endpoint::Endpoint;
 use super::parameters::{Parameters, Quirks};
 use super::reply::Reply;
@@ -14,8 +14,8 @@ use super::size::likely_tokens;
 use super::trouble::{Kind, Trouble};
 use crate::failure::{CallError, Failure, Fault, Stop};
 use crate::limits::model::{
-    FIRST_BACKOFF, LONGEST_BACKOFF, PROBE_OUTPUT_TOKENS, PROBE_TIME, RETRIES,
-    RETRIES_BEFORE_FIRST_CONTACT,
+    FIRST_BACKOFF, LONGEST_BACKOFF, LOST_TOKENS_A_SECOND, PROBE_OUTPUT_TOKENS, PROBE_PROMPT_TOKENS,
+    PROBE_TIME, RATE_LIMIT_RETRIES, RETRIES, RETRIES_BEFORE_FIRST_CONTACT,
 };
 use crate::transcript::chat::{Spend, Usage};
 
@@ -25,6 +25,8 @@ pub struct Exchange<'a> {
     pub endpoint: &'a Endpoint,
     pub slots: &'a Semaphore,
     pub account: &'a dyn Account,
+    /// What each try reserves for.
+    pub most_prompt: u64,
     /// Stands in for a count that never comes.
     pub likely_prompt: u64,
 }
@@ -36,45 +38,91 @@ impl Exchange<'_> {
         parameters: &mut Parameters<'_>,
     ) -> Result<(Reply, Spend), Failure> {
         let name = &self.endpoint.choice.name;
-        let mut retries = 0;
+        let (mut retries, mut most_retries) = (0, RETRIES);
         loop {
-            let slot = queue(self.slots, self.account).await;
-            let unpaid = Unpaid(self);
-            let outcome = self.endpoint.send(request.clone(), parameters.options());
-            let outcome = outcome.await;
-            std::mem::forget(unpaid);
-            drop(slot);
-            let trouble = match outcome {
-                Ok(reply) => {
-                    let written = likely_tokens(reply.bytes()).min(parameters.max_tokens().into());
-                    let spend = self.charge(reply.counts.usage(self.likely_prompt, written))?;
-                    return Ok((reply, spend));
+            match self.affordable(self.most_prompt, parameters.max_tokens()) {
+                Ok(max_tokens) => parameters.cap(max_tokens),
+                Err(spent) => {
+                    // The money may have gone on lost replies from a provider that is down.
+                    if retries > 0 {
+                        self.check_provider().await?;
+                    }
+                    return Err(spent.into());
                 }
+            }
+            let mut trouble = match self.send(request, parameters).await? {
+                Ok(paid) => return Ok(paid),
                 Err(trouble) => trouble,
             };
-            let message = &trouble.message;
-            if parameters.give_way(&trouble) {
-                let notice =
-                    format!("{name} rejected a setting, which is changed or left out. {message}");
-                self.account.notice(notice);
+            if parameters.give_way(&trouble) || self.try_options(parameters, &mut trouble).await? {
+                self.account.notice(format!(
+                    "{name} rejected a setting, which is changed or left out. {}",
+                    trouble.message
+                ));
                 continue;
+            }
+            // A limit on tokens holds back long requests only, and they get their turn in the end.
+            if trouble.kind == Kind::RateLimited && retries == RETRIES {
+                self.check_provider().await?;
+                most_retries = RATE_LIMIT_RETRIES;
             }
             let allowed = match trouble.kind {
                 Kind::Unreachable if !self.endpoint.has_answered() => RETRIES_BEFORE_FIRST_CONTACT,
-                Kind::Passing | Kind::Unreachable => RETRIES,
+                Kind::Passing | Kind::RateLimited | Kind::Broken | Kind::Unreachable => {
+                    most_retries
+                }
                 _ => 0,
             };
             if retries >= allowed {
-                return Err(self.blame(trouble, parameters.max_tokens()).await?);
+                return Err(self.blame(trouble).await?.into());
             }
             let wait = trouble.retry_after.unwrap_or_else(|| backoff(retries));
             retries += 1;
             self.account.notice(format!(
-                "{name}: retry {retries} of {allowed} in {:.1} s. {message}",
-                wait.as_secs_f64()
+                "{name}: retry {retries} of {allowed} in {:.1} s. {}",
+                wait.as_secs_f64(),
+                trouble.message
             ));
             let sleep = Box::pin(async { tokio::time::sleep(wait).await });
             self.account.off_the_clock(sleep).await;
+        }
+    }
+
+    fn affordable(&self, prompt: u64, wanted: u32) -> Result<u32, CallError> {
+        reserve(self.endpoint, self.account.remaining(), prompt, wanted)
+    }
+
+    /// One try, paid for if the provider may bill it.
+    async fn send(
+        &self,
+        request: &ChatRequest,
+        parameters: &Parameters<'_>,
+    ) -> Result<Result<(Reply, Spend), Trouble>, Stop> {
+        let _slot = queue(self.slots, self.account).await;
+        let max_tokens = u64::from(parameters.max_tokens());
+        let mut flight = Flight {
+            exchange: self,
+            max_tokens,
+            since: Instant::now(),
+            is_over: false,
+        };
+        let outcome = self.endpoint.send(request.clone(), parameters.options());
+        let outcome = outcome.await;
+        flight.is_over = true;
+        match outcome {
+            Ok(reply) => {
+                let written = likely_tokens(reply.bytes()).min(max_tokens);
+                let spend = self.charge(reply.counts.usage(self.likely_prompt, written))?;
+                Ok(Ok((reply, spend)))
+            }
+            Err(trouble) => {
+                match trouble.kind {
+                    Kind::Broken => self.charge_lost(flight.likely_output())?,
+                    Kind::TimedOut => self.charge_lost(max_tokens)?,
+                    _ => {}
+                }
+                Ok(Err(trouble))
+            }
         }
     }
 
@@ -89,62 +137,92 @@ impl Exchange<'_> {
     }
 
     /// For a request that the provider has worked on, and will bill, though no reply was read.
-    fn charge_unanswered(&self, output: u32) -> Result<Spend, Stop> {
-        self.charge(Usage {
+    fn charge_lost(&self, output: u64) -> Result<(), Stop> {
+        let usage = Usage {
             input: self.likely_prompt,
-            output: output.into(),
+            output,
             estimated: true,
             ..Usage::default()
+        };
+        self.charge(usage).map(drop)
+    }
+
+    /// Drops any of the operator's settings that the model rejects in a probe too, and says if it did.
+    ///
+    /// If the probe meets some other trouble, such as a rate limit, that takes the place of `trouble`.
+    async fn try_options(
+        &self,
+        parameters: &mut Parameters<'_>,
+        trouble: &mut Trouble,
+    ) -> Result<bool, Failure> {
+        let Some(mut trial) = parameters.trial(trouble) else {
+            return Ok(false);
+        };
+        while let Some(met) = self.probe(&trial).await? {
+            if !trial.give_way(&met) {
+                if met.kind != Kind::Rejected {
+                    *trouble = met;
+                }
+                break;
+            }
+        }
+        Ok(parameters.learn_from(&trial))
+    }
+
+    /// What the agent is told. It may be able to provoke any error, so only a probe can blame the provider.
+    async fn blame(&self, trouble: Trouble) -> Result<CallError, Failure> {
+        let Trouble { kind, message, .. } = trouble;
+        if !matches!(kind, Kind::ContextFull | Kind::Rejected) {
+            self.check_provider().await?;
+        }
+        Ok(match kind {
+            Kind::ContextFull => CallError::ContextFull(message),
+            Kind::Rejected => CallError::Invalid(message),
+            Kind::TimedOut => CallError::Failed(
+                "the model took too long; ask for a shorter reply with max_tokens".into(),
+            ),
+            Kind::RateLimited => CallError::Failed(format!(
+                "the provider's rate limit keeps this request out; send a shorter one, \
+                 or have the operator lower --model-concurrency. {message}"
+            )),
+            Kind::Broken | Kind::Unreachable => CallError::Failed(message),
+            Kind::Passing | Kind::Account => CallError::Invalid(format!(
+                "the provider answers other requests, but not this one. {message}"
+            )),
         })
     }
 
-    /// An agent may be able to provoke any error, so only one that a probe meets too is the provider's.
-    async fn blame(&self, trouble: Trouble, max_tokens: u32) -> Result<Failure, Stop> {
+    /// Ends the attempt, or the run, if the provider does not serve even a plain request.
+    async fn check_provider(&self) -> Result<(), Failure> {
         let Endpoint {
             choice,
             address,
             key_variable,
             ..
         } = self.endpoint;
-        let (name, message) = (&choice.name, trouble.message);
-        match trouble.kind {
-            Kind::ContextFull => return Ok(CallError::ContextFull(message).into()),
-            Kind::Rejected => return Ok(CallError::Invalid(message).into()),
-            _ => {}
-        }
-        Ok(match self.probe().await? {
-            Some(Trouble {
-                kind: Kind::Account,
-                message,
-                ..
-            }) => Stop::Abort(format!(
+        let (name, settings, quirks) = (&choice.name, Settings::default(), Quirks::default());
+        let plain = Parameters::new(self.endpoint, settings, PROBE_OUTPUT_TOKENS, None, quirks);
+        let Some(Trouble { kind, message, .. }) = self.probe(&plain).await? else {
+            return Ok(());
+        };
+        match kind {
+            Kind::ContextFull | Kind::Rejected => Ok(()),
+            Kind::Account => Err(Stop::Abort(format!(
                 "{address} will not serve {name} ({message}); \
                  check {key_variable}, the account's credit and the model's name"
             ))
-            .into(),
-            Some(Trouble {
-                kind: Kind::Passing | Kind::Unreachable | Kind::TimedOut,
-                message,
-                ..
-            }) => Fault::ProviderDown(format!("{name} at {address} is down: {message}")).into(),
-            _ if trouble.kind == Kind::TimedOut => {
-                self.charge_unanswered(max_tokens)?;
-                let message = "the model took too long; ask for a shorter reply with max_tokens";
-                CallError::Failed(message.into()).into()
-            }
-            _ if trouble.kind == Kind::Unreachable => CallError::Failed(message).into(),
-            _ => CallError::Invalid(format!(
-                "the provider answers other requests, but not this one. {message}"
-            ))
-            .into(),
-        })
+            .into()),
+            _ => Err(Fault::ProviderDown(format!("{name} at {address} is down: {message}")).into()),
+        }
     }
 
-    /// A tiny request of the host's own. The failed call's reservation covers it.
-    async fn probe(&self) -> Result<Option<Trouble>, Stop> {
-        let (settings, quirks) = (Settings::default(), Quirks::default());
-        let parameters =
-            Parameters::new(self.endpoint, settings, PROBE_OUTPUT_TOKENS, None, quirks);
+    /// A tiny request of the host's own. It is sent as it is or not at all, whatever the agent has spent.
+    async fn probe(&self, parameters: &Parameters<'_>) -> Result<Option<Trouble>, Failure> {
+        let wanted = parameters.max_tokens();
+        if self.affordable(PROBE_PROMPT_TOKENS, wanted)? < wanted {
+            let message = "too little is left for this call (--cost-limit, --token-limit)";
+            return Err(CallError::Exhausted(message.into()).into());
+        }
         let request = ChatRequest::from_user(PROBE);
         let sent = self.endpoint.send(request, parameters.options());
         match tokio::time::timeout(PROBE_TIME, sent).await {
@@ -159,20 +237,107 @@ impl Exchange<'_> {
     }
 }
 
-/// Charges for a request that is abandoned in flight, as at the time limit.
-struct Unpaid<'a>(&'a Exchange<'a>);
+/// A request that has been sent. It is charged for if it is abandoned, as at the time limit.
+struct Flight<'a> {
+    exchange: &'a Exchange<'a>,
+    max_tokens: u64,
+    since: Instant,
+    is_over: bool,
+}
 
-impl Drop for Unpaid<'_> {
+impl Flight<'_> {
+    fn likely_output(&self) -> u64 {
+        let seconds = self.since.elapsed().as_secs();
+        self.max_tokens.min(seconds * LOST_TOKENS_A_SECOND)
+    }
+}
+
+impl Drop for Flight<'_> {
     fn drop(&mut self) {
-        // The attempt is ending already.
-        let _ = self.0.charge_unanswered(0);
+        if !self.is_over {
+            // The attempt is ending already.
+            let _ = self.exchange.charge_lost(self.likely_output());
+        }
     }
 }
 
 /// Jittered, so that attempts that failed together do not return together.
 fn backoff(retries: u32) -> Duration {
-    let longest = FIRST_BACKOFF.saturating_mul(1 << retries);
+    let longest = FIRST_BACKOFF.saturating_mul(2_u32.saturating_pow(retries));
     longest
         .min(LONGEST_BACKOFF)
         .mul_f64(rand::random_range(0.5..=1.0))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Mutex;
+
+    use async_trait::async_trait;
+    use futures::future::BoxFuture;
+
+    use super::*;
+    use crate::locking::Locked;
+    use crate::model::{ModelChoice, Options};
+    use crate::transcript::Budget;
+
+    #[derive(Default)]
+    struct Ledger(Mutex<Spend>);
+
+    #[async_trait]
+    impl Account for Ledger {
+        fn remaining(&self) -> Budget {
+            Budget {
+                seconds: 1,
+                usd: None,
+                tokens: None,
+            }
+        }
+
+        fn charge(&self, spend: Spend) -> Result<(), Stop> {
+            *self.0.locked() += spend;
+            Ok(())
+        }
+
+        fn notice(&self, _: String) {}
+
+        async fn off_the_clock(&self, _: BoxFuture<'_, ()>) {}
+    }
+
+    #[tokio::test]
+    async fn a_request_that_times_out_is_charged_for_its_longest_reply_and_not_retried() {
+        let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/v1", silent.local_addr().unwrap());
+        let choice = ModelChoice {
+            name: "openai/m".parse().unwrap(),
+            base_url: Some(url.try_into().unwrap()),
+            price: None,
+        };
+        let patience = Duration::from_millis(50);
+        let endpoint = Endpoint::new(&choice, &Options::default(), patience).unwrap();
+        let (slots, ledger) = (Semaphore::new(1), Ledger::default());
+        let exchange = Exchange {
+            endpoint: &endpoint,
+            slots: &slots,
+            account: &ledger,
+            most_prompt: 90,
+            likely_prompt: 30,
+        };
+        let (settings, quirks) = (Settings::default(), Quirks::default());
+        let mut parameters = Parameters::new(&endpoint, settings, 5000, None, quirks);
+        let request = ChatRequest::from_user("Hi.");
+        let outcome = exchange.run(&request, &mut parameters).await;
+        assert!(matches!(outcome, Err(Failure::Stop(Stop::Fault(_)))));
+        let usage = ledger.0.locked().usage;
+        assert_eq!(
+            (usage.input, usage.output, usage.estimated),
+            (30, 5000, true)
+        );
+    }
+
+    #[test]
+    fn the_last_backoff_is_as_long_as_any() {
+        let longest = LONGEST_BACKOFF / 2..=LONGEST_BACKOFF;
+        assert!(longest.contains(&backoff(RATE_LIMIT_RETRIES)));
+    }
 }

@@ -21,7 +21,6 @@ use crate::failure::{CallError, Failure};
 use crate::limits::model::{
     LEAST_OUTPUT_TOKENS, OUTPUT_TOKENS, REASONING_OUTPUT_TOKENS, VISION_OUTPUT_TOKENS,
 };
-use crate::transcript::Budget;
 use crate::transcript::chat::{ChatRequest, Figure, Message, ToolCall, Turn, Usage};
 
 /// A reply's `details`.
@@ -30,6 +29,8 @@ pub struct Details {
     pub stop: Ending,
     pub usage: Usage,
     pub cost_usd: Option<f64>,
+    /// What must be left for a call that goes on from this reply, before anything is added.
+    pub reserve_usd: Option<f64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reasoning: Option<String>,
     /// Settings that the model rejected, and so did without.
@@ -144,30 +145,34 @@ impl Session {
                 _ if is_chat => OUTPUT_TOKENS,
                 _ => VISION_OUTPUT_TOKENS,
             });
-        let max_tokens = reserve(endpoint, account.remaining(), most_prompt, wanted)?;
         let cache_key = is_chat.then_some(self.cache_key.as_str());
         let quirks = &mut self.quirks[purpose as usize];
         let mut parameters = Parameters::new(
             endpoint,
             settings.clone(),
-            max_tokens,
+            wanted,
             cache_key,
             quirks.clone(),
-        );
+        )
+        .fixing(&self.models.options);
         let exchange = Exchange {
             endpoint,
             slots: &self.models.slots,
             account,
+            most_prompt,
             likely_prompt: size::likely_prompt_tokens(request),
         };
         let (mut reply, spend) = exchange.run(&translated, &mut parameters).await?;
         if let Some(counted) = reply.counts.prompt.filter(|_| is_chat) {
             self.sizer.remember(prompt, settings, counted);
         }
+        let price = endpoint.choice.price.as_ref();
         let details = Details {
             stop: reply.ending,
             usage: spend.usage,
             cost_usd: spend.cost_usd,
+            reserve_usd: price
+                .map(|price| price.most_cost(spend.usage.total(), LEAST_OUTPUT_TOKENS)),
             reasoning: reply.reasoning.take(),
             dropped: parameters.dropped().into_iter().map(Into::into).collect(),
         };
@@ -240,28 +245,4 @@ fn settings(request: &ChatRequest, api: Api) -> Result<Settings, CallError> {
         _ => {}
     }
     Ok(settings)
-}
-
-/// The longest reply, up to `wanted`, with which the call is sure to stay within the budget.
-fn reserve(to: &Endpoint, left: Budget, prompt: u64, wanted: u32) -> Result<u32, CallError> {
-    let least = wanted.min(LEAST_OUTPUT_TOKENS).into();
-    let mut output = u64::from(wanted);
-    if let Some(tokens) = left.tokens {
-        output = output.min(tokens.saturating_sub(prompt));
-        if output < least {
-            return Err(CallError::Exhausted(format!(
-                "this call may need more than the {tokens} tokens that are left (--token-limit)"
-            )));
-        }
-    }
-    if let Some(usd) = left.usd {
-        let price = to.choice.price.as_ref();
-        output = output.min(price.map_or(0, |price| price.output_for(usd, prompt)));
-        if output < least {
-            return Err(CallError::Exhausted(format!(
-                "this call may cost more than the ${usd:.4} that is left (--cost-limit)"
-            )));
-        }
-    }
-    Ok(output as u32)
 }

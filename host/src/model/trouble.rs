@@ -11,8 +11,11 @@ use crate::limits::model::LONGEST_RETRY_AFTER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
-    /// A rate limit, an overload, a 5xx, a broken connection, or a body that is no reply.
+    /// An overload, a 5xx, or a body that is no reply.
     Passing,
+    RateLimited,
+    /// The connection broke once the request was on its way, so the provider may bill it.
+    Broken,
     Unreachable,
     TimedOut,
     /// The key, the account's credit, or the model's name.
@@ -56,6 +59,10 @@ const ACCOUNT: &[&str] = &[
     "spend_limit",
     "spending cap",
     "credits are depleted",
+    "model_not_found",
+    "invalid model",
+    "not a valid model",
+    "unexpected model name",
     // In the id of a daily quota of Gemini's, which comes with a delay of seconds all the same.
     "perday",
 ];
@@ -97,7 +104,7 @@ impl Trouble {
                 let kind = match () {
                     () if error.is_connect() => Kind::Unreachable,
                     () if error.is_timeout() => Kind::TimedOut,
-                    () => Kind::Passing,
+                    () => Kind::Broken,
                 };
                 let causes = std::iter::successors(Some(&error as &dyn Error), |&e| e.source());
                 Self::new(kind, causes.last().unwrap_or(&error).to_string())
@@ -112,7 +119,11 @@ impl Trouble {
         let name = code.as_str().unwrap_or_default();
         let is_refused = REFUSED_CODES.iter().any(|part| name.contains(part));
         let status = code.as_u64().and_then(|code| u16::try_from(code).ok());
-        let status = status.unwrap_or(if is_refused { 400 } else { 500 });
+        let status = status.unwrap_or(match name {
+            "rate_limit_exceeded" => 429,
+            _ if is_refused => 400,
+            _ => 500,
+        });
         Self::of_status(status, &body.to_string(), &HeaderMap::new())
     }
 
@@ -124,7 +135,8 @@ impl Trouble {
             _ if says(ACCOUNT) => Kind::Account,
             413 => Kind::ContextFull,
             _ if says(CONTEXT_FULL) => Kind::ContextFull,
-            408 | 409 | 425 | 429 | 500.. => Kind::Passing,
+            429 => Kind::RateLimited,
+            408 | 409 | 425 | 500.. => Kind::Passing,
             _ => Kind::Rejected,
         };
         let json: Value = serde_json::from_str(body).unwrap_or_default();
@@ -180,7 +192,13 @@ mod tests {
                 Kind::Account,
             ),
             (429, "Request too large for gpt-4o", Kind::ContextFull),
-            (429, "Rate limit reached", Kind::Passing),
+            (429, "Rate limit reached", Kind::RateLimited),
+            (
+                400,
+                r#"{"error":{"code":"model_not_found"}}"#,
+                Kind::Account,
+            ),
+            (400, "a/b is not a valid model ID", Kind::Account),
             (529, "Overloaded", Kind::Passing),
             (400, "Your credit balance is too low", Kind::Account),
             (400, "API key not valid.", Kind::Account),
@@ -193,8 +211,12 @@ mod tests {
             (429, "exceeded its monthly spending cap", Kind::Account),
             (429, "prepayment credits are depleted", Kind::Account),
             (429, "GenerateRequestsPerDayPerProject", Kind::Account),
-            (429, "GenerateRequestsPerMinutePerProject", Kind::Passing),
-            (429, "Please reduce the prompt length", Kind::Passing),
+            (
+                429,
+                "GenerateRequestsPerMinutePerProject",
+                Kind::RateLimited,
+            ),
+            (429, "Please reduce the prompt length", Kind::RateLimited),
             (400, "than the maximum model length", Kind::ContextFull),
             (400, "maximum prompt length is 131072", Kind::ContextFull),
             (500, "Context size has been exceeded.", Kind::ContextFull),
@@ -208,7 +230,7 @@ mod tests {
     fn a_failed_response_is_retried_only_if_the_request_was_not_the_cause() {
         for (code, kind) in [
             ("server_error", Kind::Passing),
-            ("rate_limit_exceeded", Kind::Passing),
+            ("rate_limit_exceeded", Kind::RateLimited),
             ("invalid_prompt", Kind::Rejected),
             ("bio_policy", Kind::Rejected),
             ("image_too_small", Kind::Rejected),

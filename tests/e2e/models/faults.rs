@@ -1,7 +1,7 @@
 //! What providers do other than answer, and whose failure each is.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -80,6 +80,26 @@ fn an_error_that_only_the_agents_request_meets_is_invalid_and_never_a_fault() {
 }
 
 #[test]
+fn a_rate_limit_that_a_probe_gets_past_is_waited_out_and_is_never_invalid() {
+    for (refusals, outcome) in [(20, "ok"), (u32::MAX, "failed")] {
+        let count = AtomicU32::new(0);
+        let provider = Provider::answering(move |request| {
+            match request.is_probe() || count.fetch_add(1, Ordering::Relaxed) >= refusals {
+                true => Reply::text("OK."),
+                false => Reply::error(429, "Too many tokens a minute."),
+            }
+        });
+        let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([say("Hi.")]), &[]);
+        assert_eq!(outcomes(&ran.ok(), "chat"), [outcome]);
+    }
+
+    let provider = Provider::script([Reply::error(429, "Too many requests a minute.")]);
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([say("Hi.")]), &[]);
+    assert!(!ran.stderr.contains("retry 9 of"));
+    assert_eq!(ran.exits(1).attempt()["ending"], "fault");
+}
+
+#[test]
 fn a_provider_that_is_down_is_a_fault_and_the_run_resumes_with_its_model() {
     let is_up = Arc::new(AtomicBool::new(false));
     let provider = Provider::answering({
@@ -116,11 +136,12 @@ fn an_address_that_has_never_answered_is_soon_given_up_on() {
 }
 
 #[test]
-fn a_wrong_key_stops_the_run_with_one_message() {
+fn a_wrong_key_or_model_stops_the_run_with_one_message() {
     for (wire, status, message) in [
         (Wire::OpenAi, 401, "Incorrect API key provided: sk-wrong."),
         (Wire::Anthropic, 401, "invalid x-api-key"),
         (Wire::Gemini, 400, "API key not valid."),
+        (Wire::OpenAiResponses, 400, "model_not_found"),
     ] {
         let provider = Provider::script([Reply::error(status, message)]);
         let desk = Desk::with_capsule();
@@ -170,16 +191,56 @@ fn a_setting_that_the_model_rejects_is_changed_once_for_the_attempt() {
 
 #[test]
 fn an_agent_cannot_shed_the_operators_setting_by_provoking_a_complaint_about_it() {
-    let complaint = Reply::error(400, "This turn must start with a thinking block.");
-    let provider = Provider::script([complaint, Reply::text("Hello.")]);
-    let flags = ["--model-option=reasoning_effort=low"];
+    let provider = Provider::answering(|request| match request.last_text() {
+        "Provoking." => Reply::error(400, "Unknown field in a schema: thinking, temperature."),
+        _ => Reply::text("Hello."),
+    });
+    let flags = [
+        "--model-option=reasoning_effort=low",
+        "--model-option=temperature=1",
+    ];
+    let steps = json!([say("Provoking."), say("Hi.")]);
+    let (_desk, ran) = puppet(&provider, Wire::Anthropic, steps, &flags);
+    assert_eq!(outcomes(&ran, "chat"), ["invalid", "ok"]);
+    for request in provider.requests() {
+        assert!(request.body["thinking"].is_object() && request.body["temperature"].is_number());
+    }
+}
+
+#[test]
+fn an_operators_setting_is_dropped_once_the_model_rejects_it_in_a_probe_too() {
+    let provider = Provider::answering(|request| match request.body.get("temperature") {
+        Some(_) => Reply::error(400, "Unsupported parameter: 'temperature'."),
+        None => Reply::text("Hello."),
+    });
     let steps = json!([say("Hi."), say("Hi.")]);
-    puppet(&provider, Wire::Anthropic, steps, &flags).1.ok();
-    let thinks = provider
-        .requests()
-        .into_iter()
-        .map(|request| request.body["thinking"].is_object());
-    assert_eq!(Vec::from_iter(thinks), [true, false, true]);
+    let flags = ["--model-option=temperature=0"];
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, steps, &flags);
+    let last = details(&results(&ran, "chat")[1]);
+    assert_eq!(last["dropped"], json!(["temperature"]));
+    let probes = Vec::from_iter(provider.requests().iter().map(|sent| sent.is_probe()));
+    assert_eq!(probes, [false, true, true, false, false]);
+}
+
+#[test]
+fn a_short_reply_cuts_the_budget_for_thinking_and_does_not_end_it() {
+    let provider = Provider::answering(|request| {
+        match request.body["thinking"]["budget_tokens"].as_u64() < request.max_tokens() {
+            true => Reply::text("Hello."),
+            false => Reply::error(
+                400,
+                "`max_tokens` must be greater than `thinking.budget_tokens`.",
+            ),
+        }
+    });
+    let steps = [4000, 1000].map(|max_tokens| {
+        json!({"chat": {"messages": [{"user": "Hi."}], "settings": {"max_tokens": max_tokens}}})
+    });
+    let flags = ["--model-option=reasoning_effort=high"];
+    let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!(steps), &flags);
+    assert_eq!(outcomes(&ran, "chat"), ["ok", "invalid"]);
+    let second = &provider.requests()[1];
+    assert_eq!(second.body["thinking"]["budget_tokens"], 3000);
 }
 
 #[test]

@@ -160,3 +160,28 @@ fn a_request_that_is_abandoned_in_flight_is_charged_for() {
         r#""estimated":true"#
     ));
 }
+
+#[test]
+fn a_request_whose_connection_breaks_is_charged_for_and_its_retry_is_reserved_for_afresh() {
+    let provider = Provider::script([Reply::broken(), Reply::text("Hello.")]);
+    let steps = json!([say(&"word ".repeat(600))]);
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, steps, &["--token-limit=10000"]);
+    assert_eq!(outcomes(&ran, "chat"), ["ok"]);
+    let lost_prompt_usd = 1000.0 * 2.5 / 1e6;
+    assert!(ran.attempt()["cost_usd"].as_f64().unwrap() > lost_prompt_usd);
+    let requests = provider.requests();
+    let [first, second] = [0, 1].map(|place| requests[place].max_tokens().unwrap());
+    assert!(second + 1000 <= first, "{first}, then {second}");
+}
+
+#[test]
+fn a_reply_says_what_the_next_call_needs_left_however_little_the_cache_makes_it_cost() {
+    let provider = Provider::script([Reply::text("Yes.").tokens(Tokens {
+        cached: 99_000,
+        output: 1000,
+        ..Tokens::default()
+    })]);
+    let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!([say("Hi.")]), &[]);
+    let reserve = details(&results(&ran, "chat")[0])["reserve_usd"].as_f64();
+    assert_eq!(reserve, Some((100_000.0 * 3.75 + 256.0 * 15.0) / 1e6));
+}

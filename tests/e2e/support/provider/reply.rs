@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use axum::Json;
+use axum::body::Body;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use serde_json::{Value, json};
@@ -40,6 +41,7 @@ enum Kind {
     ContextFull,
     Error(u16),
     Raw(u16),
+    Broken,
 }
 
 impl Reply {
@@ -98,6 +100,11 @@ impl Reply {
         Self::of(Kind::Raw(status), body)
     }
 
+    /// Takes the request, and then cuts the connection.
+    pub fn broken() -> Self {
+        Self::of(Kind::Broken, "")
+    }
+
     fn of(kind: Kind, text: &str) -> Self {
         Self {
             kind,
@@ -150,6 +157,10 @@ impl Reply {
         let wire = request.wire;
         let mut response = match self.kind {
             Kind::Raw(code) => (status(code), self.text).into_response(),
+            Kind::Broken => {
+                let cut: std::io::Result<String> = Err(std::io::Error::other("cut"));
+                Body::from_stream(futures::stream::iter([cut])).into_response()
+            }
             Kind::Error(code) => error(wire, code, &self.text),
             Kind::ContextFull => error(wire, 400, context_message(wire)),
             Kind::Answer | Kind::Refusal => Json(match wire {
