@@ -185,6 +185,14 @@ mod tests {
     }
 
     #[test]
+    fn an_introductory_rate_is_not_the_price() {
+        for name in ["3.6-flash", "3.7-flash", "3.8-flash", "2.5-pro"] {
+            let price = built_in(&format!("gemini/gemini-{name}")).unwrap();
+            assert_eq!((price.input, price.output), (1.5, 7.5), "{name}");
+        }
+    }
+
+    #[test]
     fn a_long_prompt_makes_the_whole_call_dearer() {
         let price = built_in("anthropic/claude-sonnet-4-5").unwrap();
         let cost = |cached| {
