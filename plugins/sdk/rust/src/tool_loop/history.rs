@@ -46,6 +46,14 @@ impl History {
         self.request.messages.push(message);
     }
 
+    /// Ends the conversation with this, in place of any remark that the model has yet to answer.
+    pub fn end_with(&mut self, remark: &str) {
+        if let [_, _, .., Message::User(_)] = self.request.messages[..] {
+            self.request.messages.pop();
+        }
+        self.push(Message::user(remark));
+    }
+
     /// How many bytes each result may have, in a turn with this many.
     pub fn room_for_result(&self, results: usize) -> usize {
         let whole_turn = (self.capacity / 4).min(4 * MAX_RESULT_BYTES);

@@ -20,7 +20,7 @@ mod tests;
 mod tools;
 
 use history::{History, clip};
-use progress::{Allowance, Repeats};
+use progress::{Allowance, BUDGET_LOW, Repeats};
 pub use tools::Arguments;
 
 use crate::model::{self, Message, Reply, Request, Tool, ToolCall};
@@ -132,15 +132,22 @@ impl<'a> ToolLoop<'a> {
             if !allowance.take_turn() {
                 break "no turns are left".into();
             }
+            let was_warned = allowance.has_warned();
             if let Some(warning) = allowance.warning() {
                 host.log(warning);
                 history.push(Message::user(format!("{warning} {WRAP_UP}")));
             }
-            let reply = match ask(host, &mut history) {
+            let mut reply = ask(host, &mut history);
+            if !was_warned && matches!(reply, Err(Error::Exhausted(_))) {
+                allowance.mark_warned();
+                reply = ask_for_report(host, &mut history).unwrap_or(reply);
+            }
+            let reply = match reply {
                 Ok(reply) => reply,
                 Err(Error::Exhausted(budget)) => break budget,
                 Err(error) => return Err(format!("the model cannot be used: {error}").into()),
             };
+            allowance.note(&reply);
             let calls = reply.tool_calls.clone();
             // Some providers refuse a conversation that holds an empty turn.
             if !calls.is_empty() || !reply.text.trim().is_empty() {
@@ -258,6 +265,22 @@ impl<'a> ToolLoop<'a> {
         };
         handler(&arguments).map_err(|error| error.to_string())
     }
+}
+
+/// For a budget that ran out unforeseen: shortens the conversation until one more call fits, if one can.
+fn ask_for_report(host: &mut impl Host, history: &mut History) -> Option<Result<Reply, Error>> {
+    let remark = format!(
+        "{BUDGET_LOW} If you have written the report, only call `finish`. If not: {WRAP_UP}"
+    );
+    while history.halve() {
+        host.log("The budget cannot pay for the whole conversation, so it was shortened.");
+        history.end_with(&remark);
+        match ask(host, history) {
+            Err(Error::Exhausted(_)) => {}
+            other => return Some(other),
+        }
+    }
+    None
 }
 
 /// Gets the next reply, changing the history where that is what stands in the way.

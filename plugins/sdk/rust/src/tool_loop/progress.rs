@@ -3,17 +3,23 @@
 use std::collections::VecDeque;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
-use crate::model::ToolCall;
+use crate::Value;
+use crate::model::{Reply, ToolCall};
 use crate::task::Budget;
 
 /// How many turns the model is left in which to write its report.
 const CLOSING_TURNS: u32 = 3;
 const MAX_RESERVED_SECONDS: u64 = 180;
+/// Allows for what the closing turns add to the conversation.
+const RESERVE_GROWTH: f64 = 1.5;
+pub const BUDGET_LOW: &str = "The budget is nearly spent.";
 
 pub struct Allowance {
     start: Budget,
     previous: Budget,
     now: Budget,
+    /// The host makes no call with less than this left, however cheap the cache would make it.
+    reserve_usd: f64,
     turns_left: u32,
     stuck: bool,
     warned: bool,
@@ -25,6 +31,7 @@ impl Allowance {
             start,
             previous: start,
             now: start,
+            reserve_usd: 0.0,
             turns_left: turns,
             stuck: false,
             warned: false,
@@ -42,6 +49,20 @@ impl Allowance {
         self.previous = std::mem::replace(&mut self.now, now);
     }
 
+    pub fn note(&mut self, reply: &Reply) {
+        let details: Value = reply.details.parse().unwrap_or_default();
+        self.reserve_usd = details["reserve_usd"].as_f64().unwrap_or(0.0);
+    }
+
+    pub fn has_warned(&self) -> bool {
+        self.warned
+    }
+
+    /// For a warning that could not wait for `warning`.
+    pub fn mark_warned(&mut self) {
+        self.warned = true;
+    }
+
     /// Leaves only the closing turns.
     pub fn cut_short(&mut self) {
         self.stuck = true;
@@ -56,10 +77,10 @@ impl Allowance {
     /// Given once, when only the closing turns can still be afforded.
     pub fn warning(&mut self) -> Option<&'static str> {
         // Each turn costs more than the one before, hence the extra one.
-        let runs_low = |amount: fn(&Budget) -> Option<f64>| {
+        let runs_low = |amount: fn(&Budget) -> Option<f64>, reserve: f64| {
             let amounts = amount(&self.previous).zip(amount(&self.now));
             amounts.is_some_and(|(previous, now)| {
-                now < (previous - now) * f64::from(CLOSING_TURNS + 1)
+                now < (previous - now) * f64::from(CLOSING_TURNS + 1) + reserve * RESERVE_GROWTH
             })
         };
         let warning = if self.warned {
@@ -68,8 +89,10 @@ impl Allowance {
             "The same calls keep giving the same results."
         } else if self.now.seconds <= self.reserved_seconds() {
             "The time is nearly up."
-        } else if runs_low(|budget| budget.usd) || runs_low(|budget| Some(budget.tokens? as f64)) {
-            "The budget is nearly spent."
+        } else if runs_low(|budget| budget.usd, self.reserve_usd)
+            || runs_low(|budget| Some(budget.tokens? as f64), 0.0)
+        {
+            BUDGET_LOW
         } else if self.turns_left < CLOSING_TURNS {
             "The turns are nearly used up."
         } else {

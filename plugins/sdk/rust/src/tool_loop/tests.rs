@@ -376,3 +376,31 @@ fn the_model_is_warned_while_it_can_still_write_its_report() {
         Some(9)
     );
 }
+
+#[test]
+fn the_warning_allows_for_what_the_host_holds_back_from_a_cached_prompt() {
+    let mut host = Fake::new(|turn, _| {
+        // Each call costs 1 of the 30, and the host wants 10 left.
+        if turn > 20 {
+            return Err(Error::Exhausted("spent".into()));
+        }
+        Ok(Reply {
+            details: json!({"reserve_usd": 10}).to_string(),
+            ..echo(turn, 1)?
+        })
+    });
+    host.budget.usd = Some(30.0);
+    run(&mut host);
+    assert_eq!(host.warned_at(), Some(12));
+}
+
+#[test]
+fn a_budget_that_runs_out_unforeseen_still_buys_a_shorter_call_for_the_report() {
+    let mut host = Fake::new(|turn, request| match turn {
+        0..4 => echo(turn, 5000),
+        4 if text_of(request).len() < 4000 => echo("the report", 1),
+        _ => Err(Error::Exhausted("spent".into())),
+    });
+    run(&mut host);
+    assert_eq!((host.warned_at(), host.answered.len()), (Some(4), 5));
+}
