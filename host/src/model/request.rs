@@ -34,10 +34,16 @@ impl Translator<'_> {
     pub fn request(&self, request: &ChatRequest) -> Result<wire::ChatRequest, CallError> {
         check_order(&request.messages)?;
         let mut messages = Vec::with_capacity(request.messages.len());
+        let mut has_begun = false;
         let is_result = |recalled: &Recalled<'_>| matches!(recalled.message, Message::Tool(_));
         for group in self.recalled.chunk_by(|a, b| is_result(a) && is_result(b)) {
+            has_begun |= !matches!(group[0].message, Message::System { .. });
             match group[0].message {
                 Message::System { text } if text.trim().is_empty() => {}
+                // genai would move it to the top, and so change the prompt that is cached and signed.
+                Message::System { text } if has_begun && !self.api.is_openai() => {
+                    messages.push(ChatMessage::user(text));
+                }
                 Message::System { text } => messages.push(ChatMessage::system(text)),
                 Message::User { text, figures } => messages.push(self.prompt(text, figures)?),
                 Message::Assistant(turn) => messages.push(assistant(turn, group[0].thoughts)),

@@ -86,6 +86,18 @@ fn a_schema_reaches_the_provider_with_no_reference_followed() {
 }
 
 #[test]
+fn a_later_system_message_stays_in_its_place_so_that_the_cache_holds() {
+    let messages = json!([{"system": "Be brief."}, {"user": "Hi."}, {"system": "Hurry."}]);
+    for wire in Wire::ALL {
+        let provider = Provider::script([Reply::text("Hello.")]);
+        let steps = json!([{"chat": {"messages": messages}}]);
+        puppet(&provider, wire, steps, &[]).1.ok();
+        let sent = &provider.requests()[0];
+        assert_eq!(sent.texts(), ["Be brief.", "Hi.", "Hurry."], "{wire:?}");
+    }
+}
+
+#[test]
 fn malformed_arguments_are_delivered_and_billed_and_the_conversation_goes_on() {
     let tools = json!([{"name": "look", "description": "Looks."}]);
     let steps = json!([

@@ -6,11 +6,21 @@ use super::answered::{Answered, event_stream, with};
 use super::asked::{Asked, items};
 use crate::failure::CallError;
 use crate::model::Ending;
+use crate::transcript::chat::Message;
+
+/// Claude Code opens its instructions with such a line. It differs each time, which defeats the cache.
+const BILLING_HEADER: &str = "x-anthropic-billing-header:";
 
 pub fn read(body: &Value) -> Result<Asked, CallError> {
     let mut asked = Asked::default();
     if !body["system"].is_null() {
         asked.say(&"system".into(), &body["system"])?;
+    }
+    if let Some(Message::System { text }) = asked.messages.first_mut()
+        && text.starts_with(BILLING_HEADER)
+    {
+        let end = text.find('\n').map_or(text.len(), |newline| newline + 1);
+        text.replace_range(..end, "");
     }
     for message in items(&body["messages"]) {
         let content = &message["content"];
@@ -117,4 +127,23 @@ pub fn stream(whole: &Value) -> String {
         json!({"type": "message_stop"}),
     ]);
     event_stream(events)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_billing_header_is_no_part_of_the_instructions() {
+        let header = "x-anthropic-billing-header: cch=fa690;";
+        let blocks = [header, "Be brief."].map(|text| json!({"type": "text", "text": text}));
+        for (system, kept) in [
+            (json!(blocks), "Be brief."),
+            (json!(header), ""),
+            (json!("One.\nTwo."), "One.\nTwo."),
+        ] {
+            let asked = read(&json!({"system": system})).unwrap();
+            assert_eq!(asked.messages, [Message::System { text: kept.into() }]);
+        }
+    }
 }

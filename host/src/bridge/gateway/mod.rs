@@ -7,6 +7,7 @@ mod asked;
 mod completions;
 mod messages;
 mod responses;
+mod responses_tools;
 mod server;
 
 use std::collections::HashMap;
@@ -105,7 +106,7 @@ impl Gateway {
         };
         let whole = match route {
             Route::Completions => completions::whole(&answered),
-            Route::Responses => responses::whole(&answered),
+            Route::Responses => responses::whole(&answered, &body),
             _ => messages::whole(&answered),
         };
         Ok(match route {

@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use super::answered::{Answered, event_stream, with};
 use super::asked::{Asked, items, unsupported};
+use super::responses_tools::{offer_all, read_call, write_call};
 use crate::failure::CallError;
 use crate::model::Ending;
 
@@ -22,15 +23,15 @@ pub fn read(body: &Value) -> Result<Asked, CallError> {
     for item in items(&body["input"]) {
         match item["type"].as_str().unwrap_or("message") {
             "message" => asked.say(&item["role"], &item["content"])?,
-            "function_call" => asked.call(&item["call_id"], &item["name"], &item["arguments"]),
-            "function_call_output" => asked.result(&item["call_id"], &item["output"], false)?,
-            "reasoning" => {}
+            "function_call" | "custom_tool_call" => read_call(&mut asked, item),
+            "function_call_output" | "custom_tool_call_output" => {
+                asked.result(&item["call_id"], &item["output"], false)?;
+            }
+            "reasoning" | "additional_tools" => {}
             other => return Err(unsupported("input", other)),
         }
     }
-    for tool in items(&body["tools"]) {
-        asked.offer(&tool["type"], tool, "parameters");
-    }
+    offer_all(&mut asked, body);
     asked.choose_tool(&body["tool_choice"]);
     asked.set("max_tokens", &body["max_output_tokens"]);
     asked.set("temperature", &body["temperature"]);
@@ -40,7 +41,7 @@ pub fn read(body: &Value) -> Result<Asked, CallError> {
     Ok(asked)
 }
 
-pub fn whole(answered: &Answered<'_>) -> Value {
+pub fn whole(answered: &Answered<'_>, request: &Value) -> Value {
     let turn = &answered.turn;
     let mut output = Vec::new();
     if !turn.text.is_empty() {
@@ -49,12 +50,7 @@ pub fn whole(answered: &Answered<'_>) -> Value {
             "content": [{"type": "output_text", "text": turn.text, "annotations": []}],
         }));
     }
-    output.extend(turn.tool_calls.iter().map(|call| {
-        json!({
-            "type": "function_call", "id": format!("fc_{}", call.id), "call_id": call.id,
-            "name": call.name, "arguments": call.arguments, "status": "completed",
-        })
-    }));
+    output.extend(turn.tool_calls.iter().map(|call| write_call(call, request)));
     let cut_by = match answered.details.stop {
         Ending::Length => Some("max_output_tokens"),
         Ending::Refusal => Some("content_filter"),
@@ -108,16 +104,18 @@ pub fn stream(whole: &Value) -> String {
             );
             send("content_part.done", &place, json!({"part": part}));
         } else {
-            let empty = with(item, json!({"arguments": "", "status": "in_progress"}));
+            let kind = item["type"].as_str().unwrap_or_default();
+            let field = if kind == "custom_tool_call" {
+                "input"
+            } else {
+                "arguments"
+            };
+            let empty = with(item, json!({field: "", "status": "in_progress"}));
             send("output_item.added", &place, json!({"item": empty}));
-            let arguments = &item["arguments"];
-            send(
-                "function_call_arguments.delta",
-                &place,
-                json!({"delta": arguments}),
-            );
-            let done = json!({"name": item["name"], "arguments": arguments});
-            send("function_call_arguments.done", &place, done);
+            let delta = json!({"delta": item[field]});
+            send(&format!("{kind}_{field}.delta"), &place, delta);
+            let done = json!({"name": item["name"], field: item[field]});
+            send(&format!("{kind}_{field}.done"), &place, done);
         }
         send("output_item.done", &place, json!({"item": item}));
     }
