@@ -139,7 +139,8 @@ impl<'a> Parameters<'a> {
         }
         let could_cut = self.endpoint.api == Api::Anthropic
             && !self.is_thinking_cut
-            && self.max_tokens > LEAST_THINKING_TOKENS;
+            && self.max_tokens > LEAST_THINKING_TOKENS
+            && self.max_tokens <= thinking_tokens(self.settings.reasoning_effort);
         if could_cut && says(&["budget_tokens"]) && says(LENGTH_WORDS) {
             self.is_thinking_cut = true;
             return true;
@@ -264,6 +265,16 @@ fn has(settings: &Settings, name: &str) -> bool {
         "tool_choice" => settings.tool_choice.is_some(),
         "reasoning_effort" => settings.reasoning_effort.is_some(),
         _ => false,
+    }
+}
+
+/// The budget that genai gives an effort, for the Claude models that take one. A cut must never raise it.
+fn thinking_tokens(effort: Option<Effort>) -> u32 {
+    match effort {
+        None | Some(Effort::None) => 0,
+        Some(Effort::Minimal | Effort::Low) => LEAST_THINKING_TOKENS,
+        Some(Effort::Medium) => 8000,
+        Some(Effort::High | Effort::XHigh | Effort::Max) => 24_000,
     }
 }
 

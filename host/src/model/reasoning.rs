@@ -80,7 +80,7 @@ impl KeptReasoning {
         let tools = request.tools.iter();
         let tools = tools.map(|tool| [&tool.name, &tool.description, &tool.parameters]);
         Vec::from_iter(tools).hash(&mut hasher);
-        let mut used = HashSet::new();
+        let mut used: HashSet<&'a String> = HashSet::new();
         let recall = |message: &'a Message| {
             let (mut thoughts, prompt) = (None, hasher.finish());
             if let Message::Assistant(turn) = message {

@@ -192,7 +192,7 @@ fn a_setting_that_the_model_rejects_is_changed_once_for_the_attempt() {
 #[test]
 fn an_agent_cannot_shed_the_operators_setting_by_provoking_a_complaint_about_it() {
     let provider = Provider::answering(|request| match request.last_text() {
-        "Provoking." => Reply::error(400, "Unknown field in a schema: thinking, temperature."),
+        "Provoking." => Reply::error(400, "Unknown field: temperature, thinking."),
         _ => Reply::text("Hello."),
     });
     let flags = [
@@ -203,7 +203,8 @@ fn an_agent_cannot_shed_the_operators_setting_by_provoking_a_complaint_about_it(
     let (_desk, ran) = puppet(&provider, Wire::Anthropic, steps, &flags);
     assert_eq!(outcomes(&ran, "chat"), ["invalid", "ok"]);
     for request in provider.requests() {
-        assert!(request.body["thinking"].is_object() && request.body["temperature"].is_number());
+        assert_eq!(request.body["thinking"]["budget_tokens"], 1024);
+        assert!(request.body["temperature"].is_number());
     }
 }
 
