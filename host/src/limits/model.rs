@@ -37,6 +37,8 @@ pub const PROBE_OUTPUT_TOKENS: u32 = 16;
 pub const TRIAL_OUTPUT_TOKENS: u32 = 2048;
 /// Anthropic's smallest budget for thinking.
 pub const LEAST_THINKING_TOKENS: u32 = 1024;
+/// The shortest reply that has room for that.
+pub const THINKING_REPLY_TOKENS: u32 = LEAST_THINKING_TOKENS + LEAST_OUTPUT_TOKENS;
 /// What a model is taken to have written, for each second of a request whose reply was lost.
 pub const LOST_TOKENS_A_SECOND: u64 = 100;
 

@@ -7,7 +7,9 @@ use super::endpoint::{Api, Endpoint};
 use super::request::TOOL_PREFIX;
 use super::settings::{Effort, Options, Settings, ToolChoice, ToolMode};
 use super::trouble::{Kind, Trouble};
-use crate::limits::model::{LEAST_ROOM_TOKENS, LEAST_THINKING_TOKENS, TRIAL_OUTPUT_TOKENS};
+use crate::limits::model::{
+    LEAST_ROOM_TOKENS, LEAST_THINKING_TOKENS, THINKING_REPLY_TOKENS, TRIAL_OUTPUT_TOKENS,
+};
 
 /// Parameters that a request can do without, with the words by which a provider names each.
 const DISPENSABLE: [(&str, &[&str]); 8] = [
@@ -159,6 +161,34 @@ impl<'a> Parameters<'a> {
             self.quirks.longest_output = Some(self.max_tokens);
         }
         is_shorter
+    }
+
+    /// Lengthens, once, a reply that is too short for the thinking that the operator asked for.
+    pub fn make_room_to_think(&mut self, trouble: &Trouble) -> bool {
+        let must = self.endpoint.api == Api::Anthropic
+            && trouble.kind == Kind::Rejected
+            && trouble.complaint().contains("budget_tokens")
+            && self.sends("reasoning_effort")
+            && thinking_tokens(self.fixed.reasoning_effort) > 0
+            && self
+                .fixed
+                .max_tokens
+                .is_none_or(|fixed| fixed >= THINKING_REPLY_TOKENS)
+            && self.max_tokens <= LEAST_THINKING_TOKENS
+            && !self.is_thinking_cut;
+        if must {
+            (self.max_tokens, self.is_thinking_cut) = (THINKING_REPLY_TOKENS, true);
+        }
+        must
+    }
+
+    /// Some models take a temperature only without reasoning, and complain only of the temperature.
+    pub fn drop_own_effort(&mut self) -> bool {
+        let can = self.sends("reasoning_effort") && self.fixed.reasoning_effort.is_none();
+        if can {
+            self.dropped_now.push("reasoning_effort");
+        }
+        can
     }
 
     /// The settings that are sent, and that the complaint may be about.

@@ -45,7 +45,7 @@ impl Exchange<'_> {
                 Err(spent) => {
                     // The money may have gone on lost replies from a provider that is down.
                     if retries > 0 {
-                        self.check_provider().await?;
+                        self.check_provider(0).await?;
                     }
                     return Err(spent.into());
                 }
@@ -54,6 +54,10 @@ impl Exchange<'_> {
                 Ok(paid) => return Ok(paid),
                 Err(trouble) => trouble,
             };
+            if parameters.make_room_to_think(&trouble) {
+                self.afford_whole(self.most_prompt, parameters)?;
+                continue;
+            }
             if parameters.give_way(&trouble) || self.try_options(parameters, &mut trouble).await? {
                 self.account.notice(format!(
                     "{name} rejected a setting, which is changed or left out. {}",
@@ -63,7 +67,7 @@ impl Exchange<'_> {
             }
             // A limit on tokens holds back long requests only, and they get their turn in the end.
             if trouble.kind == Kind::RateLimited && retries == RETRIES {
-                self.check_provider().await?;
+                self.check_provider(0).await?;
                 most_retries = RATE_LIMIT_RETRIES;
             }
             let allowed = match trouble.kind {
@@ -76,20 +80,35 @@ impl Exchange<'_> {
             if retries >= allowed {
                 return Err(self.blame(trouble).await?.into());
             }
-            let wait = trouble.retry_after.unwrap_or_else(|| backoff(retries));
+            self.wait_to_retry(&trouble, retries, allowed).await;
             retries += 1;
-            self.account.notice(format!(
-                "{name}: retry {retries} of {allowed} in {:.1} s. {}",
-                wait.as_secs_f64(),
-                trouble.message
-            ));
-            let sleep = Box::pin(async { tokio::time::sleep(wait).await });
-            self.account.off_the_clock(sleep).await;
         }
+    }
+
+    async fn wait_to_retry(&self, trouble: &Trouble, retries: u32, allowed: u32) {
+        let wait = trouble.retry_after.unwrap_or_else(|| backoff(retries));
+        self.account.notice(format!(
+            "{}: retry {} of {allowed} in {:.1} s. {}",
+            self.endpoint.choice.name,
+            retries + 1,
+            wait.as_secs_f64(),
+            trouble.message
+        ));
+        let sleep = Box::pin(async { tokio::time::sleep(wait).await });
+        self.account.off_the_clock(sleep).await;
     }
 
     fn affordable(&self, prompt: u64, wanted: u32) -> Result<u32, CallError> {
         reserve(self.endpoint, self.account.remaining(), prompt, wanted)
+    }
+
+    fn afford_whole(&self, prompt: u64, parameters: &Parameters<'_>) -> Result<(), CallError> {
+        let wanted = parameters.max_tokens();
+        if self.affordable(prompt, wanted)? < wanted {
+            let message = "too little is left for this call (--cost-limit, --token-limit)";
+            return Err(CallError::Exhausted(message.into()));
+        }
+        Ok(())
     }
 
     /// One try, paid for if the provider may bill it.
@@ -117,7 +136,10 @@ impl Exchange<'_> {
             }
             Err(trouble) => {
                 match trouble.kind {
-                    Kind::Broken => self.charge_lost(flight.likely_output())?,
+                    // One that breaks at once had gone stale in the pool, and was never read.
+                    Kind::Broken if flight.likely_output() > 0 => {
+                        self.charge_lost(flight.likely_output())?;
+                    }
                     Kind::TimedOut => self.charge_lost(max_tokens)?,
                     _ => {}
                 }
@@ -147,7 +169,8 @@ impl Exchange<'_> {
         self.charge(usage).map(drop)
     }
 
-    /// Drops any of the operator's settings that the model rejects in a probe too, and says if it did.
+    /// Drops any of the operator's settings that the model rejects in a probe too, or else the agent's
+    /// setting that is likeliest to clash with them, and says if it did.
     ///
     /// If the probe meets some other trouble, such as a rate limit, that takes the place of `trouble`.
     async fn try_options(
@@ -166,14 +189,17 @@ impl Exchange<'_> {
                 break;
             }
         }
-        Ok(parameters.learn_from(&trial))
+        Ok(parameters.learn_from(&trial)
+            || (trouble.kind == Kind::Rejected && parameters.drop_own_effort()))
     }
 
     /// What the agent is told. It may be able to provoke any error, so only a probe can blame the provider.
     async fn blame(&self, trouble: Trouble) -> Result<CallError, Failure> {
         let Trouble { kind, message, .. } = trouble;
         if !matches!(kind, Kind::ContextFull | Kind::Rejected) {
-            self.check_provider().await?;
+            // Nothing has waited yet, and an agent can repeat this error until a probe meets a rate limit.
+            let retries = if kind == Kind::Account { RETRIES } else { 0 };
+            self.check_provider(retries).await?;
         }
         Ok(match kind {
             Kind::ContextFull => CallError::ContextFull(message),
@@ -193,7 +219,7 @@ impl Exchange<'_> {
     }
 
     /// Ends the attempt, or the run, if the provider does not serve even a plain request.
-    async fn check_provider(&self) -> Result<(), Failure> {
+    async fn check_provider(&self, allowed: u32) -> Result<(), Failure> {
         let Endpoint {
             choice,
             address,
@@ -202,8 +228,20 @@ impl Exchange<'_> {
         } = self.endpoint;
         let (name, settings, quirks) = (&choice.name, Settings::default(), Quirks::default());
         let plain = Parameters::new(self.endpoint, settings, PROBE_OUTPUT_TOKENS, None, quirks);
-        let Some(Trouble { kind, message, .. }) = self.probe(&plain).await? else {
-            return Ok(());
+        let mut retries = 0;
+        let Trouble { kind, message, .. } = loop {
+            let Some(trouble) = self.probe(&plain).await? else {
+                return Ok(());
+            };
+            let may_pass = matches!(
+                trouble.kind,
+                Kind::Passing | Kind::RateLimited | Kind::Broken
+            );
+            if !may_pass || retries == allowed {
+                break trouble;
+            }
+            self.wait_to_retry(&trouble, retries, allowed).await;
+            retries += 1;
         };
         match kind {
             Kind::ContextFull | Kind::Rejected => Ok(()),
@@ -218,11 +256,7 @@ impl Exchange<'_> {
 
     /// A tiny request of the host's own. It is sent as it is or not at all, whatever the agent has spent.
     async fn probe(&self, parameters: &Parameters<'_>) -> Result<Option<Trouble>, Failure> {
-        let wanted = parameters.max_tokens();
-        if self.affordable(PROBE_PROMPT_TOKENS, wanted)? < wanted {
-            let message = "too little is left for this call (--cost-limit, --token-limit)";
-            return Err(CallError::Exhausted(message.into()).into());
-        }
+        self.afford_whole(PROBE_PROMPT_TOKENS, parameters)?;
         let request = ChatRequest::from_user(PROBE);
         let sent = self.endpoint.send(request, parameters.options());
         match tokio::time::timeout(PROBE_TIME, sent).await {

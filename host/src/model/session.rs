@@ -160,7 +160,7 @@ impl Session {
             slots: &self.models.slots,
             account,
             most_prompt,
-            likely_prompt: size::likely_prompt_tokens(request),
+            likely_prompt: size::likely_prompt_tokens(request).min(most_prompt),
         };
         let (mut reply, spend) = exchange.run(&translated, &mut parameters).await?;
         if let Some(counted) = reply.counts.prompt.filter(|_| is_chat) {

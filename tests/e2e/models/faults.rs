@@ -239,9 +239,40 @@ fn a_short_reply_cuts_the_budget_for_thinking_and_does_not_end_it() {
     });
     let flags = ["--model-option=reasoning_effort=high"];
     let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!(steps), &flags);
-    assert_eq!(outcomes(&ran, "chat"), ["ok", "invalid"]);
-    let second = &provider.requests()[1];
-    assert_eq!(second.body["thinking"]["budget_tokens"], 3000);
+    assert_eq!(outcomes(&ran, "chat"), ["ok", "ok"]);
+    let requests = provider.requests();
+    assert_eq!(requests[1].body["thinking"]["budget_tokens"], 3000);
+    assert_eq!(requests[3].body["thinking"]["budget_tokens"], 1024);
+    assert_eq!(requests[3].max_tokens(), Some(1280));
+
+    let flags = [flags[0], "--token-limit=1200"];
+    let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!([say("Hi.")]), &flags);
+    assert_eq!(outcomes(&ran, "chat"), ["exhausted"]);
+}
+
+#[test]
+fn an_agents_effort_gives_way_to_the_operators_temperature() {
+    let provider = Provider::answering(|request| match request.body.get("reasoning_effort") {
+        Some(_) => Reply::error(400, "Unsupported value: 'temperature'."),
+        None => Reply::text("Hello."),
+    });
+    let chat = json!({"messages": [{"user": "Hi."}], "settings": {"reasoning_effort": "low"}});
+    let flags = ["--model-option=temperature=0"];
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([{"chat": chat}]), &flags);
+    let reply = details(&results(&ran, "chat")[0]);
+    assert_eq!(reply["dropped"], json!(["reasoning_effort"]));
+}
+
+#[test]
+fn a_rate_limit_that_an_agent_brings_on_the_probe_earns_no_fault() {
+    let provider = Provider::script([
+        Reply::error(400, "No such type: spend_limit."),
+        Reply::error(429, "Slow down."),
+        Reply::text("OK."),
+    ]);
+    let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([say("Hi.")]), &[]);
+    assert_eq!(outcomes(&ran, "chat"), ["invalid"]);
+    assert!(provider.requests()[2].is_probe());
 }
 
 #[test]

@@ -163,7 +163,10 @@ fn a_request_that_is_abandoned_in_flight_is_charged_for() {
 
 #[test]
 fn a_request_whose_connection_breaks_is_charged_for_and_its_retry_is_reserved_for_afresh() {
-    let provider = Provider::script([Reply::broken(), Reply::text("Hello.")]);
+    let provider = Provider::script([
+        Reply::broken().after(Duration::from_secs(1)),
+        Reply::text("Hello."),
+    ]);
     let steps = json!([say(&"word ".repeat(600))]);
     let (_desk, ran) = puppet(&provider, Wire::OpenAi, steps, &["--token-limit=10000"]);
     assert_eq!(outcomes(&ran, "chat"), ["ok"]);
