@@ -1,9 +1,11 @@
 //! Text as people save it, and as it is safe to show.
 
 use std::borrow::Cow;
+use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
 use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use regex::Regex;
 use serde::de::DeserializeOwned;
 
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
@@ -49,27 +51,44 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     Ok(value)
 }
 
-/// Under one key, serde_json reads a string as a document, which no other reader of the JSON sees.
+/// Under this key, serde_json reads a string as a document, which no other reader of the JSON sees.
+const RESERVED_KEY: &str = "$serde_json::private::RawValue";
+
+static RESERVED_SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
+    let spell = |byte| format!(r"(?:\x{byte:02x}|\\u(?i-u:{byte:04x}))");
+    let key = String::from_iter(RESERVED_KEY.bytes().map(spell));
+    Regex::new(&format!(r#"([{{,])(?-u:\s)*"{key}"(?-u:\s)*:"#)).expect("a valid pattern")
+});
+
+/// Most text shows at a glance that it has neither spelling of the `$`, and needs no pattern.
+fn has_reserved_key(json: &str) -> bool {
+    (json.contains('$') || json.contains("\\u0024")) && RESERVED_SPELLINGS.is_match(json)
+}
+
 pub fn check_plain_json(json: &[u8]) -> serde_json::Result<()> {
-    const KEY: &str = "$serde_json::private::RawValue";
-    static SPELLINGS: std::sync::LazyLock<regex::bytes::Regex> = std::sync::LazyLock::new(|| {
-        let spell = |byte| format!(r"(?:\x{byte:02x}|\\u(?i:{byte:04x}))");
-        let key = String::from_iter(KEY.bytes().map(spell));
-        regex::bytes::Regex::new(&format!(r#"(?-u)[{{,]\s*"{key}"\s*:"#)).expect("a valid pattern")
-    });
-    // Most text shows at a glance that it has neither spelling of the `$`, and needs no pattern.
-    let text = String::from_utf8_lossy(json);
-    if (text.contains('$') || text.contains("\\u0024")) && SPELLINGS.is_match(json) {
-        let reason = format_args!("the key {KEY} is reserved");
+    if has_reserved_key(&String::from_utf8_lossy(json)) {
+        let reason = format_args!("the key {RESERVED_KEY} is reserved");
         return Err(serde::de::Error::custom(reason));
     }
     Ok(())
 }
 
+/// An agent's JSON as serde_json can read it: with `null_for_non_finite`, and the reserved key renamed.
+pub fn readable_json(json: &str) -> Cow<'_, str> {
+    let json = null_for_non_finite(json);
+    match has_reserved_key(&json) {
+        true => RESERVED_SPELLINGS
+            .replace_all(&json, r#"$1"(reserved)":"#)
+            .into_owned()
+            .into(),
+        false => json,
+    }
+}
+
 /// Replaces the bare `NaN` and `Infinity` that Python writes, and JSON lacks, with `null`.
 pub fn null_for_non_finite(json: &str) -> Cow<'_, str> {
-    static TOKEN: std::sync::LazyLock<regex::Regex> = std::sync::LazyLock::new(|| {
-        regex::Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"?|-?Infinity|NaN"#).expect("a valid pattern")
+    static TOKEN: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r#"(?s)"(?:[^"\\]|\\.)*"?|-?Infinity|NaN"#).expect("a valid pattern")
     });
     if !json.contains("NaN") && !json.contains("Infinity") {
         return json.into();

@@ -188,7 +188,7 @@ fn a_capsule_that_does_not_fit_a_worker_is_a_fault_and_does_not_stop_the_run() {
     let Some(_disk) = SmallDisk::if_root(cache.clone(), "40m") else {
         return;
     };
-    desk.write(&format!("capsules/{CAPSULE}/data/large"), vec![0; 16 << 20]);
+    desk.write(&format!("capsules/{CAPSULE}/data/large"), vec![0; 36 << 20]);
     let _worker = worker_with(
         &["--cluster", &url],
         &[("PROCTOR_CACHE", cache.to_str().unwrap())],

@@ -59,7 +59,7 @@ async fn search(workspace: &Workspace) -> Option<String> {
 /// As a result shows it. Of one that would make the result unreadable, only the answers are kept,
 /// so that an extra key cannot hide them. With none it is null, like a malformed one.
 pub fn to_value(report: &str, questions: &[String]) -> Value {
-    let json = text::null_for_non_finite(report);
+    let json = text::readable_json(report);
     showable(&json, REPORT_DEPTH, REPORT_VALUES).unwrap_or_else(|| {
         let members = serde_json::Deserializer::from_str(&json).deserialize_map(Members(questions));
         let is_json = serde_json::from_str::<&RawValue>(&json).is_ok();
@@ -76,7 +76,6 @@ pub fn to_value(report: &str, questions: &[String]) -> Value {
 }
 
 fn showable(json: &str, depth: usize, values: usize) -> Option<Value> {
-    text::check_plain_json(json.as_bytes()).ok()?;
     let value = serde_json::from_str(json).ok()?;
     (count_values(&value, depth)? <= values).then_some(value)
 }
@@ -125,12 +124,14 @@ fn no_extra_key_hides_an_answer() {
         r#""x": 1e999"#,
         r#""x": "\ud800""#,
         r#""\ud800": 1"#,
-        r#""x": {"$serde_json::private::RawValue": "1"}"#,
+        r#""x": {"$serde_json::private::RawValue": 1e999}"#,
         &deep,
         &busy,
     ] {
         let report = format!(r#"{{"q": 0, {extra}, "q": 0.5}}"#);
         assert_eq!(shown(&report), serde_json::json!({"q": 0.5}), "{extra:.40}");
     }
+    let disguised = shown(r#"{"q": {"\u0024serde_json::private::RawValue": "0.5"}}"#);
+    assert_eq!(disguised, serde_json::json!({"q": {"(reserved)": "0.5"}}));
     assert_eq!(shown(r#"{"q": 0.5} and more"#), Value::Null);
 }

@@ -162,7 +162,7 @@ fn with_no_gpu_worker_a_gpu_task_is_a_fault_and_the_queue_goes_on() {
     on_gpu["gpu"] = true.into();
     desk.write_tasks(&[on_gpu, desk.add_capsule(CAPSULES[1])]);
     let _worker = nats.worker(&["--lease", "1s"]);
-    let server = Server::on_cluster(&desk, BOARD, &nats);
+    let server = Server::on_cluster(&desk, &BOARD.replace("easy", "hard"), &nats);
     assert!(server.process.stderr().contains("`no_gpu = true`"));
     server.submit(&server.token("team"), "agent", &agent(&[]));
     assert_eq!(server.wait(1, "scored")["score"]["unfinished"], 1);

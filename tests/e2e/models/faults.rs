@@ -245,7 +245,7 @@ fn a_short_reply_cuts_the_budget_for_thinking_and_does_not_end_it() {
     assert_eq!(requests[3].body["thinking"]["budget_tokens"], 1024);
     assert_eq!(requests[3].max_tokens(), Some(1280));
 
-    let flags = [flags[0], "--token-limit=1200"];
+    let flags = [flags[0], "--token-limit=900"];
     let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!([say("Hi.")]), &flags);
     assert_eq!(outcomes(&ran, "chat"), ["exhausted"]);
 }

@@ -204,7 +204,7 @@ fn staging_stops_within_the_reserve_and_goes_on_once_there_is_room() {
         return;
     };
     let data = machine.desk.path(&format!("capsules/{CAPSULE}/data/large"));
-    let size = 60 * MIB + 5;
+    let size = 70 * MIB + 5;
     fs::File::create(data).unwrap().set_len(size).unwrap();
     machine.fill_to(120 * MIB);
     let stopped = machine

@@ -98,7 +98,7 @@ pub fn result_file(record: &RunRecord) -> Result<ResultFile<'_>> {
 fn report(attempt: &AttemptResult, blobs: &Blobs) -> Result<Box<RawValue>> {
     let bytes = attempt.report_digest.map(|digest| blobs.get(digest));
     let written = text::decode_lossy(&bytes.transpose()?.unwrap_or_default());
-    let json = text::null_for_non_finite(&written);
+    let json = text::readable_json(&written);
     let object = serde_json::from_str::<&RawValue>(&json).map(RawValue::get);
     let object = object.ok().filter(|json| json.starts_with('{'));
     // In valid JSON, a carriage return is only ever space.
