@@ -7,6 +7,7 @@ mod name;
 mod parameters;
 pub mod picture;
 mod prices;
+mod probe;
 mod reasoning;
 mod reply;
 mod request;

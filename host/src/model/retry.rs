@@ -1,4 +1,4 @@
-//! Sends a request until it is answered, pays for it, and decides whose failure it is if it never is.
+//! Sends a request until it is answered, and pays for it.
 
 use std::time::{Duration, Instant};
 
@@ -7,19 +7,16 @@ use tokio::sync::Semaphore;
 
 use super::account::{Account, queue, reserve};
 use super::endpoint::Endpoint;
-use super::parameters::{Parameters, Quirks};
+use super::parameters::Parameters;
 use super::reply::Reply;
-use super::settings::Settings;
 use super::size::likely_tokens;
 use super::trouble::{Kind, Trouble};
-use crate::failure::{CallError, Failure, Fault, Stop};
+use crate::failure::{CallError, Failure, Stop};
 use crate::limits::model::{
-    FIRST_BACKOFF, LONGEST_BACKOFF, LOST_TOKENS_A_SECOND, PROBE_OUTPUT_TOKENS, PROBE_PROMPT_TOKENS,
-    PROBE_TIME, RATE_LIMIT_RETRIES, RETRIES, RETRIES_BEFORE_FIRST_CONTACT,
+    FIRST_BACKOFF, LONGEST_BACKOFF, LOST_TOKENS_A_SECOND, RATE_LIMIT_RETRIES, RETRIES,
+    RETRIES_BEFORE_FIRST_CONTACT,
 };
 use crate::transcript::chat::{Spend, Usage};
-
-const PROBE: &str = "Say OK.";
 
 pub struct Exchange<'a> {
     pub endpoint: &'a Endpoint,
@@ -85,7 +82,7 @@ impl Exchange<'_> {
         }
     }
 
-    async fn wait_to_retry(&self, trouble: &Trouble, retries: u32, allowed: u32) {
+    pub(super) async fn wait_to_retry(&self, trouble: &Trouble, retries: u32, allowed: u32) {
         let wait = trouble.retry_after.unwrap_or_else(|| backoff(retries));
         self.account.notice(format!(
             "{}: retry {} of {allowed} in {:.1} s. {}",
@@ -102,7 +99,11 @@ impl Exchange<'_> {
         reserve(self.endpoint, self.account.remaining(), prompt, wanted)
     }
 
-    fn afford_whole(&self, prompt: u64, parameters: &Parameters<'_>) -> Result<(), CallError> {
+    pub(super) fn afford_whole(
+        &self,
+        prompt: u64,
+        parameters: &Parameters<'_>,
+    ) -> Result<(), CallError> {
         let wanted = parameters.max_tokens();
         if self.affordable(prompt, wanted)? < wanted {
             let message = "too little is left for this call (--cost-limit, --token-limit)";
@@ -148,7 +149,7 @@ impl Exchange<'_> {
         }
     }
 
-    fn charge(&self, usage: Usage) -> Result<Spend, Stop> {
+    pub(super) fn charge(&self, usage: Usage) -> Result<Spend, Stop> {
         let price = self.endpoint.choice.price.as_ref();
         let spend = Spend {
             model_calls: 1,
@@ -167,107 +168,6 @@ impl Exchange<'_> {
             ..Usage::default()
         };
         self.charge(usage).map(drop)
-    }
-
-    /// Drops any of the operator's settings that the model rejects in a probe too, or else the agent's
-    /// setting that is likeliest to clash with them, and says if it did.
-    ///
-    /// If the probe meets some other trouble, such as a rate limit, that takes the place of `trouble`.
-    async fn try_options(
-        &self,
-        parameters: &mut Parameters<'_>,
-        trouble: &mut Trouble,
-    ) -> Result<bool, Failure> {
-        let Some(mut trial) = parameters.trial(trouble) else {
-            return Ok(false);
-        };
-        while let Some(met) = self.probe(&trial).await? {
-            if !trial.give_way(&met) {
-                if met.kind != Kind::Rejected {
-                    *trouble = met;
-                }
-                break;
-            }
-        }
-        Ok(parameters.learn_from(&trial)
-            || (trouble.kind == Kind::Rejected && parameters.drop_own_effort()))
-    }
-
-    /// What the agent is told. It may be able to provoke any error, so only a probe can blame the provider.
-    async fn blame(&self, trouble: Trouble) -> Result<CallError, Failure> {
-        let Trouble { kind, message, .. } = trouble;
-        if !matches!(kind, Kind::ContextFull | Kind::Rejected) {
-            // Nothing has waited yet, and an agent can repeat this error until a probe meets a rate limit.
-            let retries = if kind == Kind::Account { RETRIES } else { 0 };
-            self.check_provider(retries).await?;
-        }
-        Ok(match kind {
-            Kind::ContextFull => CallError::ContextFull(message),
-            Kind::Rejected => CallError::Invalid(message),
-            Kind::TimedOut => CallError::Failed(
-                "the model took too long; ask for a shorter reply with max_tokens".into(),
-            ),
-            Kind::RateLimited => CallError::Failed(format!(
-                "the provider's rate limit keeps this request out; send a shorter one, \
-                 or have the operator lower --model-concurrency. {message}"
-            )),
-            Kind::Broken | Kind::Unreachable => CallError::Failed(message),
-            Kind::Passing | Kind::Account => CallError::Invalid(format!(
-                "the provider answers other requests, but not this one. {message}"
-            )),
-        })
-    }
-
-    /// Ends the attempt, or the run, if the provider does not serve even a plain request.
-    async fn check_provider(&self, allowed: u32) -> Result<(), Failure> {
-        let Endpoint {
-            choice,
-            address,
-            key_variable,
-            ..
-        } = self.endpoint;
-        let (name, settings, quirks) = (&choice.name, Settings::default(), Quirks::default());
-        let plain = Parameters::new(self.endpoint, settings, PROBE_OUTPUT_TOKENS, None, quirks);
-        let mut retries = 0;
-        let Trouble { kind, message, .. } = loop {
-            let Some(trouble) = self.probe(&plain).await? else {
-                return Ok(());
-            };
-            let may_pass = matches!(
-                trouble.kind,
-                Kind::Passing | Kind::RateLimited | Kind::Broken
-            );
-            if !may_pass || retries == allowed {
-                break trouble;
-            }
-            self.wait_to_retry(&trouble, retries, allowed).await;
-            retries += 1;
-        };
-        match kind {
-            Kind::ContextFull | Kind::Rejected => Ok(()),
-            Kind::Account => Err(Stop::Abort(format!(
-                "{address} will not serve {name} ({message}); \
-                 check {key_variable}, the account's credit and the model's name"
-            ))
-            .into()),
-            _ => Err(Fault::ProviderDown(format!("{name} at {address} is down: {message}")).into()),
-        }
-    }
-
-    /// A tiny request of the host's own. It is sent as it is or not at all, whatever the agent has spent.
-    async fn probe(&self, parameters: &Parameters<'_>) -> Result<Option<Trouble>, Failure> {
-        self.afford_whole(PROBE_PROMPT_TOKENS, parameters)?;
-        let request = ChatRequest::from_user(PROBE);
-        let sent = self.endpoint.send(request, parameters.options());
-        match tokio::time::timeout(PROBE_TIME, sent).await {
-            Ok(Ok(reply)) => {
-                let likely = [PROBE.len(), reply.bytes()].map(likely_tokens);
-                self.charge(reply.counts.usage(likely[0], likely[1]))?;
-                Ok(None)
-            }
-            Ok(Err(trouble)) => Ok(Some(trouble)),
-            Err(_) => Ok(Some(Trouble::new(Kind::TimedOut, "it does not answer"))),
-        }
     }
 }
 
@@ -312,6 +212,8 @@ mod tests {
 
     use super::*;
     use crate::locking::Locked;
+    use crate::model::parameters::Quirks;
+    use crate::model::settings::Settings;
     use crate::model::{ModelChoice, Options};
     use crate::transcript::Budget;
 
