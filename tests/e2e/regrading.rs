@@ -28,6 +28,15 @@ fn a_run_is_regraded_without_its_capsules_and_without_a_change() {
     let tables = &desk.proctor(&report).ok().json()["runs"][0];
     assert_eq!(tables["grader"], "tolerant");
     assert_eq!(tables["overall"]["tasks"]["correct"], 1);
+    for command in ["grade", "report"] {
+        let refused = desk.proctor(&[command, ran.folder(), "--grader-option", "a=b"]);
+        assert!(
+            refused
+                .exits(2)
+                .stderr
+                .contains("does not take these options")
+        );
+    }
     desk.proctor(&["verify", ran.folder(), "--public-key", "key.pub"])
         .ok();
 }

@@ -50,6 +50,7 @@ impl GradingFlags {
         };
         set_all(&mut options, &self.grader_option);
         let judge = Judge::new(grader, options, Arc::new(tasks));
+        judge.check_options().await?;
 
         let mut results = record.scores.attempts.clone();
         for result in &mut results {
@@ -68,6 +69,7 @@ impl GradingFlags {
         let imported = import_results(path, &tasks, level)?;
         let grader = Grader::load(self.grader.as_deref().unwrap_or("corebench")).await?;
         let judge = Judge::new(grader, self.grader_option.clone(), Arc::new(tasks));
+        judge.check_options().await?;
 
         let mut results = Vec::new();
         for (mut result, report) in imported {

@@ -10,7 +10,7 @@ use super::{AttemptResult, Flag, PluginConfig, RunFolder, Scores, flags, report_
 use crate::limits::processors;
 use crate::plugin::{Grader, Grading, Question, Submission};
 use crate::storage::Versioned;
-use crate::task::{Level, Task, TaskSet};
+use crate::task::{Level, TaskSet};
 use crate::text;
 use crate::transcript::{Blobs, Options};
 
@@ -38,11 +38,12 @@ impl Judge {
     }
 
     /// Refuses options that the grader does not take, before any attempt is paid for.
-    pub async fn check_options(&self, task: &Task) -> Result<()> {
-        if self.options.is_empty() {
+    pub async fn check_options(&self) -> Result<()> {
+        let first = self.tasks.capsules().first();
+        let Some(capsule) = first.filter(|_| !self.options.is_empty()) else {
             return Ok(());
-        }
-        let mut submission = self.submission(&task.capsule.id, task.level, None)?;
+        };
+        let mut submission = self.submission(&capsule.id, Level::Hard, None)?;
         if let Some(error) = self.grader.grade(&submission).await.error {
             submission.options.clear();
             if self.grader.grade(&submission).await.error.is_none() {

@@ -46,6 +46,7 @@ fn a_board_that_could_not_keep_its_promises_is_refused() {
             "models = ['openai/gpt-4o']\nquotas.spend_usd = 9",
             "may cost $16.00",
         ),
+        ("grader_options.a = 'b'", "does not take these options"),
         ("limits.memory = 16", "give it a unit"),
         ("limits.cpus = 100000", "more than the machine's"),
         ("capsules = 'absent'", "there is no capsule at"),

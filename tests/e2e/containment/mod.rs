@@ -215,16 +215,23 @@ fn disguised(document: &str) -> String {
 
 #[test]
 fn each_test_that_the_threat_model_names_exists() {
-    let sources = [repository("tests/e2e"), repository("host/src/bridge")].map(|at| files_in(&at));
-    let sources = sources.into_iter().flatten().filter_map(|(_, bytes)| bytes);
-    let sources = String::from_iter(sources.filter_map(|bytes| String::from_utf8(bytes).ok()));
+    let this_program = std::env::current_exe().unwrap();
+    let listing = std::process::Command::new(this_program)
+        .arg("--list")
+        .output();
+    let listed = String::from_utf8(listing.unwrap().stdout).unwrap();
+    let listed = format!("::{}", listed.replace('\n', "::"));
+    let sources = files_in(&repository("host/src"));
+    let sources = sources.into_iter().filter_map(|(_, bytes)| bytes);
+    let units = String::from_iter(sources.filter_map(|bytes| String::from_utf8(bytes).ok()));
     let page = std::fs::read_to_string(repository("docs/security.md")).unwrap();
     let rows = page.lines().filter(|line| !line.starts_with("| Threat"));
     let cells = rows.filter_map(|row| row.split(" | ").nth(2));
     let paths = cells.flat_map(|cell| cell.split('`').skip(1).step_by(2));
-    let mut names = Vec::from_iter(paths.filter_map(|path| path.rsplit(':').next()));
+    let mut names = Vec::from_iter(paths);
     assert!(names.len() >= 40);
-    names.retain(|name| !sources.contains(&format!("fn {name}()")));
+    names.retain(|name| !listed.contains(&format!("::{name}: test")));
+    names.retain(|name| !units.contains(&format!("fn {name}()")));
     assert_eq!(names, [""; 0]);
 }
 

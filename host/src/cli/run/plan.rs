@@ -50,9 +50,7 @@ impl Plan {
         }
         let selected = config.selection.tasks(&tasks)?;
         let judge = Judge::new(grader, config.grader.options.clone(), Arc::new(tasks));
-        if let Some(task) = selected.first() {
-            judge.check_options(task).await?;
-        }
+        judge.check_options().await?;
         let name = args.name.clone();
         let name = name.unwrap_or_else(|| default_name(Path::new(&agent.plugin.name)));
         Ok(Self {

@@ -109,6 +109,7 @@ impl Board {
             set: Arc::new(set),
             grader,
         };
+        board.judge().check_options().await?;
         board.check_spend_quota().map(|()| board)
     }
 
