@@ -33,7 +33,6 @@ fn the_c_agent_solves_a_task() {
 }
 
 #[test]
-#[ignore = "it needs componentize-qjs: see scripts/test.d/javascript.sh"]
 fn the_javascript_agent_solves_a_task() {
     solves_a_task("javascript");
 }
