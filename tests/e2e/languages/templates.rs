@@ -129,7 +129,6 @@ pub fn grades_by_tolerance(grader: &Path) {
         (&strict["passed"], &strict["flags"]),
         (&json!(false), &json!([]))
     );
-    let broken = regrade("tolerance=loose");
-    assert_eq!(broken.attempt()["flags"], json!(["grader-error"]));
+    let broken = regrade("tolerance=loose").exits(2);
     assert!(broken.stderr.contains("loose"), "{}", broken.stderr);
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+use std::process::{Child, Command};
 use std::time::Duration;
 
 use base64::Engine;
@@ -26,20 +26,41 @@ pub struct Browser {
     _home: TempDir,
 }
 
+/// It picks a port that is free for IPv6, and exits if that is taken for IPv4, so it gets a few tries.
+fn start_driver(home: &Path) -> (Child, u16) {
+    let log = home.join("driver.log");
+    for _ in 0..5 {
+        let output = File::create(&log).unwrap();
+        let mut driver = Command::new("chromedriver")
+            .arg("--port=0")
+            .env("HOME", home)
+            .env("TMPDIR", home)
+            .stdout(output.try_clone().unwrap())
+            .stderr(output)
+            .process_group(0)
+            .spawn()
+            .expect("chromedriver is missing; scripts/test installs it");
+        let port = wait_for("chromedriver", || {
+            if driver.try_wait().unwrap().is_some() {
+                return Some(None);
+            }
+            let said = fs::read_to_string(&log).ok()?;
+            let (_, rest) = said.split_once("started successfully on port ")?;
+            Some(rest.split_once('.')?.0.parse().ok())
+        });
+        match port {
+            Some(port) => return (driver, port),
+            None => drop(driver.wait()),
+        }
+    }
+    panic!("chromedriver exits: {}", fs::read_to_string(log).unwrap());
+}
+
 impl Browser {
     /// `server` is the test's own, as `http://127.0.0.1:PORT`. With None, only files open.
     pub fn start(server: Option<&str>) -> Self {
         let home = tempfile::tempdir().unwrap();
-        let log = home.path().join("driver.log");
-        let driver = Command::new("chromedriver")
-            .arg("--port=0")
-            .env("HOME", home.path())
-            .env("TMPDIR", home.path())
-            .stdout(File::create(&log).unwrap())
-            .stderr(Stdio::null())
-            .process_group(0)
-            .spawn()
-            .expect("chromedriver is missing; scripts/test installs it");
+        let (driver, port) = start_driver(home.path());
         let client = Client::builder()
             .no_proxy()
             .timeout(Duration::from_secs(300));
@@ -49,11 +70,6 @@ impl Browser {
             session: String::new(),
             _home: home,
         };
-        let port: u16 = wait_for("chromedriver", || {
-            let said = fs::read_to_string(&log).ok()?;
-            let (_, rest) = said.split_once("started successfully on port ")?;
-            rest.split_once('.')?.0.parse().ok()
-        });
 
         // Every name and address fails to resolve, but for the server's.
         let mut rules = "--host-resolver-rules=".to_owned();
