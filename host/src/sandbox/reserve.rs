@@ -28,7 +28,7 @@ impl Sandbox {
         let Space { free, reserve } = space;
         let next_alarm = |free: u64| {
             free.saturating_sub(reserve / 8)
-                .clamp(floor(space), reserve)
+                .clamp(space.running_floor(), reserve)
         };
         let mut alarm = next_alarm(free);
         loop {
@@ -64,7 +64,7 @@ impl Sandbox {
             if self.must_give_up(disk, space.reserve).await {
                 return Err(space.filled());
             }
-        } else if self.must_give_up(disk, floor(space)).await {
+        } else if self.must_give_up(disk, space.running_floor()).await {
             return Err(self.end_unblamed(disk, space, held).await);
         }
         Ok(())
@@ -108,11 +108,6 @@ impl Sandbox {
             disk.display()
         ))
     }
-}
-
-/// With less than this free, no attempt goes on.
-fn floor(space: Space) -> u64 {
-    space.reserve / 2
 }
 
 /// How long an attempt waits for another to be ended. One that is blamed waits at most half as long.

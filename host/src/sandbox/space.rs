@@ -34,6 +34,17 @@ impl Space {
         self.free.checked_sub(2 * self.reserve)
     }
 
+    /// Staging leaves this much free. It is within the reserve, so that an attempt which holds the
+    /// disk just above that is ended, and not the run.
+    pub(super) fn staging_floor(self) -> u64 {
+        self.reserve / 4 * 3
+    }
+
+    /// With less than this free, no attempt goes on.
+    pub(super) fn running_floor(self) -> u64 {
+        self.reserve / 2
+    }
+
     /// The least that an attempt must have grown, to be blamed for a full disk.
     pub(super) fn blamed_growth(self) -> u64 {
         self.reserve / 8

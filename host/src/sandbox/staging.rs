@@ -30,10 +30,10 @@ impl Workspace {
     fn wait_for_room(&self, cancel: &CancellationToken) -> io::Result<()> {
         let since = Instant::now();
         while let Some(space) = Space::of(self.path())
-            && space.free < floor(space) + STAGING_STEP_BYTES
+            && space.free < space.staging_floor() + STAGING_STEP_BYTES
         {
             if since.elapsed() > space.patience() || cancel.is_cancelled() {
-                let floor = text::size(floor(space));
+                let floor = text::size(space.staging_floor());
                 let reason = format!("it would leave the disk less than {floor} free");
                 return Err(io::Error::new(ErrorKind::StorageFull, reason));
             }
@@ -41,9 +41,4 @@ impl Workspace {
         }
         Ok(())
     }
-}
-
-/// Within the reserve, so that an attempt which holds the disk just above it is ended, and not the run.
-fn floor(space: Space) -> u64 {
-    space.reserve / 4 * 3
 }
