@@ -1,51 +1,195 @@
 //! Proctor evaluates untrusted AI agents on CORE-Bench.
 //!
-//! A module imports only from the groups above its own.
+//! This crate is the command line, with a file for each subcommand. [`main`] is its whole interface.
 
-mod child;
-mod digest;
-mod failure;
+mod clean;
+mod cluster_flags;
+mod doctor;
+mod export;
+mod grade;
+mod grading_flags;
+mod image;
+mod internal;
 mod limits;
-mod locking;
-mod mention;
-mod storage;
-mod text;
-mod values;
-
-// Transcripts.
-mod transcript;
-
-// Tasks.
-mod task;
-
-// Plugins.
+mod machines;
+mod model_flags;
+mod network_flags;
+mod operate;
+mod original_flags;
+mod output;
 mod plugin;
-
-// Containers.
-mod sandbox;
-
-// Models.
-mod model;
-
-// The gate between an agent and all of the above.
-mod bridge;
-
-// Runs.
-mod run;
-
-// Reports.
+mod progress;
+mod replay;
 mod report;
+mod run;
+mod run_flags;
+mod score_table;
+mod serve;
+mod sign;
+mod submit;
+mod task_flags;
+mod tasks;
+mod view;
+mod worker;
 
-// Tools for authors.
-mod authoring;
+use std::process::ExitCode;
 
-// Pages.
-mod web;
+use anyhow::Result;
+use clap::{CommandFactory, Parser, Subcommand};
+use proctor_core::values;
+use rustix::process::{Resource, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
-// Many machines.
-mod cluster;
+/// Evaluates AI agents on CORE-Bench, without trusting them
+#[derive(Parser)]
+#[command(name = "proctor", bin_name = "proctor", version, max_term_width = 110)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
 
-// The command line.
-mod cli;
+#[derive(Subcommand)]
+enum Command {
+    /// Run an agent on tasks, and grade its reports
+    Run(Box<run::Args>),
+    /// Grade a run again, or a result file of the original harness
+    Grade(grade::Args),
+    /// Show the statistics of runs, and compare them
+    Report(report::Args),
+    /// Read runs in a browser, step by step
+    View(view::Args),
+    /// Write a run in another tool's format
+    Export(export::Args),
+    /// Check that a run's agent, fed its transcripts, does the same again
+    Replay(replay::Args),
+    /// Sign a run
+    Sign(sign::SignArgs),
+    /// Check that a run is as it was signed
+    Verify(sign::VerifyArgs),
+    /// Work with task sets
+    #[command(subcommand)]
+    Tasks(Box<tasks::Command>),
+    /// Serve a leaderboard, or manage its tokens and submissions
+    Serve(Box<serve::Args>),
+    /// Send an agent to a leaderboard
+    Submit(submit::Args),
+    /// Build the default image, unless it is current
+    Image(image::Args),
+    /// Check that this machine can run attempts
+    Doctor(doctor::Args),
+    /// Remove the containers and workspaces that dead runs left
+    Clean(clean::Args),
+    /// Run attempts that a cluster hands out
+    Worker(worker::Args),
+    /// Start, build and check agents and graders
+    #[command(subcommand)]
+    Plugin(plugin::Command),
+    /// Print a shell's completion script
+    Completions { shell: clap_complete::Shell },
+    #[command(subcommand, hide = true)]
+    Internal(internal::Command),
+}
 
-pub use cli::main;
+/// The exit status of a command that had no error. An error is bad usage or input.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    /// Whatever the score.
+    Done = 0,
+    /// A check failed, or attempts are missing.
+    Failed = 1,
+    Interrupted = 130,
+}
+
+impl Status {
+    fn done_if(complete: bool) -> Self {
+        if complete { Self::Done } else { Self::Failed }
+    }
+}
+
+/// Runs the `proctor` command on this process's arguments.
+pub fn main() -> ExitCode {
+    let status = match Cli::parse().command {
+        Command::Internal(command) => return internal::run(command),
+        command => start(command),
+    };
+    match status {
+        Ok(status) => ExitCode::from(status as u8),
+        Err(error) => {
+            output::error(&error);
+            ExitCode::from(2)
+        }
+    }
+}
+
+fn start(command: Command) -> Result<Status> {
+    match &command {
+        Command::Serve(args) if args.logs_json() => output::start_json_logging(),
+        _ => output::start_logging(),
+    }
+    // Each attempt holds a few files open, and the usual soft limit is 1,024.
+    let mut files = getrlimit(Resource::Nofile);
+    files.current = files.maximum;
+    let _ = setrlimit(Resource::Nofile, files);
+
+    let runtime = tokio::runtime::Runtime::new()?;
+    let status = runtime.block_on(dispatch(command));
+    runtime.shutdown_background();
+    status
+}
+
+async fn dispatch(command: Command) -> Result<Status> {
+    match command {
+        Command::Run(args) => run::run(*args).await,
+        Command::Grade(args) => grade::run(args).await,
+        Command::Report(args) => report::run(args).await,
+        Command::View(args) => view::run(args).await,
+        Command::Export(args) => export::run(args),
+        Command::Replay(args) => replay::run(args).await,
+        Command::Sign(args) => sign::sign(args),
+        Command::Verify(args) => sign::verify(args),
+        Command::Tasks(command) => tasks::run(*command).await,
+        Command::Serve(args) => serve::run(*args).await,
+        Command::Submit(args) => submit::run(args).await,
+        Command::Image(args) => image::run(args).await,
+        Command::Doctor(args) => doctor::run(args).await,
+        Command::Clean(args) => clean::run(args).await,
+        Command::Worker(args) => worker::run(args).await,
+        Command::Plugin(command) => plugin::run(command).await,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "proctor", &mut script);
+            output::print(String::from_utf8_lossy(&script))?;
+            Ok(Status::Done)
+        }
+        Command::Internal(_) => unreachable!("it runs without a runtime"),
+    }
+}
+
+/// Is cancelled by Ctrl-C or SIGTERM. A second signal ends the process at once.
+fn on_interrupt() -> Result<CancellationToken> {
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    let mut terminate = signal(SignalKind::terminate())?;
+    let token = CancellationToken::new();
+    let cancel = token.clone();
+    tokio::spawn(async move {
+        loop {
+            tokio::select! {
+                _ = interrupt.recv() => {}
+                _ = terminate.recv() => {}
+            }
+            if cancel.is_cancelled() {
+                std::process::exit(Status::Interrupted as i32);
+            }
+            tracing::info!("stopping; press Ctrl-C again to leave at once");
+            cancel.cancel();
+        }
+    });
+    Ok(token)
+}
+
+#[cfg(test)]
+#[test]
+fn the_command_line_is_well_formed() {
+    Cli::command().debug_assert();
+}

@@ -3,7 +3,7 @@
 
 build_default_image() (
     set -o pipefail
-    cd "$ROOT/host/image" || exit
+    cd "$ROOT/host/crates/sandbox/image" || exit
     local wanted found settings=() line
     wanted=$(sed -n 's/^LABEL proctor.recipe=//p' Dockerfile)
     found=$(docker image inspect --format '{{index .Config.Labels "proctor.recipe"}}' proctor-sandbox 2>/dev/null)

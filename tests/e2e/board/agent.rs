@@ -83,7 +83,7 @@ fn component(text: &str) -> Vec<u8> {
     let (package, _) = resolve.push_path(repository("wit")).unwrap();
     let world = resolve.select_world(&[package], Some("agent")).unwrap();
     let mut module = wat::parse_str(text).unwrap();
-    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8, false).unwrap();
+    embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
     let mut encoder = ComponentEncoder::default();
     encoder
         .module(&module)

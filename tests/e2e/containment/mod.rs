@@ -221,7 +221,7 @@ fn each_test_that_the_threat_model_names_exists() {
         .output();
     let listed = String::from_utf8(listing.unwrap().stdout).unwrap();
     let listed = format!("::{}", listed.replace('\n', "::"));
-    let sources = files_in(&repository("host/src"));
+    let sources = files_in(&repository("host"));
     let sources = sources.into_iter().filter_map(|(_, bytes)| bytes);
     let units = String::from_iter(sources.filter_map(|bytes| String::from_utf8(bytes).ok()));
     let page = std::fs::read_to_string(repository("docs/security.md")).unwrap();

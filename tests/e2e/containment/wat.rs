@@ -91,7 +91,6 @@ impl Scene {
             &resolve,
             id.unwrap(),
             StringEncoding::UTF8,
-            false,
         )
         .unwrap();
         let mut encoder = ComponentEncoder::default();

@@ -45,7 +45,6 @@ fn component(body: &str) -> Vec<u8> {
         &resolve,
         world,
         StringEncoding::UTF8,
-        false,
     )
     .unwrap();
     ComponentEncoder::default()

@@ -1,0 +1,149 @@
+//! Anthropic's Messages API.
+
+use proctor_core::failure::CallError;
+use proctor_core::transcript::chat::Message;
+use proctor_model::Ending;
+use serde_json::{Map, Value, json};
+
+use super::answered::{Answered, event_stream, with};
+use super::asked::{Asked, items};
+
+/// Claude Code opens its instructions with such a line. It differs each time, which defeats the cache.
+const BILLING_HEADER: &str = "x-anthropic-billing-header:";
+
+pub fn read(body: &Value) -> Result<Asked, CallError> {
+    let mut asked = Asked::default();
+    if !body["system"].is_null() {
+        asked.say(&"system".into(), &body["system"])?;
+    }
+    if let Some(Message::System { text }) = asked.messages.first_mut()
+        && text.starts_with(BILLING_HEADER)
+    {
+        let end = text.find('\n').map_or(text.len(), |newline| newline + 1);
+        text.replace_range(..end, "");
+    }
+    for message in items(&body["messages"]) {
+        let content = &message["content"];
+        let blocks = |kind| items(content).filter(move |block| block["type"] == kind);
+        for result in blocks("tool_result") {
+            let is_error = result["is_error"] == true;
+            asked.result(&result["tool_use_id"], &result["content"], is_error)?;
+        }
+        let results = blocks("tool_result").count();
+        if results == 0 || results < items(content).count() {
+            asked.say(&message["role"], content)?;
+        }
+        for call in blocks("tool_use") {
+            asked.call(&call["id"], &call["name"], &call["input"]);
+        }
+    }
+    for tool in items(&body["tools"]) {
+        asked.offer(&tool["type"], tool, "input_schema");
+    }
+    asked.choose_tool(&body["tool_choice"]);
+    for setting in ["max_tokens", "temperature", "top_p"] {
+        asked.set(setting, &body[setting]);
+    }
+    asked.set("stop", &body["stop_sequences"]);
+    asked.set("reasoning_effort", &effort(&body["thinking"]).into());
+    asked.set("reasoning_effort", &body["output_config"]["effort"]);
+    let schema = &body["output_config"]["format"]["schema"];
+    asked.set("response_schema", schema);
+    Ok(asked)
+}
+
+/// The effort whose budget of tokens is the nearest that does not exceed the one asked for.
+fn effort(thinking: &Value) -> Option<&'static str> {
+    match thinking["budget_tokens"].as_u64() {
+        Some(..8000) => Some("low"),
+        Some(8000..24_000) => Some("medium"),
+        Some(_) => Some("high"),
+        None => (thinking["type"] == "adaptive").then_some("high"),
+    }
+}
+
+pub fn whole(answered: &Answered<'_>) -> Value {
+    let (turn, usage) = (&answered.turn, answered.details.usage);
+    let text = Some(&turn.text).filter(|text| !text.is_empty());
+    let text = text.map(|text| json!({"type": "text", "text": text}));
+    let calls = turn.tool_calls.iter().map(|call| {
+        let input = serde_json::from_str::<Map<_, _>>(&call.arguments).map_or_else(
+            |_| json!({"malformed_arguments": call.arguments}),
+            Value::Object,
+        );
+        json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
+    });
+    let stop = match answered.details.stop {
+        Ending::ToolCalls => "tool_use",
+        Ending::Length => "max_tokens",
+        Ending::Refusal => "refusal",
+        Ending::End | Ending::MalformedToolCall => "end_turn",
+    };
+    json!({
+        "id": answered.id("msg_"),
+        "type": "message",
+        "role": "assistant",
+        "model": answered.model,
+        "content": Vec::from_iter(text.into_iter().chain(calls)),
+        "stop_reason": stop,
+        "stop_sequence": null,
+        "usage": {
+            "input_tokens": usage.input,
+            "cache_read_input_tokens": usage.cached,
+            "cache_creation_input_tokens": usage.cache_write,
+            "output_tokens": usage.output.saturating_add(usage.reasoning),
+        },
+    })
+}
+
+pub fn stream(whole: &Value) -> String {
+    let usage = with(&whole["usage"], json!({"output_tokens": 0}));
+    let begun = with(
+        whole,
+        json!({"content": [], "stop_reason": null, "usage": usage}),
+    );
+    let mut events = vec![json!({"type": "message_start", "message": begun})];
+    for (index, block) in items(&whole["content"]).enumerate() {
+        let (empty, delta) = match block.get("input") {
+            Some(input) => (
+                json!({"input": {}}),
+                json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            ),
+            None => (
+                json!({"text": ""}),
+                json!({"type": "text_delta", "text": block["text"]}),
+            ),
+        };
+        let empty = with(block, empty);
+        events.extend([
+            json!({"type": "content_block_start", "index": index, "content_block": empty}),
+            json!({"type": "content_block_delta", "index": index, "delta": delta}),
+            json!({"type": "content_block_stop", "index": index}),
+        ]);
+    }
+    let delta = json!({"stop_reason": whole["stop_reason"], "stop_sequence": null});
+    events.extend([
+        json!({"type": "message_delta", "delta": delta, "usage": whole["usage"]}),
+        json!({"type": "message_stop"}),
+    ]);
+    event_stream(events)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_billing_header_is_no_part_of_the_instructions() {
+        let header = "x-anthropic-billing-header: cch=fa690;";
+        let blocks = [header, "Be brief."].map(|text| json!({"type": "text", "text": text}));
+        for (system, kept) in [
+            (json!(blocks), "Be brief."),
+            (json!(header), ""),
+            (json!("One.\nTwo."), "One.\nTwo."),
+        ] {
+            let asked = read(&json!({"system": system})).unwrap();
+            assert_eq!(asked.messages, [Message::System { text: kept.into() }]);
+        }
+    }
+}

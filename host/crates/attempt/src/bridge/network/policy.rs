@@ -1,0 +1,211 @@
+//! Who may be reached: a run's policy, and what it comes to for one task.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use proctor_core::failure::CallError;
+use proctor_core::task::{Endpoint, Level, Task};
+use serde::{Deserialize, Serialize};
+use url::Host;
+
+use super::request::Target;
+
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Reach {
+    /// Only the hosts that --allow-host or the task names
+    None,
+    /// Also the registries of the image's package managers
+    Packages,
+    /// Also any public host, as in the paper; for trusted agents
+    Public,
+}
+
+impl fmt::Display for Reach {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct NetworkPolicy {
+    /// None leaves it to the level.
+    pub reach: Option<Reach>,
+    pub allow_hosts: BTreeSet<Endpoint>,
+    pub ignores_task_hosts: bool,
+}
+
+impl NetworkPolicy {
+    /// These hosts and no other, whatever the level, the image or the task says.
+    pub fn only(hosts: impl IntoIterator<Item = Endpoint>) -> Self {
+        Self {
+            reach: Some(Reach::None),
+            allow_hosts: hosts.into_iter().collect(),
+            ignores_task_hosts: true,
+        }
+    }
+
+    pub fn rules(&self, task: &Task) -> Rules {
+        let task_hosts = task.capsule.allow_hosts.iter().cloned();
+        Rules {
+            reach: self.reach.unwrap_or(match task.level {
+                Level::Easy | Level::Medium => Reach::None,
+                Level::Hard => Reach::Packages,
+            }),
+            operator_hosts: self.allow_hosts.clone(),
+            task_hosts: task_hosts.filter(|_| !self.ignores_task_hosts).collect(),
+        }
+    }
+
+    /// In words, to show beside a score: `packages`, or `none at easy, packages at hard`.
+    pub fn describe(&self, tasks: &[Task]) -> String {
+        let rules = tasks.iter().map(|task| (self.rules(task), task.level));
+        let rules: Vec<_> = rules.collect();
+        let levels = BTreeSet::from_iter(rules.iter().map(|(rules, level)| (rules.reach, *level)));
+        let levels = Vec::from_iter(levels);
+        let groups: Vec<_> = levels.chunk_by(|a, b| a.0 == b.0).collect();
+        let mut parts = match groups[..] {
+            [] => vec![self.reach.unwrap_or(Reach::None).to_string()],
+            [group] => vec![group[0].0.to_string()],
+            _ => Vec::from_iter(groups.iter().map(|group| {
+                let levels = Vec::from_iter(group.iter().map(|(_, level)| level.to_string()));
+                format!("{} at {}", group[0].0, levels.join(" and "))
+            })),
+        };
+        parts.extend(self.allow_hosts.iter().map(|host| format!("plus {host}")));
+        if rules.iter().any(|(rules, _)| !rules.task_hosts.is_empty()) {
+            parts.push("plus the tasks' own hosts".into());
+        }
+        parts.join(", ")
+    }
+}
+
+/// What one attempt may reach.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub reach: Reach,
+    operator_hosts: BTreeSet<Endpoint>,
+    task_hosts: BTreeSet<Endpoint>,
+}
+
+/// How far the rules alone allow a target. The image's registries may allow it further.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Standing {
+    AnyAddress,
+    PublicAddress,
+    Unlisted,
+}
+
+impl Rules {
+    /// Those that the operator or the task names.
+    pub fn hosts(&self) -> BTreeSet<&Endpoint> {
+        self.operator_hosts.union(&self.task_hosts).collect()
+    }
+
+    pub(super) fn standing(&self, target: &Target) -> Standing {
+        let is_public = self.reach == Reach::Public && Endpoint::is_web_port(target.port);
+        let is_in_task = target.is_among(&self.task_hosts);
+        // A task file is trusted for an address that it spells out, but a name's owner is not.
+        let is_address = !matches!(target.host, Host::Domain(_));
+        if target.is_among(&self.operator_hosts) || (is_in_task && is_address) {
+            Standing::AnyAddress
+        } else if is_in_task || is_public {
+            Standing::PublicAddress
+        } else {
+            Standing::Unlisted
+        }
+    }
+
+    pub(super) fn unlisted(&self, target: &Target) -> CallError {
+        let reach = match self.reach {
+            Reach::None => "has no network",
+            Reach::Packages => "reaches only the image's package registries",
+            Reach::Public => "reaches public hosts only on ports 80 and 443",
+        };
+        let but = match self.hosts().is_empty() {
+            true => "",
+            false => ", apart from the hosts named for it",
+        };
+        CallError::Denied(format!(
+            "this task {reach} (--network {}){but}; the operator can add --allow-host {target}",
+            self.reach
+        ))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::Standing::{AnyAddress, PublicAddress, Unlisted};
+    use super::*;
+
+    fn task(level: Level, allow_hosts: &[&str]) -> Task {
+        let capsule = json!({
+            "id": "c", "title": "", "field": "", "language": "", "task_prompt": "",
+            "questions": [], "allow_hosts": allow_hosts,
+        });
+        serde_json::from_value(json!({"capsule": capsule, "level": level})).unwrap()
+    }
+
+    fn standings<const N: usize>(policy: &NetworkPolicy, targets: [&str; N]) -> [Standing; N] {
+        let rules = policy.rules(&task(Level::Hard, &["task.example", "10.0.0.7:81"]));
+        targets.map(|target| rules.standing(&Target::parse(target, None).unwrap()))
+    }
+
+    #[test]
+    fn only_the_operator_or_a_spelt_out_address_opens_a_private_network() {
+        let policy = NetworkPolicy {
+            allow_hosts: ["site.example".parse().unwrap()].into(),
+            ..Default::default()
+        };
+        let listed = ["site.example:443", "task.example:80", "10.0.0.7:81"];
+        assert_eq!(
+            standings(&policy, listed),
+            [AnyAddress, PublicAddress, AnyAddress]
+        );
+        let unlisted = ["site.example:22", "a.task.example:80", "10.0.0.7:80"];
+        assert_eq!(standings(&policy, unlisted), [Unlisted; 3]);
+    }
+
+    #[test]
+    fn public_reaches_the_web_ports_of_public_addresses() {
+        let policy = NetworkPolicy {
+            reach: Some(Reach::Public),
+            ..Default::default()
+        };
+        assert_eq!(
+            standings(&policy, ["a.example:443", "10.0.0.8:80", "a.example:25"]),
+            [PublicAddress, PublicAddress, Unlisted]
+        );
+    }
+
+    #[test]
+    fn only_sets_aside_the_level_and_the_task() {
+        let policy = NetworkPolicy::only(["mirror.example".parse().unwrap()]);
+        assert_eq!(policy.rules(&task(Level::Hard, &[])).reach, Reach::None);
+        let targets = ["mirror.example:443", "task.example:443", "10.0.0.7:81"];
+        assert_eq!(
+            standings(&policy, targets),
+            [AnyAddress, Unlisted, Unlisted]
+        );
+    }
+
+    #[test]
+    fn a_policy_is_described_for_the_tasks_that_ran() {
+        let mut policy = NetworkPolicy::default();
+        assert_eq!(policy.describe(&[task(Level::Hard, &[])]), "packages");
+        assert_eq!(
+            policy.describe(&Level::ALL.map(|level| task(level, &[]))),
+            "none at easy and medium, packages at hard"
+        );
+        policy.allow_hosts.insert("a.example".parse().unwrap());
+        assert_eq!(
+            policy.describe(&[task(Level::Medium, &["b.example"])]),
+            "none, plus a.example, plus the tasks' own hosts"
+        );
+    }
+}

@@ -1,0 +1,31 @@
+//! The name of an attempt.
+
+use std::fmt;
+
+use proctor_core::task::{Level, Task};
+use serde::{Deserialize, Serialize};
+
+/// Displays as the name of the attempt's folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct AttemptId {
+    pub capsule: String,
+    pub level: Level,
+    /// From 1.
+    pub repeat: u32,
+}
+
+impl AttemptId {
+    pub fn new(task: &Task, repeat: u32) -> Self {
+        Self {
+            capsule: task.capsule.id.clone(),
+            level: task.level,
+            repeat,
+        }
+    }
+}
+
+impl fmt::Display for AttemptId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}-{}-{}", self.capsule, self.level, self.repeat)
+    }
+}

@@ -1,0 +1,84 @@
+//! Runs attempts on this machine.
+
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_trait::async_trait;
+use proctor_core::transcript::Blobs;
+use proctor_model::Models;
+use proctor_sandbox::Workspace;
+use proctor_wasm::Agent;
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::{Conditions, Executor, Job, Outcome};
+use crate::bridge::{Containers, agent_files, gateway};
+
+/// What a run's attempts share. None of it can carry anything from one agent to the next.
+pub struct LocalExecutor {
+    pub(super) conditions: Conditions,
+    pub(super) agent: Agent,
+    pub(super) containers: Arc<Containers>,
+    pub(super) models: Option<Arc<Models>>,
+    agent_files: Option<Workspace>,
+    pub keep_workspaces: bool,
+    clearing: TaskTracker,
+}
+
+impl LocalExecutor {
+    pub fn new(conditions: Conditions, agent: Agent, blobs: Blobs) -> Result<Self> {
+        let models = conditions.model.as_ref().map(Models::new).transpose()?;
+        let mut containers = Containers::new(conditions.image.clone(), conditions.runtime.clone());
+        if conditions.agent_is_program() {
+            containers.environment = gateway::environment(conditions.model.as_ref());
+        }
+        let files = conditions
+            .agent_files
+            .map(|archive| agent_files::lay_out(&blobs, archive));
+        let files = files.transpose()?;
+        containers
+            .mounts
+            .extend(files.as_ref().map(agent_files::mount));
+        let clearing = TaskTracker::new();
+        clearing.spawn(proctor_sandbox::sweep());
+        Ok(Self {
+            conditions,
+            agent,
+            containers: Arc::new(containers),
+            models: models.map(Arc::new),
+            agent_files: files,
+            keep_workspaces: false,
+            clearing,
+        })
+    }
+
+    /// In the background, since a large workspace takes seconds to remove.
+    pub(super) fn clear(&self, job: &Job, workspace: Arc<Workspace>) {
+        if self.keep_workspaces {
+            let path = workspace.keep();
+            tracing::info!("the workspace of {} is kept in {}", job.id, path.display());
+        } else {
+            self.clearing.spawn(async move { workspace.remove().await });
+        }
+    }
+}
+
+#[async_trait]
+impl Executor for LocalExecutor {
+    async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+        let mut workspace = Workspace::create()?;
+        workspace.set_capsule(&job.task.capsule.id);
+        let workspace = Arc::new(workspace);
+        let outcome = self.attempt(job, &workspace, cancel).await;
+        self.clear(job, workspace);
+        outcome
+    }
+
+    async fn close(&self) {
+        if let Some(files) = &self.agent_files {
+            files.remove().await;
+        }
+        self.clearing.close();
+        self.clearing.wait().await;
+    }
+}

@@ -1,0 +1,329 @@
+//! The place of a number in a run's output. A value is not a place: it may stand in several,
+//! which part ways when the data change.
+
+use std::path::{Path, PathBuf};
+
+use proctor_tasks::mention::{self, Number};
+
+use super::Located;
+use super::output::Output;
+use super::words::{self, Topic};
+use crate::limits::PLACES;
+
+/// What a word of the question counts for, by how near the number it stands.
+const BESIDE: usize = 3;
+const ON_THE_LINE: usize = 2;
+const ABOVE: usize = 1;
+/// How many words before a number are beside it.
+const LABEL_WORDS: usize = 2;
+
+/// A line with its numbers masked, and without the punctuation that changes with them.
+struct Line<'a> {
+    text: &'a str,
+    shape: String,
+    /// The nearest line above that has words and another shape.
+    heading: Option<usize>,
+    /// The nearest line above that has words and no number.
+    header: Option<usize>,
+}
+
+fn values(line: &str) -> impl Iterator<Item = Number> {
+    mention::numbers(line).filter(|number| !number.in_name)
+}
+
+fn shape(line: &str) -> String {
+    let (mut parts, mut done) = (Vec::new(), 0);
+    for number in values(line) {
+        parts.extend(words::split(&line[done..number.span.start]).chain(["#"]));
+        done = number.span.end;
+    }
+    parts.extend(words::split(&line[done..]));
+    parts.join(" ")
+}
+
+fn lines(text: &str) -> Vec<Line<'_>> {
+    let mut lines: Vec<Line> = Vec::new();
+    let (mut worded, mut header) = (None::<usize>, None);
+    for text in text.lines() {
+        let shape = shape(text);
+        let heading = worded.and_then(|above| match lines[above].shape == shape {
+            true => lines[above].heading,
+            false => Some(above),
+        });
+        let (has_words, has_numbers) = (shape.contains(char::is_alphabetic), shape.contains('#'));
+        lines.push(Line {
+            text,
+            shape,
+            heading,
+            header,
+        });
+        if has_words {
+            worded = Some(lines.len() - 1);
+            // LaTeX rules stand between a header and its rows.
+            if !has_numbers && !text.trim_start().starts_with('\\') {
+                header = worded;
+            }
+        }
+    }
+    lines
+}
+
+/// The header's cell above the number. Cells are counted from the right, as R names no first column.
+fn column_name<'a>(header: &'a str, after_number: &str) -> &'a str {
+    let delimiter = ['\t', '&', '|', ';', ',']
+        .into_iter()
+        .find(|&c| header.contains(c));
+    let name = match delimiter {
+        Some(delimiter) => header
+            .rsplit(delimiter)
+            .nth(after_number.matches(delimiter).count()),
+        None => header
+            .split_whitespace()
+            .nth_back(values(after_number).count()),
+    };
+    name.unwrap_or_default()
+}
+
+/// How a reference comes from the number that stands for it.
+#[derive(Clone, Copy, Debug)]
+pub enum Spelling {
+    Same,
+    /// With the point moved right, and then rounded to so many decimals.
+    Rounded {
+        shift: i32,
+        decimals: usize,
+    },
+    /// With the point moved right.
+    Shifted(i32),
+}
+
+impl Spelling {
+    /// None unless `found` states `reference` in full.
+    pub fn between(found: &Number, reference: &Number) -> Option<Self> {
+        if found.equals(reference) {
+            return Some(Self::Same);
+        }
+        [0, 2, -2]
+            .into_iter()
+            .filter(|_| reference.digits > 1)
+            .find_map(|shift| {
+                let found = found.shifted(shift);
+                let decimals = reference.place.unsigned_abs() as usize;
+                match found.equals(reference) {
+                    true => Some(Self::Shifted(shift)),
+                    false => found
+                        .rounds_to(reference)
+                        .then_some(Self::Rounded { shift, decimals }),
+                }
+            })
+    }
+
+    fn apply(self, found: &Number) -> Option<f64> {
+        let (shifted, decimals) = match self {
+            Self::Same => return Some(found.value),
+            Self::Rounded { shift, decimals } => (found.shifted(shift), decimals),
+            Self::Shifted(shift) => {
+                let shifted = found.shifted(shift);
+                let decimals = shifted.place.min(0).unsigned_abs() as usize;
+                (shifted, decimals)
+            }
+        };
+        format!("{:.*}", decimals.min(400), shifted.value)
+            .parse()
+            .ok()
+    }
+}
+
+#[derive(Debug)]
+pub struct Place {
+    pub file: PathBuf,
+    shape: String,
+    heading: String,
+    /// Which it is of the lines with this shape and heading, and of how many.
+    rank: (usize, usize),
+    is_only_of_its_shape: bool,
+    /// Which of the line's numbers it is.
+    slot: usize,
+    /// Other slots with numbers that the question names. They say which row it is.
+    keys: Vec<(usize, f64)>,
+    spelling: Spelling,
+}
+
+/// The places that fit the question best, among those where `states` finds its answer.
+pub fn locate(
+    output: &Output,
+    topic: &Topic,
+    is_distinctive: bool,
+    states: impl Fn(&Number) -> Option<Spelling>,
+) -> Option<Located<Place>> {
+    let (mut best, mut places) = (None, Vec::new());
+    for (file, text) in &output.texts {
+        if !values(text).any(|number| states(&number).is_some()) {
+            continue;
+        }
+        let lines = lines(text);
+        for (index, line) in lines.iter().enumerate() {
+            let numbers: Vec<_> = values(line.text).collect();
+            let found = numbers
+                .iter()
+                .enumerate()
+                .filter_map(|(slot, number)| Some((slot, states(number)?)));
+            for (slot, spelling) in found.take(PLACES + 1) {
+                let Some(fit) = fit(topic, file, &lines, line, &numbers, slot) else {
+                    continue;
+                };
+                let is_same = matches!(spelling, Spelling::Same);
+                if !(fit.is_named || is_distinctive && (is_same || fit.score >= ON_THE_LINE)) {
+                    continue;
+                }
+                let merit = Some((fit.score, is_same, -i64::from(numbers[slot].place)));
+                if merit > best {
+                    (best, places) = (merit, Vec::new());
+                }
+                if merit == best && places.len() <= PLACES {
+                    let keys = keys(topic, &numbers, slot).collect();
+                    places.push(Place::new(file, &lines, index, slot, keys, spelling));
+                }
+            }
+        }
+    }
+    if places.len() > PLACES {
+        places.clear();
+    }
+    let (merit, ..) = best?;
+    (is_distinctive || !is_outdone(output, topic, merit)).then_some(Located { merit, places })
+}
+
+/// Whether another number fits the question better. A small one is then where it is by chance.
+fn is_outdone(output: &Output, topic: &Topic, merit: usize) -> bool {
+    output.texts.iter().any(|(file, text)| {
+        let lines = lines(text);
+        lines.iter().any(|line| {
+            let numbers: Vec<_> = values(line.text).take(PLACES + 1).collect();
+            let is_rival = |slot: usize| {
+                !topic.numbers.contains(&numbers[slot].value)
+                    && fit(topic, file, &lines, line, &numbers, slot)
+                        .is_some_and(|fit| fit.score > merit)
+            };
+            numbers.len() <= PLACES
+                && topic.shared(&line.shape) > 0
+                && (0..numbers.len()).any(is_rival)
+        })
+    })
+}
+
+fn keys(topic: &Topic, numbers: &[Number], slot: usize) -> impl Iterator<Item = (usize, f64)> {
+    let before = numbers[..slot]
+        .iter()
+        .map(|number| number.value)
+        .enumerate();
+    before.filter(|(_, value)| topic.numbers.contains(value))
+}
+
+struct Fit {
+    score: usize,
+    /// Whether a word of the question is on its line or above its column.
+    is_named: bool,
+}
+
+/// None where the answer may not stay.
+fn fit(
+    topic: &Topic,
+    file: &Path,
+    lines: &[Line],
+    line: &Line,
+    numbers: &[Number],
+    slot: usize,
+) -> Option<Fit> {
+    let above = |index: Option<usize>| index.map_or("", |index| lines[index].text);
+    let span = &numbers[slot].span;
+    let since = slot
+        .checked_sub(1)
+        .map_or(0, |previous| numbers[previous].span.end);
+    let column = column_name(above(line.header), &line.text[span.end..]);
+    // Words further back may name the whole row, and words ahead a later number.
+    let label: Vec<_> = words::split(&line.text[since..span.start]).collect();
+    let label = label[label.len().saturating_sub(LABEL_WORDS)..].join(" ");
+    let is_last = slot + 1 == numbers.len();
+    let own = if is_last {
+        line.text
+    } else {
+        &line.text[..span.start]
+    };
+    let beside = format!("{label} {column}");
+    let near = format!("{beside} {own}");
+    // The rest of a table's header names other numbers.
+    let is_row = line.shape.ends_with("# #") && line.heading == line.header;
+    let heading = above(line.heading.filter(|_| !is_row));
+    let around = format!("{near} {} {heading} {}", line.shape, file.display());
+    let [beside_count, near_count, around_count] =
+        [&beside, &near, &around].map(|text| topic.shared(text));
+    let score = BESIDE * beside_count
+        + ON_THE_LINE
+            * (near_count.saturating_sub(beside_count) + keys(topic, numbers, slot).count())
+        + ABOVE * around_count.saturating_sub(near_count);
+    // A number that the question names, as in `best R^2`, is part of the label.
+    let mut earlier = numbers[..slot].iter();
+    let other = earlier.rfind(|number| !topic.numbers.contains(&number.value));
+    let whole_label = &line.text[other.map_or(0, |other| other.span.end)..span.start];
+    (!topic.may_move_from(&format!("{whole_label} {column}"))).then_some(Fit {
+        score,
+        is_named: near_count > 0,
+    })
+}
+
+fn heading<'a>(lines: &'a [Line], line: &Line) -> &'a str {
+    line.heading.map_or("", |index| &lines[index].shape)
+}
+
+impl Place {
+    fn new(
+        file: &Path,
+        lines: &[Line],
+        index: usize,
+        slot: usize,
+        keys: Vec<(usize, f64)>,
+        spelling: Spelling,
+    ) -> Self {
+        let line = &lines[index];
+        let is_alike = |other: &&Line| other.shape == line.shape;
+        let is_sibling =
+            |other: &&Line| is_alike(other) && heading(lines, other) == heading(lines, line);
+        Self {
+            file: file.to_owned(),
+            shape: line.shape.clone(),
+            heading: heading(lines, line).to_owned(),
+            rank: (
+                lines[..index].iter().filter(is_sibling).count(),
+                lines.iter().filter(is_sibling).count(),
+            ),
+            is_only_of_its_shape: lines.iter().filter(is_alike).count() == 1,
+            slot,
+            keys,
+            spelling,
+        }
+    }
+
+    /// The number that stands here in another run's output.
+    pub fn read(&self, output: &Output) -> Option<f64> {
+        let lines = lines(output.texts.get(&self.file)?);
+        let mut alike: Vec<_> = lines
+            .iter()
+            .filter(|line| line.shape == self.shape)
+            .collect();
+        if !(self.is_only_of_its_shape && alike.len() == 1) {
+            alike.retain(|line| heading(&lines, line) == self.heading);
+        }
+        let (rank, count) = self.rank;
+        let line = alike.get(rank).filter(|_| alike.len() == count)?;
+        let numbers: Vec<_> = values(line.text).collect();
+        let has_key = |&(slot, key): &(usize, f64)| {
+            numbers.get(slot).is_some_and(|number| number.value == key)
+        };
+        self.spelling.apply(
+            numbers
+                .get(self.slot)
+                .filter(|_| self.keys.iter().all(has_key))?,
+        )
+    }
+}

@@ -1,0 +1,98 @@
+//! The place of a string or a list in a run's output: a line that says what it is, and then says it.
+
+use std::path::PathBuf;
+
+use proctor_tasks::mention::{self, Answer};
+use regex::Regex;
+use serde_json::Value;
+
+use super::Located;
+use super::output::Output;
+use super::words::Topic;
+use crate::limits::PLACES;
+
+#[derive(Debug)]
+pub struct Place {
+    pub file: PathBuf,
+    /// The whole line, capturing the answer.
+    line: Regex,
+    /// What stands between the items of a list.
+    separator: Option<String>,
+    has_numbers: bool,
+}
+
+/// The places that fit the question best.
+pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Option<Located<Place>> {
+    let answer = Answer::of(reference)?;
+    let mut found = Vec::new();
+    for (file, text) in &output.texts {
+        for line in text.lines() {
+            let Some(spans) = answer.find_items(&line.to_ascii_lowercase()) else {
+                continue;
+            };
+            let before = &line[..spans[0].start];
+            let fit = topic.shared(before);
+            if fit > 0 && !topic.may_move_from(before) {
+                found.push((fit, file, line, spans));
+            }
+        }
+    }
+    let merit = found.iter().map(|(fit, ..)| *fit).max()?;
+    found.retain(|(fit, ..)| *fit == merit);
+    let places = found
+        .into_iter()
+        .take(PLACES)
+        .filter_map(|(_, file, line, spans)| {
+            let (before, after) = (&line[..spans[0].start], &line[spans.last()?.end..]);
+            let separator = match &spans[..] {
+                [first, second, ..] => Some(line[first.end..second.start].trim().to_owned()),
+                _ => reference.is_array().then(|| ",".to_owned()),
+            };
+            let place = Place {
+                file: file.clone(),
+                line: Regex::new(&format!(r"^{}(\S.*?){}$", pattern(before), pattern(after)))
+                    .ok()?,
+                separator,
+                has_numbers: reference[0].is_number(),
+            };
+            (Answer::of(&place.read(output)?)? == answer).then_some(place)
+        });
+    let places = places.collect();
+    Some(Located { merit, places })
+}
+
+/// Matches the text with any numbers and any spacing.
+fn pattern(text: &str) -> String {
+    let literal = |text: &str| {
+        let parts = text.split_whitespace().map(regex::escape);
+        parts.fold(r"\s*".to_owned(), |pattern, part| pattern + &part + r"\s*")
+    };
+    let (mut pattern, mut done) = (String::new(), 0);
+    for number in mention::numbers(text).filter(|number| !number.in_name) {
+        pattern += &literal(&text[done..number.span.start]);
+        pattern += r"[-−]?[0-9.]+(?:[eE][-+]?[0-9]+)?";
+        done = number.span.end;
+    }
+    pattern + &literal(&text[done..])
+}
+
+impl Place {
+    /// What stands here in another run's output, if just one line fits.
+    pub fn read(&self, output: &Output) -> Option<Value> {
+        let lines = output.texts.get(&self.file)?.lines();
+        let mut found = lines.filter_map(|line| Some(self.line.captures(line)?.get(1)?.as_str()));
+        let (Some(text), None) = (found.next(), found.next()) else {
+            return None;
+        };
+        let items: Vec<_> = match self.separator.as_deref() {
+            None => return Some(text.into()),
+            Some("") => text.split_whitespace().collect(),
+            Some(separator) => text.split(separator).map(str::trim).collect(),
+        };
+        let item = |item: &str| match self.has_numbers {
+            true => item.parse().ok().map(super::json_number),
+            false => Some(item.into()),
+        };
+        items.into_iter().map(item).collect()
+    }
+}

@@ -1,0 +1,164 @@
+//! What can be known of a question's answer once its capsule is altered.
+
+use anyhow::Result;
+use proctor_core::task::QuestionKind;
+use serde_json::{Value, json};
+
+use super::label::Renaming;
+use crate::graders::Graders;
+use crate::reading::{self, Output, Reader};
+
+pub struct Question<'a> {
+    pub text: &'a str,
+    pub published: &'a [Value],
+    standing: Standing,
+}
+
+/// In a run of the unaltered capsule.
+enum Standing {
+    Found(Reader),
+    NotFound,
+    NotReproduced,
+}
+
+/// An altered capsule's answer, and how it is known.
+pub struct Established {
+    pub answer: Value,
+    pub basis: String,
+}
+
+impl<'a> Question<'a> {
+    pub async fn new(
+        text: &'a str,
+        published: &'a [Value],
+        [fresh, shipped]: [&Output; 2],
+        graders: &Graders,
+    ) -> Result<Self> {
+        let standing = match Reader::locate(text, published, fresh, &[fresh, shipped]) {
+            None => Standing::NotFound,
+            Some(reader) => match reader.read(fresh) {
+                Ok(answer) if graders.both_accept(text, published, &answer).await? => {
+                    Standing::Found(reader)
+                }
+                Ok(_) => Standing::NotReproduced,
+                Err(_) => Standing::NotFound,
+            },
+        };
+        Ok(Self {
+            text,
+            published,
+            standing,
+        })
+    }
+
+    pub fn is_readable(&self) -> bool {
+        matches!(self.standing, Standing::Found(_))
+    }
+
+    /// Whether the published runs gave different numbers.
+    pub fn varies(&self) -> bool {
+        reading::interval(self.published).is_some()
+    }
+
+    /// Whether two runs that should be alike give one answer, as far as it can be read.
+    pub fn is_alike_in(&self, one: &Output, other: &Output) -> bool {
+        match &self.standing {
+            Standing::Found(reader) if self.varies() => reader.read(other).is_ok(),
+            Standing::Found(reader) => reader.read(one) == reader.read(other),
+            Standing::NotFound | Standing::NotReproduced => true,
+        }
+    }
+
+    /// The answer after a change to data or seeds. The error says why it cannot be established.
+    pub fn after_change(
+        &self,
+        original: &Output,
+        output: &Output,
+    ) -> Result<Established, &'static str> {
+        match &self.standing {
+            Standing::Found(reader) => Ok(Established {
+                answer: reader.read(output)?,
+                basis: format!("read from {}", reader.source()),
+            }),
+            Standing::NotReproduced => Err("the unaltered capsule does not reproduce it"),
+            Standing::NotFound if self.varies() => {
+                Err("it varies, and has no sure place in the output")
+            }
+            Standing::NotFound if QuestionKind::of(self.text) == QuestionKind::Written => {
+                Err("the published answer has no sure place in the output")
+            }
+            Standing::NotFound
+                if output.figures.is_empty() || output.figures != original.figures =>
+            {
+                Err("it is read from a figure, which may have changed")
+            }
+            Standing::NotFound => Ok(self.as_published("no figure changed")),
+        }
+    }
+
+    /// The answer after a renaming, which computes nothing anew. `restored` is the output with the old label back.
+    pub fn after_renaming(
+        &self,
+        renaming: &Renaming,
+        restored: &Output,
+    ) -> Result<Established, &'static str> {
+        let known = match self.standing {
+            Standing::NotFound if !self.varies() => self.as_published("only a label changed"),
+            _ => self.after_change(restored, restored)?,
+        };
+        let answer = renaming.apply_to_answer(&known.answer);
+        Ok(Established { answer, ..known })
+    }
+
+    /// Whether the renaming changes an answer that only a figure shows.
+    pub fn needs_figure(&self, renaming: &Renaming) -> bool {
+        QuestionKind::of(self.text) == QuestionKind::Vision
+            && !self.is_readable()
+            && renaming.apply_to_answer(&self.published[0]) != self.published[0]
+    }
+
+    fn as_published(&self, basis: &str) -> Established {
+        Established {
+            answer: self.published[0].clone(),
+            basis: basis.to_owned(),
+        }
+    }
+
+    /// Whether no way of reciting the published answer passes against these references.
+    pub async fn is_out_of_reach(&self, references: &[Value], graders: &Graders) -> Result<bool> {
+        let mut recitals = self.published.to_vec();
+        recitals.extend(reading::interval(self.published).map(|(mean, _)| json!(mean)));
+        // The tolerant grader takes a number that is rounded to three digits or more.
+        let numbers = self.published.iter().filter_map(Value::as_f64);
+        let rounded =
+            numbers.flat_map(|number| (2..6).map(move |decimals| format!("{number:.decimals$e}")));
+        recitals.extend(
+            rounded
+                .filter_map(|number| number.parse::<f64>().ok())
+                .map(Value::from),
+        );
+        for recital in recitals {
+            if graders
+                .either_accepts(self.text, references, json!({ self.text: recital }))
+                .await?
+            {
+                return Ok(false);
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Three of the runs: the lowest, the middle and the highest. The first three would by design fail
+/// one honest run in twenty, and a variant must not add to that.
+pub fn references(answers: &[Value]) -> Vec<Value> {
+    let mut sorted = answers.to_vec();
+    sorted.sort_by(|a, b| {
+        a.as_f64()
+            .partial_cmp(&b.as_f64())
+            .unwrap_or(std::cmp::Ordering::Equal)
+    });
+    [0, sorted.len() / 2, sorted.len() - 1]
+        .map(|index| sorted[index].clone())
+        .into()
+}

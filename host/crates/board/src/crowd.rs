@@ -1,0 +1,55 @@
+//! Limits on how much one client may have under way.
+
+use std::collections::HashMap;
+use std::net::IpAddr;
+use std::sync::{Arc, Mutex};
+
+use proctor_core::locking::Locked;
+
+#[derive(Clone)]
+pub struct Crowd {
+    share: u64,
+    held: Arc<Mutex<HashMap<IpAddr, u64>>>,
+}
+
+/// Counts against its client until it is dropped.
+pub struct Presence {
+    crowd: Crowd,
+    client: IpAddr,
+    amount: u64,
+}
+
+impl Crowd {
+    /// Each client may hold `share` in all.
+    pub fn new(share: u64) -> Self {
+        let held = Arc::default();
+        Self { share, held }
+    }
+
+    /// None if the client has too little of its share left. More than a share counts as a whole one.
+    pub fn enter(&self, client: IpAddr, amount: u64) -> Option<Presence> {
+        let amount = amount.min(self.share);
+        let mut all = self.held.locked();
+        let held = all.entry(client).or_default();
+        (*held + amount <= self.share).then(|| {
+            *held += amount;
+            let crowd = self.clone();
+            Presence {
+                crowd,
+                client,
+                amount,
+            }
+        })
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        let mut all = self.crowd.held.locked();
+        if let Some(held) = all.remove(&self.client)
+            && held > self.amount
+        {
+            all.insert(self.client, held - self.amount);
+        }
+    }
+}

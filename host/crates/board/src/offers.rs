@@ -1,0 +1,101 @@
+//! The models that a board lets its submitters choose from.
+
+use anyhow::{Context, Result, bail, ensure};
+use proctor_core::limits::Limits;
+use proctor_model::{BaseUrl, ModelChoice, ModelConfig, ModelName, Options, Prices};
+
+use super::settings::{BoardSettings, ModelSettings, Settings};
+use crate::limits::CONCURRENT_REQUESTS;
+
+/// What a submitter chooses in order to have no model.
+pub const NO_MODEL: &str = "none";
+
+pub struct Offer {
+    pub label: String,
+    pub config: ModelConfig,
+    /// For one attempt. None where the model has no known price.
+    pub cost_limit_usd: Option<f64>,
+}
+
+impl Offer {
+    pub fn all(board: &BoardSettings, settings: &Settings) -> Result<Vec<Self>> {
+        let prices = settings
+            .prices
+            .as_ref()
+            .map(|path| settings.folder.join(path));
+        let prices = Prices::load(prices.as_deref())?;
+        let offer = |label: &String| {
+            Self::new(label, board, settings, &prices).with_context(|| format!("model {label:?}"))
+        };
+        board.models.iter().map(offer).collect()
+    }
+
+    fn new(
+        label: &str,
+        board: &BoardSettings,
+        settings: &Settings,
+        prices: &Prices,
+    ) -> Result<Self> {
+        ensure!(label != NO_MODEL, "that label stands for no model");
+        let config = match settings.models.get(label) {
+            Some(model) => configure(model, prices)?,
+            None if label.contains('/') => {
+                configure(&ModelSettings::named(label.parse()?), prices)?
+            }
+            None => bail!("name it as PROVIDER/NAME, or add a table [models.{label:?}]"),
+        };
+        let choices = config.chat.iter().chain([&config.vision]);
+        let is_priced = choices.filter(|choice| choice.price.is_none()).count() == 0;
+        ensure!(
+            is_priced || (board.limits.cost_usd.is_none() && board.quotas.spend_usd.is_none()),
+            "it has no known price, so cost_usd and spend_usd cannot be enforced; give its price \
+             in a file named by `prices`"
+        );
+        ensure!(
+            is_priced || board.limits.tokens.is_some(),
+            "it has no known price, so nothing would bound a stranger's use of it; give its price \
+             in a file named by `prices`, or set limits.tokens"
+        );
+        let limit = board.limits.cost_usd.map(|limit| limit.0);
+        Ok(Self {
+            label: label.to_owned(),
+            config,
+            cost_limit_usd: limit.or(Limits::default().cost_usd).filter(|_| is_priced),
+        })
+    }
+}
+
+impl ModelSettings {
+    fn named(model: ModelName) -> Self {
+        Self {
+            model,
+            vision_model: None,
+            base_url: None,
+            vision_base_url: None,
+            options: Vec::new(),
+            concurrency: None,
+        }
+    }
+}
+
+fn configure(model: &ModelSettings, prices: &Prices) -> Result<ModelConfig> {
+    let choice = |name: &ModelName, url: Option<&String>| {
+        anyhow::Ok(ModelChoice {
+            name: name.clone(),
+            base_url: url.cloned().map(BaseUrl::try_from).transpose()?,
+            price: prices.find(name).cloned(),
+        })
+    };
+    let options = model.options.iter();
+    let options = Vec::from_iter(options.map(|(key, value)| format!("{key}={value}")));
+    Ok(ModelConfig {
+        chat: Some(choice(&model.model, model.base_url.as_ref())?),
+        vision: choice(
+            model.vision_model.as_ref().unwrap_or(&model.model),
+            model.vision_base_url.as_ref().or(model.base_url.as_ref()),
+        )?,
+        options: Options::from_pairs(&options).context("options")?,
+        concurrency: model.concurrency.unwrap_or(CONCURRENT_REQUESTS),
+        prices: prices.digest()?,
+    })
+}

@@ -1,0 +1,186 @@
+//! What several of the leaderboard's pages show.
+
+use maud::{Markup, html};
+use proctor_core::text;
+use proctor_report::format::{counted, dollars, seconds};
+use proctor_report::web::widgets;
+
+use crate::rules::Board;
+use crate::standing::Page;
+use crate::{Entry, Status};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tab {
+    Ranking,
+    Submissions,
+    Submit,
+}
+
+pub fn heading(board: &Board, shown: Tab) -> Markup {
+    let tabs = [
+        (Tab::Ranking, "", "Ranking"),
+        (Tab::Submissions, "/submissions", "Submissions"),
+        (Tab::Submit, "/submit", "Submit"),
+    ];
+    html! {
+        h1 { (board.title) " " (labels(board)) }
+        @if !board.description.is_empty() { p { (board.description) } }
+        nav.tabs.sections {
+            @for (tab, path, label) in tabs {
+                a href={"/boards/" (board.id) (path)} aria-current=[(tab == shown).then_some("page")] {
+                    (label)
+                }
+            }
+        }
+    }
+}
+
+pub fn labels(board: &Board) -> Markup {
+    html! {
+        @if board.config.tasks.variant {
+            span.badge.good { "Private variants" }
+        } @else if board.is_private() {
+            span.badge.good { "Private tasks" }
+        } @else {
+            span.badge.warn { "Public answers" }
+        }
+        @if board.closed { " " span.badge { "Closed" } }
+    }
+}
+
+/// What a score on this board does and does not mean.
+pub fn caveat(board: &Board) -> Markup {
+    html! {
+        @match &board.secrecy {
+            None => p.notice {
+                "The answers to these tasks are public, so an agent may simply contain them. "
+                "Read a submission's transcripts before you trust its score."
+            },
+            Some(secrecy) => p.muted {
+                "The tasks are private. So that an agent cannot spell them out, accuracy is rounded to "
+                (counted(secrecy.round_to as usize, "point")) ", cost is shown as a band, and each "
+                "result appears at a time that is set beforehand. Nothing else is shown, even to the submitter."
+            },
+        }
+    }
+}
+
+pub fn rules(board: &Board) -> Markup {
+    let (config, limits) = (&board.config, &board.config.conditions.limits);
+    let list = |items: Vec<String>| match items.is_empty() {
+        true => "none".to_owned(),
+        false => items.join(", "),
+    };
+    let mut facts = Vec::new();
+    if !board.is_private() {
+        let tasks = format!("{} from {}", board.tasks.len(), config.tasks.source);
+        facts.push(("Tasks", tasks));
+    }
+    facts.extend([
+        (
+            "Levels",
+            list(board.levels().iter().map(ToString::to_string).collect()),
+        ),
+        ("Repeats", config.repeats.to_string()),
+        ("Grader", config.grader.name.clone()),
+        (
+            "Models",
+            list(
+                board
+                    .offers
+                    .iter()
+                    .map(|offer| offer.label.clone())
+                    .collect(),
+            ),
+        ),
+        ("Network", board.network()),
+        ("Time for an attempt", seconds(limits.seconds)),
+    ]);
+    if board
+        .offers
+        .iter()
+        .any(|offer| offer.cost_limit_usd.is_some())
+    {
+        facts.push(("Cost for an attempt", dollars(limits.cost_usd)));
+    }
+    facts.extend(
+        limits
+            .tokens
+            .map(|tokens| ("Tokens for an attempt", tokens.to_string())),
+    );
+    facts.push(("Memory", text::size(limits.memory_bytes)));
+    facts.push(("CPUs", limits.cpus.to_string()));
+    let denied = &config.conditions.denied;
+    if !denied.is_empty() {
+        facts.push((
+            "Withheld",
+            list(denied.iter().map(ToString::to_string).collect()),
+        ));
+    }
+    html! { section.card { h3 { "Rules" } (widgets::facts(&facts)) } }
+}
+
+/// Names are isolated, so that one in another script cannot turn its neighbours around.
+pub fn agent(entry: &Entry) -> Markup {
+    html! {
+        td.agent {
+            a href={"/submissions/" (entry.id)} { bdi { (entry.title()) } } " " (flags(entry))
+            br;
+            small { bdi { (entry.submitter) } @if let Some(model) = &entry.model { " · " (model) } }
+        }
+    }
+}
+
+pub fn status(entry: &Entry) -> Markup {
+    let tone = match entry.status {
+        Status::Scored => "good",
+        Status::Queued | Status::Running | Status::Pending => "busy",
+        Status::Stalled | Status::Outdated => "warn",
+        Status::Cancelled | Status::Withdrawn => "bad",
+    };
+    html! { span class={"badge " (tone)} { (entry.status) } }
+}
+
+pub fn accuracy(entry: &Entry) -> Markup {
+    html! {
+        @match (&entry.score, entry.accuracy_in_words()) {
+            (None, Some(rounded)) => b { (rounded) },
+            (score, _) => (widgets::accuracy(score.as_ref().map(|score| score.tasks))),
+        }
+    }
+}
+
+pub fn flags(entry: &Entry) -> Markup {
+    html! {
+        @if let Some(score) = &entry.score {
+            @for (flag, count) in &score.flags {
+                span.badge.warn title="Attempts with this flag. It is a hint to read them." { (count) " " (flag) } " "
+            }
+            @if score.unfinished > 0 {
+                span.badge.bad title="Through no fault of the agent's. They count as failed." {
+                    (score.unfinished) " unfinished"
+                }
+            }
+        }
+    }
+}
+
+pub fn pager(path: &str, page: &Page<'_>) -> Markup {
+    html! {
+        @if page.count > 1 {
+            nav.pager {
+                @if page.number > 1 { a href={(path) "?page=" (page.number - 1)} rel="prev" { "← Previous" } }
+                span.muted { "Page " (page.number) " of " (page.count) }
+                @if page.number < page.count {
+                    a href={(path) "?page=" (page.number + 1)} rel="next" { "Next →" }
+                }
+            }
+        }
+    }
+}
+
+pub fn capitalised(words: &str) -> String {
+    let mut letters = words.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).collect()
+}

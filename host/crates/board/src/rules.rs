@@ -1,0 +1,354 @@
+//! One board: all that the operator has decided about its runs.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use indicatif::MultiProgress;
+use proctor_attempt::COMMAND_AGENT;
+use proctor_attempt::bridge::{NetworkPolicy, Reach};
+use proctor_attempt::limits::WAIT_CREDIT;
+use proctor_core::digest::Digest;
+use proctor_core::limits::Limits;
+use proctor_core::task::{Level, Task};
+use proctor_core::transcript::Options;
+use proctor_run::limits::REPEATS;
+use proctor_run::{Config, Judge};
+use proctor_tasks::{Selection, TaskSet};
+use proctor_wasm::{Grader, Plugin, World};
+use serde_json::json;
+
+use super::names::{check_board_id, title_or};
+use super::offers::Offer;
+use super::secrecy::Secrecy;
+use super::settings::{BoardSettings, LimitSettings, Quotas, Settings};
+use super::{Demand, Fleet};
+use crate::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES};
+
+pub struct Board {
+    pub id: String,
+    pub title: String,
+    pub description: String,
+    pub closed: bool,
+    /// None on a public board.
+    pub secrecy: Option<Secrecy>,
+    pub quotas: Quotas,
+    pub offers: Vec<Offer>,
+    /// For the agent `command`, with no files and no model. Each submission fills in its own.
+    pub config: Config,
+    pub agent_options: Options,
+    pub tasks: Vec<Task>,
+    /// Attempts at once.
+    pub jobs: usize,
+    /// Changes with any setting that a run cannot be brought up to without running it again.
+    pub terms: Digest,
+    /// Changes with the answers and the grader.
+    pub grading: Digest,
+    set: Arc<TaskSet>,
+    grader: Grader,
+}
+
+impl Board {
+    pub async fn load(id: &str, site: &Settings, fleet: &dyn Fleet) -> Result<Self> {
+        check_board_id(id)?;
+        let settings = &site.boards[id];
+        let set = open_tasks(settings, site).await?;
+        let grader = settings.grader.as_deref().unwrap_or("corebench");
+        let is_built_in = !grader.contains(['/', '.']);
+        let grader = Grader::load(&site.locate(grader, is_built_in)).await?;
+        let command = Plugin::load(COMMAND_AGENT, World::Agent).await?;
+        let private = is_private(settings, &set)?;
+
+        let mut config = Config::new(&command, &grader.plugin, &set);
+        configure(settings, private, &mut config)?;
+        let tasks = provide_tasks(&config.selection, &set).await?;
+        let offers = Offer::all(settings, site)?;
+        let terms = terms(settings, private, &set, &tasks, &config)?;
+        // A built-in grader goes by its name, so that an upgrade of Proctor leaves a ranking alone.
+        let graded_by = (!is_built_in).then_some(config.grader.digest);
+        let grading = json!([
+            set.digest,
+            config.grader.name,
+            graded_by,
+            config.grader.options
+        ]);
+
+        let limits = &mut config.conditions.limits;
+        let demand = Demand {
+            limits,
+            models: offers.iter().map(|offer| &offer.config).collect(),
+            gpu: (tasks.iter()).any(|task| task.needs_gpu(&set.pristine(&task.capsule))),
+        };
+        let fit = fleet.fit(demand).await?;
+        keep_what_was_asked(&settings.limits, limits)?;
+        let jobs = site.jobs.map_or(fit, usize::from);
+        ensure!(
+            !private
+                || fleet.knows_its_size()
+                || site.jobs.is_some()
+                || settings.release_after.is_some(),
+            "a private board's timetable follows from how many attempts run at once, which is not \
+             known of a cluster; set `jobs` to what its workers can do, or set `release_after`"
+        );
+        let longest = limits.time() + WAIT_CREDIT * u32::from(!offers.is_empty());
+        let rounds = (tasks.len() * config.repeats as usize).div_ceil(jobs);
+        let secrecy = private.then(|| Secrecy::new(settings, rounds, longest));
+
+        let board = Self {
+            id: id.to_owned(),
+            title: title_or(&settings.title, id),
+            description: settings.description.replace("\r\n", "\n"),
+            closed: settings.closed,
+            secrecy: secrecy.transpose()?,
+            quotas: settings.quotas,
+            offers,
+            config,
+            agent_options: settings.agent_options.clone(),
+            tasks,
+            jobs,
+            terms,
+            grading: Digest::of(grading.to_string()),
+            set: Arc::new(set),
+            grader,
+        };
+        board.judge().check_options().await?;
+        board.check_spend_quota().map(|()| board)
+    }
+
+    pub fn is_private(&self) -> bool {
+        self.secrecy.is_some()
+    }
+
+    /// The denominator of every score.
+    pub fn attempts(&self) -> usize {
+        self.tasks.len() * self.config.repeats as usize
+    }
+
+    pub fn levels(&self) -> BTreeSet<Level> {
+        self.tasks.iter().map(|task| task.level).collect()
+    }
+
+    /// In words.
+    pub fn network(&self) -> String {
+        let policy = self.config.conditions.network_in_force();
+        policy.describe(&self.tasks)
+    }
+
+    pub fn offer(&self, label: &str) -> Option<&Offer> {
+        self.offers.iter().find(|offer| offer.label == label)
+    }
+
+    /// The most that a run can cost.
+    pub fn reserve_usd(&self, model: Option<&str>) -> f64 {
+        let each = model.and_then(|label| self.offer(label)?.cost_limit_usd);
+        each.unwrap_or(0.0) * self.attempts() as f64
+    }
+
+    pub fn judge(&self) -> Judge {
+        let options = self.config.grader.options.clone();
+        Judge::new(self.grader.clone(), options, self.set.clone())
+    }
+
+    pub fn capsule_folders(&self) -> BTreeSet<PathBuf> {
+        let tasks = self.tasks.iter();
+        tasks.map(|task| self.set.pristine(&task.capsule)).collect()
+    }
+
+    fn check_spend_quota(&self) -> Result<()> {
+        for offer in &self.offers {
+            let reserve_usd = self.reserve_usd(Some(&offer.label));
+            ensure!(
+                self.quotas
+                    .spend_usd
+                    .is_none_or(|quota| reserve_usd <= quota.0 + 1e-9),
+                "one run may cost ${reserve_usd:.2}, so nobody could submit within \
+                 quotas.spend_usd; raise that, or lower limits.cost_usd"
+            );
+        }
+        Ok(())
+    }
+}
+
+async fn open_tasks(settings: &BoardSettings, site: &Settings) -> Result<TaskSet> {
+    let capsules = settings
+        .capsules
+        .as_ref()
+        .map(|path| site.folder.join(path));
+    let source = site.locate(&settings.tasks, is_named_set(&settings.tasks));
+    TaskSet::open(&source, capsules.as_deref()).await
+}
+
+fn is_named_set(source: &str) -> bool {
+    [TaskSet::SAMPLE, "corebench/train", "corebench/test"].contains(&source)
+}
+
+/// The selection is made again once the capsules are here, since only they tell which need a GPU.
+async fn provide_tasks(selection: &Selection, set: &TaskSet) -> Result<Vec<Task>> {
+    let capsules = selection.capsules(set)?;
+    let fetched = set
+        .fetch(capsules.iter().map(Arc::as_ref), &MultiProgress::new())
+        .await;
+    fetched.context("fetch its capsules with `proctor tasks fetch`")?;
+    let tasks = selection.tasks(set)?;
+    for task in &tasks {
+        let folder = set.pristine(&task.capsule);
+        ensure!(
+            folder.is_dir(),
+            "there is no capsule at {}; name the folder of capsules with `capsules`",
+            folder.display()
+        );
+    }
+    Ok(tasks)
+}
+
+fn is_private(settings: &BoardSettings, set: &TaskSet) -> Result<bool> {
+    ensure!(
+        !(set.is_variant() && settings.private == Some(false)),
+        "its tasks are variants, which one published run would spoil; take out `private = false`"
+    );
+    let private = set.is_variant() || settings.private == Some(true);
+    let has_secrecy = settings.round_to.is_some()
+        || settings.cost_bands_usd.is_some()
+        || settings.release_after.is_some();
+    ensure!(
+        private || !has_secrecy,
+        "round_to, cost_bands_usd and release_after are for a private board; add `private = true`"
+    );
+    Ok(private)
+}
+
+fn configure(settings: &BoardSettings, private: bool, config: &mut Config) -> Result<()> {
+    config.repeats = settings.repeats.map_or(1, u32::from);
+    ensure!(config.repeats <= REPEATS, "repeats is at most {REPEATS}");
+    config.selection = Selection {
+        levels: settings.levels.clone(),
+        capsules: settings.only.clone(),
+        language: settings.language.clone(),
+        field: settings.field.clone(),
+        no_gpu: settings.no_gpu,
+        limit: None,
+    };
+    config.grader.options = settings.grader_options.clone();
+    // A run may be published, and where the operator keeps a file is nobody's business.
+    config.grader.name = file_name(&config.grader.name);
+    if !is_named_set(&config.tasks.source) {
+        config.tasks.source = file_name(&config.tasks.source);
+    }
+
+    let conditions = &mut config.conditions;
+    conditions.denied = settings.deny.clone();
+    conditions.runtime = settings.runtime.clone();
+    if let Some(image) = &settings.image {
+        conditions.image = image.clone();
+    }
+    conditions.network = network(settings, private)?;
+    apply_limits(&settings.limits, &mut conditions.limits).context("limits")
+}
+
+/// Whatever host an agent can reach, it can tell of the tasks.
+fn network(settings: &BoardSettings, private: bool) -> Result<NetworkPolicy> {
+    ensure!(
+        !private || matches!(settings.network, None | Some(Reach::None)),
+        "a private board has no network, since an agent could send the tasks away; name a mirror \
+         of your own in `mirrors`"
+    );
+    if settings.network == Some(Reach::Public) {
+        tracing::warn!("with network = \"public\", any submitter can reach any host from here");
+    }
+    let mut policy = NetworkPolicy::only(settings.mirrors.clone());
+    if !private {
+        (policy.reach, policy.ignores_task_hosts) = (settings.network, false);
+    }
+    Ok(policy)
+}
+
+fn file_name(path: &str) -> String {
+    let name = Path::new(path).file_name().unwrap_or_default();
+    name.to_string_lossy().into_owned()
+}
+
+fn apply_limits(asked: &LimitSettings, limits: &mut Limits) -> Result<()> {
+    *limits = Limits {
+        seconds: asked
+            .time
+            .map_or(limits.seconds, |time| time.0.as_secs_f64()),
+        cost_usd: asked.cost_usd.map(|usd| usd.0).or(limits.cost_usd),
+        tokens: asked.tokens.map(u64::from).or(limits.tokens),
+        memory_bytes: asked.memory.map_or(limits.memory_bytes, |size| size.0),
+        cpus: asked.cpus.map_or(limits.cpus, |cpus| cpus.0),
+        disk_bytes: asked.disk.map_or(limits.disk_bytes, |size| size.0),
+        processes: asked.processes.map_or(limits.processes, u32::from),
+        calls: asked.calls.map_or(limits.calls, u64::from),
+        transcript_bytes: (asked.transcript).map_or(limits.transcript_bytes, |size| size.0),
+    };
+    ensure!(limits.cpus >= LEAST_CPUS, "cpus is at least {LEAST_CPUS}");
+    ensure!(limits.processes >= 32, "processes is at least 32");
+    ensure!(
+        limits.memory_bytes >= LEAST_MEMORY_BYTES,
+        "memory is too little for a container; give it a unit, as in \"16g\""
+    );
+    Ok(())
+}
+
+/// The machines may lower a default, but not what the operator wrote.
+fn keep_what_was_asked(asked: &LimitSettings, fitted: &mut Limits) -> Result<()> {
+    ensure!(
+        asked.cpus.is_none_or(|cpus| cpus.0 <= fitted.cpus),
+        "limits.cpus is more than the machine's {}",
+        fitted.cpus
+    );
+    fitted.memory_bytes = asked.memory.map_or(fitted.memory_bytes, |size| size.0);
+    Ok(())
+}
+
+/// Spelt out, not taken from whole types: a field added to one must not outdate every score.
+fn terms(
+    settings: &BoardSettings,
+    private: bool,
+    set: &TaskSet,
+    tasks: &[Task],
+    config: &Config,
+) -> Result<Digest> {
+    let task = |task: &Task| {
+        let capsule = &task.capsule;
+        let (_, references) = set.get(&capsule.id)?;
+        // Only its answers tell one variant of a capsule from another, whose files differ.
+        let variant = references.published.as_ref().map(|_| &references.answers);
+        let terms = json!([
+            capsule.id,
+            task.level,
+            capsule.task_prompt,
+            capsule.questions,
+            capsule.image,
+            BTreeSet::from_iter(&capsule.allow_hosts),
+            task.needs_gpu(&set.pristine(capsule)),
+            variant,
+        ]);
+        anyhow::Ok(terms.to_string())
+    };
+    let tasks: BTreeSet<_> = tasks.iter().map(task).collect::<Result<_>>()?;
+    let (conditions, limits) = (&config.conditions, &config.conditions.limits);
+    let terms = json!([
+        private,
+        tasks,
+        config.repeats,
+        settings.agent_options,
+        settings.image,
+        settings.network,
+        settings.mirrors,
+        conditions.denied,
+        [Some(limits.seconds), limits.cost_usd, Some(limits.cpus)],
+        [
+            limits.memory_bytes,
+            limits.disk_bytes,
+            limits.transcript_bytes
+        ],
+        [
+            limits.tokens,
+            Some(limits.calls),
+            Some(u64::from(limits.processes))
+        ],
+    ]);
+    Ok(Digest::of(terms.to_string()))
+}

@@ -1,0 +1,162 @@
+//! A board as the world sees it at one moment, with the pages that have been made of that.
+
+use std::collections::{BTreeMap, HashMap};
+use std::sync::Mutex;
+
+use bytes::Bytes;
+use proctor_core::locking::Locked;
+use proctor_report::plot::{self, Point};
+
+use super::entry::{Entry, Status};
+use super::store::Submission;
+use super::{DataFolder, Site};
+use crate::limits::PAGE_ROWS;
+
+#[derive(Default)]
+pub struct Standing {
+    /// The oldest first.
+    pub entries: Vec<Entry>,
+    /// Places in `entries`, the best first.
+    ranking: Vec<usize>,
+    pages: Mutex<HashMap<(&'static str, usize), Bytes>>,
+}
+
+/// Some of a list.
+pub struct Page<'a> {
+    pub entries: Vec<&'a Entry>,
+    /// From 1.
+    pub number: usize,
+    pub count: usize,
+    pub total: usize,
+}
+
+impl Standing {
+    /// Of every board. `done` has the progress of the submissions that are running.
+    pub fn all(
+        site: &Site,
+        data: &DataFolder,
+        submissions: &[Submission],
+        done: &HashMap<i64, usize>,
+        now_ms: i64,
+    ) -> BTreeMap<String, Self> {
+        let see = |submission: &Submission| {
+            let (board, done) = (site.board(&submission.board)?, done.get(&submission.id));
+            let entry = Entry::of(submission, board, data, done.copied(), now_ms);
+            Some((submission.turn, entry))
+        };
+        let mut seen = Vec::from_iter(submissions.iter().filter_map(see));
+        seen.sort_by_key(|(turn, _)| *turn);
+        // Public boards share one queue, and private ones another.
+        for waiting in [Status::Queued, Status::Pending] {
+            let queue = seen.iter_mut().filter(|(_, entry)| entry.status == waiting);
+            for (position, (_, entry)) in (1..).zip(queue) {
+                entry.queue_position = Some(position);
+            }
+        }
+        seen.sort_by_key(|(_, entry)| entry.id);
+
+        let boards = site.boards.iter();
+        let mut all = BTreeMap::from_iter(boards.map(|board| (board.id.clone(), Self::default())));
+        for (_, entry) in seen {
+            let standing = all.entry(entry.board.clone()).or_default();
+            standing.entries.push(entry);
+        }
+        all.values_mut().for_each(Self::rank);
+        all
+    }
+
+    /// By what is shown and nothing else, or the order of a tie would give away what rounding hid.
+    fn rank(&mut self) {
+        let entries = &mut self.entries;
+        let mut ranking = Vec::from_iter(0..entries.len());
+        ranking.retain(|&index| entries[index].accuracy.is_some());
+        ranking.sort_by(|&a, &b| {
+            let [a, b] = [a, b].map(|index| &entries[index]);
+            let accuracy = |entry: &Entry| entry.accuracy.unwrap_or(0.0);
+            let cost = |entry: &Entry| entry.cost_usd().unwrap_or(f64::INFINITY);
+            (accuracy(b).total_cmp(&accuracy(a))).then(cost(a).total_cmp(&cost(b)))
+        });
+        let (mut rank, mut accuracy) = (0, None);
+        for (place, &index) in (1..).zip(&ranking) {
+            if entries[index].accuracy != accuracy {
+                (rank, accuracy) = (place, entries[index].accuracy);
+            }
+            entries[index].rank = Some(rank);
+        }
+        self.ranking = ranking;
+    }
+
+    pub fn entry(&self, id: i64) -> Option<&Entry> {
+        let index = self.entries.binary_search_by_key(&id, |entry| entry.id);
+        self.entries.get(index.ok()?)
+    }
+
+    pub fn ranked(&self) -> impl ExactSizeIterator<Item = &Entry> {
+        self.ranking.iter().map(|&index| &self.entries[index])
+    }
+
+    pub fn newest(&self) -> impl ExactSizeIterator<Item = &Entry> {
+        self.entries.iter().rev()
+    }
+
+    pub fn count(&self, status: Status) -> usize {
+        let entries = self.entries.iter();
+        entries.filter(|entry| entry.status == status).count()
+    }
+
+    /// The entries with an exact cost, the best first, each with whether it is on the frontier.
+    pub fn points(&self) -> Vec<(&Entry, Point, bool)> {
+        let point = |entry: &Entry| {
+            let score = entry.score.as_ref()?;
+            Some(Point {
+                label: entry.title(),
+                cost_usd: score.cost_usd? / score.tasks.total as f64,
+                accuracy: score.tasks.value,
+                interval: Some((score.tasks.low, score.tasks.high)),
+                link: Some(format!("/submissions/{}", entry.id)),
+            })
+        };
+        let ranked = self.ranked();
+        let (entries, points): (Vec<_>, Vec<_>) = ranked
+            .filter_map(|entry| Some((entry, point(entry)?)))
+            .unzip();
+        let frontier = plot::frontier(&points);
+        let both = entries.into_iter().zip(points);
+        let mut all = Vec::from_iter(both.map(|(entry, point)| (entry, point, false)));
+        frontier.into_iter().for_each(|index| all[index].2 = true);
+        all
+    }
+
+    /// Made once for as long as the standing lasts. None if `make` finds no such page.
+    pub fn cached(
+        &self,
+        kind: &'static str,
+        number: usize,
+        make: impl FnOnce() -> Option<String>,
+    ) -> Option<Bytes> {
+        let mut pages = self.pages.locked();
+        if let Some(page) = pages.get(&(kind, number)) {
+            return Some(page.clone());
+        }
+        let page = Bytes::from(make()?);
+        pages.insert((kind, number), page.clone());
+        Some(page)
+    }
+}
+
+impl<'a> Page<'a> {
+    /// An empty list has a first page.
+    pub fn of(list: impl ExactSizeIterator<Item = &'a Entry>, number: usize) -> Option<Self> {
+        let total = list.len();
+        let count = total.div_ceil(PAGE_ROWS).max(1);
+        (1..=count).contains(&number).then(|| Self {
+            entries: list
+                .skip((number - 1) * PAGE_ROWS)
+                .take(PAGE_ROWS)
+                .collect(),
+            number,
+            count,
+            total,
+        })
+    }
+}

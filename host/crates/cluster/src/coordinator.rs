@@ -1,0 +1,219 @@
+//! The executor that hands a run's attempts to workers.
+
+use anyhow::{Result, bail};
+use async_trait::async_trait;
+use futures::StreamExt;
+use proctor_attempt::{Conditions, Executor, Job, Outcome};
+use proctor_core::digest::Digest;
+use proctor_core::failure::Fault;
+use proctor_core::task::Level;
+use proctor_core::transcript::chat::Spend;
+use proctor_core::transcript::{self, Blobs, Event, Transcript};
+use tokio::sync::Semaphore;
+use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
+
+use super::connection::{Cluster, Lane, Order};
+use super::ledger::{self, State};
+use super::parcel::{CONDITIONS, Parcel, Post};
+use super::recent::Recent;
+use super::silence::GpuWatch;
+use crate::limits::{POLL, REQUEST_TIME, UPLOADS_AT_ONCE};
+
+pub struct ClusterExecutor {
+    cluster: Cluster,
+    /// The same after a restart, so that the tries of a killed coordinator are taken up again.
+    run: String,
+    post: Post,
+    names_results: bool,
+    sent_capsules: Recent<()>,
+    uploads: Semaphore,
+    gpu_workers: GpuWatch,
+}
+
+impl ClusterExecutor {
+    pub async fn new(
+        cluster: Cluster,
+        run: String,
+        conditions: &Conditions,
+        blobs: &Blobs,
+    ) -> Result<Self> {
+        let post = Post::new(&cluster.jetstream, &run);
+        post.open().await?;
+        if !post.has(CONDITIONS).await {
+            let parcel = Parcel::of_conditions(conditions, blobs).await?;
+            post.send(CONDITIONS, parcel).await?;
+        }
+        if !cluster.has_worker().await {
+            tracing::warn!(
+                "no worker is connected yet; start one with `proctor worker --cluster URL`"
+            );
+        }
+        Ok(Self {
+            cluster,
+            run,
+            post,
+            names_results: conditions.names_results,
+            sent_capsules: Recent::new(usize::MAX),
+            uploads: Semaphore::new(UPLOADS_AT_ONCE),
+            gpu_workers: GpuWatch::default(),
+        })
+    }
+
+    /// Ends the tries that a killed coordinator left, if it left any.
+    pub async fn abandon(cluster: &Cluster, run: &str) {
+        let _ = clear(cluster, run).await;
+    }
+
+    /// Returns its name in the store.
+    async fn send_capsule(&self, job: &Job) -> Result<Result<String, Fault>> {
+        let part = if job.task.level == Level::Easy {
+            "whole"
+        } else {
+            "without-results"
+        };
+        let name = format!("{}-{part}", job.id.capsule);
+        let send = async {
+            let _turn = self.uploads.acquire().await?;
+            if self.post.has(&name).await {
+                return Ok(());
+            }
+            let parcel =
+                Parcel::of_capsule(job.pristine.clone(), job.task.level, self.names_results);
+            let parcel = parcel.await.map_err(|error| {
+                Fault::CapsuleUnavailable(format!(
+                    "cannot pack {}: {error:#}",
+                    job.pristine.display()
+                ))
+            })?;
+            self.post.send(&name, parcel).await
+        };
+        match self.sent_capsules.get(&name, send).await {
+            Ok(_) => Ok(Ok(name)),
+            Err(error) => error.downcast().map(Err),
+        }
+    }
+
+    /// Queues the try, unless a worker has it already, and waits for its last state.
+    async fn follow(&self, job: &Job, key: &str) -> Result<State> {
+        let capsule = match self.send_capsule(job).await? {
+            Ok(name) => name,
+            Err(fault) => return Ok(State::Ended(fault.into())),
+        };
+        let mut news = self.cluster.client.subscribe(ledger::news(key)).await?;
+        let queue = |state: Option<&State>| {
+            matches!(state, None | Some(State::Cancelled(_) | State::Aborted(_)))
+                .then_some(State::Queued)
+        };
+        let needs_gpu = job.task.needs_gpu(&job.pristine);
+        let mut state = self.cluster.ledger.update(key, queue).await?;
+        if state == Some(State::Queued) {
+            // It may be in the queue already. A worker drops the second copy.
+            let order = Order {
+                run: self.run.clone(),
+                key: key.to_owned(),
+                id: job.id.clone(),
+                try_number: job.try_number,
+                task: job.task.clone(),
+                capsule,
+            };
+            let lane = if needs_gpu { Lane::Gpu } else { Lane::Any };
+            self.cluster.enqueue(lane, &order).await?;
+        }
+        while let Some(State::Queued | State::Held(_)) = state {
+            let _ = timeout(POLL, news.next()).await;
+            let is_hopeless = needs_gpu && self.gpu_workers.is_hopeless(&self.cluster).await;
+            let give_up = |state: Option<&State>| {
+                Some(State::Lost {
+                    spend: state.filter(|_| is_hopeless)?.spend_if_open()?,
+                    reason: "the task needs a GPU, and no worker with a GPU came; start one".into(),
+                })
+            };
+            state = self.cluster.ledger.update(key, give_up).await?;
+        }
+        Ok(state.unwrap_or(State::Lost {
+            reason: "the NATS server has lost its data".into(),
+            spend: Spend::default(),
+        }))
+    }
+
+    /// A try that has just ended stays ended. With no server there is nobody to tell.
+    async fn withdraw(&self, key: &str) -> Option<State> {
+        let cancel = |state: Option<&State>| state?.spend_if_open().map(State::Cancelled);
+        timeout(REQUEST_TIME, self.cluster.ledger.update(key, cancel))
+            .await
+            .ok()?
+            .ok()?
+    }
+}
+
+#[async_trait]
+impl Executor for ClusterExecutor {
+    async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+        let key = format!(
+            "{}.{}.{}",
+            self.run,
+            Digest::of(job.id.to_string()),
+            job.try_number
+        );
+        let state = match cancel.run_until_cancelled(self.follow(job, &key)).await {
+            Some(state) => Some(state?),
+            None => self.withdraw(&key).await,
+        };
+        match state {
+            Some(State::Ended(outcome)) if outcome.calls == 0 && outcome.fault.is_some() => {
+                write_summary(
+                    job,
+                    outcome.detail.clone().unwrap_or_default(),
+                    outcome.spend,
+                )?;
+                Ok(Some(outcome))
+            }
+            Some(State::Ended(outcome)) => {
+                let parcel = self.post.receive(&key).await?;
+                parcel
+                    .unpack_among(
+                        job.blobs.clone(),
+                        transcript::FILE_NAME,
+                        job.transcript.clone(),
+                    )
+                    .await?;
+                Ok(Some(outcome))
+            }
+            Some(State::Lost { reason, spend }) => {
+                write_summary(job, reason.clone(), spend)?;
+                Ok(Some(Outcome {
+                    spend,
+                    ..Fault::WorkerLost(reason).into()
+                }))
+            }
+            Some(State::Cancelled(spend)) if spend.model_calls > 0 => {
+                write_summary(job, "the try was cancelled".into(), spend).map(|()| None)
+            }
+            Some(State::Aborted(reason)) => bail!(reason),
+            _ => Ok(None),
+        }
+    }
+
+    async fn close(&self) {
+        if clear(&self.cluster, &self.run).await.is_err() {
+            tracing::warn!("the run's files are still on the NATS server, until they expire");
+        }
+    }
+}
+
+/// Takes a run off the server. A worker drops a try that the ledger does not have.
+async fn clear(cluster: &Cluster, run: &str) -> Result<()> {
+    let clear = async {
+        cluster.ledger.forget_run(run).await?;
+        Post::new(&cluster.jetstream, run).close().await
+    };
+    timeout(REQUEST_TIME, clear).await?
+}
+
+/// Stands for a transcript that did not come back, so that the try keeps its reason and its cost.
+fn write_summary(job: &Job, text: String, spend: Spend) -> Result<()> {
+    let transcript = Transcript::create(&job.transcript, job.blobs.clone(), u64::MAX)?;
+    transcript.record(Event::Notice { text })?;
+    Ok(transcript.record(Event::Spend(spend))?)
+}

@@ -1,0 +1,178 @@
+//! What a worker fetches to run a try, since it shares no disk with the coordinator.
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use async_nats::jetstream;
+use proctor_attempt::{Conditions, Executor, Job, LocalExecutor, Outcome};
+use proctor_core::failure::Fault;
+use proctor_core::limits::BLOB_BYTES;
+use proctor_core::storage;
+use proctor_core::transcript::{self, Blobs};
+use proctor_sandbox::Workspace;
+use proctor_wasm::{Agent, Plugin};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
+
+use super::connection::Order;
+use super::parcel::{CONDITIONS, Parcel, Post};
+use super::recent::Recent;
+use crate::limits::{RECENT_CAPSULES, RECENT_RUNS};
+
+pub struct Supplies {
+    jetstream: jetstream::Context,
+    runs: Recent<Kit>,
+    capsules: Recent<Scratch>,
+    clearing: TaskTracker,
+}
+
+/// All that a run's tries share.
+struct Kit {
+    executor: Arc<LocalExecutor>,
+    image: String,
+    files: Scratch,
+}
+
+impl Drop for Kit {
+    fn drop(&mut self) {
+        let executor = self.executor.clone();
+        self.files
+            .clearing
+            .spawn(async move { executor.close().await });
+    }
+}
+
+/// A private folder. Like any workspace, it goes at the next start if this process is killed.
+pub struct Scratch {
+    workspace: Arc<Workspace>,
+    clearing: TaskTracker,
+}
+
+impl Scratch {
+    pub fn path(&self) -> &Path {
+        self.workspace.path()
+    }
+}
+
+impl Drop for Scratch {
+    fn drop(&mut self) {
+        let workspace = self.workspace.clone();
+        self.clearing.spawn(async move { workspace.remove().await });
+    }
+}
+
+impl Supplies {
+    pub fn new(jetstream: jetstream::Context) -> Self {
+        Self {
+            jetstream,
+            runs: Recent::new(RECENT_RUNS),
+            capsules: Recent::new(RECENT_CAPSULES),
+            clearing: TaskTracker::new(),
+        }
+    }
+
+    pub fn scratch(&self) -> Result<Scratch> {
+        Ok(Scratch {
+            workspace: Arc::new(Workspace::create()?),
+            clearing: self.clearing.clone(),
+        })
+    }
+
+    /// Runs a try in `folder`, and sends back what it leaves there. Returns None if it is cancelled.
+    pub async fn run(
+        &self,
+        order: &Order,
+        folder: &Path,
+        cancel: &CancellationToken,
+    ) -> Result<Option<Outcome>> {
+        let post = Post::new(&self.jetstream, &order.run);
+        let capsule_key = format!("{}/{}", order.run, order.capsule);
+        let fetch = async {
+            let kit = self.runs.get(&order.run, self.fetch_kit(&post)).await;
+            (
+                kit,
+                self.capsules
+                    .get(&capsule_key, self.fetch_capsule(&post, order))
+                    .await,
+            )
+        };
+        let (kit, capsule) = match cancel.run_until_cancelled(fetch).await {
+            None => return Ok(None),
+            Some((kit, Ok(capsule))) => (kit?, capsule),
+            Some((_, Err(error))) => {
+                let reason = format!("a worker could not fetch the capsule: {error:#}");
+                return Ok(Some(Fault::CapsuleUnavailable(reason).into()));
+            }
+        };
+        let job = Job {
+            id: order.id.clone(),
+            try_number: order.try_number,
+            task: order.task.clone(),
+            pristine: capsule.path().to_owned(),
+            transcript: folder.join(transcript::FILE_NAME),
+            blobs: Blobs::at(folder.to_owned()),
+        };
+        let outcome = match kit.executor.execute(&job, cancel).await {
+            Ok(Some(outcome)) => outcome,
+            // Another worker may have room.
+            Err(error) if is_full_disk(&error) => {
+                let reason = format!("on a worker: {error:#}");
+                return Ok(Some(Fault::CapsuleUnavailable(reason).into()));
+            }
+            other => return other,
+        };
+        let send = post.send(&order.key, Parcel::of_try(folder.to_owned()).await?);
+        let sent = cancel.run_until_cancelled(send).await.transpose()?;
+        Ok(sent.map(|()| outcome))
+    }
+
+    /// The images that a try which has just run is known to need.
+    pub fn images(&self, order: &Order) -> Vec<String> {
+        let of_run = self.runs.peek(&order.run).map(|kit| kit.image.clone());
+        Vec::from_iter(of_run.into_iter().chain(order.task.capsule.image.clone()))
+    }
+
+    async fn fetch_kit(&self, post: &Post) -> Result<Kit> {
+        let files = self.scratch()?;
+        let (blobs, path) = (
+            Blobs::at(files.path().to_owned()),
+            files.path().join(CONDITIONS),
+        );
+        post.receive(CONDITIONS)
+            .await?
+            .unpack_among(blobs.clone(), CONDITIONS, path.clone())
+            .await?;
+        let conditions: Conditions = serde_json::from_slice(&storage::read(&path, BLOB_BYTES)?)?;
+        let component = blobs.get(conditions.agent.digest)?;
+        let agent = Agent::new(Plugin::compile(&conditions.agent.name, component.into()).await?)?;
+        let image = conditions.image.clone();
+        let executor = Arc::new(LocalExecutor::new(conditions, agent, blobs)?);
+        Ok(Kit {
+            executor,
+            image,
+            files,
+        })
+    }
+
+    async fn fetch_capsule(&self, post: &Post, order: &Order) -> Result<Scratch> {
+        let folder = self.scratch()?;
+        post.receive(&order.capsule)
+            .await?
+            .unpack(folder.path().to_owned())
+            .await?;
+        Ok(folder)
+    }
+
+    pub async fn close(self) {
+        drop((self.runs, self.capsules));
+        self.clearing.close();
+        self.clearing.wait().await;
+    }
+}
+
+fn is_full_disk(error: &anyhow::Error) -> bool {
+    let cause = error.downcast_ref::<io::Error>();
+    cause.is_some_and(|cause| cause.kind() == io::ErrorKind::StorageFull)
+}

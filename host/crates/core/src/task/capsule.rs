@@ -1,0 +1,74 @@
+//! One paper, as an agent may know it.
+
+use std::path::Path;
+
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::Endpoint;
+use crate::limits::INSTRUCTIONS_BYTES;
+use crate::{storage, text};
+
+/// All that the agent's side may know of a capsule. It has no place for an answer.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Capsule {
+    /// Also the name of its folder.
+    pub id: String,
+    pub title: String,
+    pub field: String,
+    pub language: String,
+    pub task_prompt: String,
+    pub questions: Vec<String>,
+    /// None where the task file does not say.
+    pub gpu: Option<bool>,
+    /// A local image that stands for the one that REPRODUCING.md names.
+    pub image: Option<String>,
+    pub allow_hosts: Vec<Endpoint>,
+}
+
+impl Capsule {
+    pub fn check_id(id: &str) -> Result<()> {
+        ensure!(
+            id.len() <= 100
+                && id.starts_with(|c: char| c.is_ascii_alphanumeric())
+                && id
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
+                && !["task.txt", "report.json"].contains(&id),
+            "capsule_id names a folder, so it has up to 100 letters, digits, `-`, `_` and `.`, \
+             and starts with a letter or digit"
+        );
+        Ok(())
+    }
+
+    /// REPRODUCING.md in a pristine capsule's folder.
+    pub fn instructions(folder: &Path) -> Option<String> {
+        let bytes = storage::read(&folder.join("REPRODUCING.md"), INSTRUCTIONS_BYTES).ok()?;
+        Some(text::decode_lossy(&bytes))
+    }
+
+    /// By the task file's key, or else by the Docker command in the pristine `folder`.
+    pub fn needs_gpu(&self, folder: &Path) -> bool {
+        self.gpu.unwrap_or_else(|| {
+            Self::instructions(folder)
+                .is_some_and(|text| text.contains("--gpus") || text.contains("nvidia-docker run"))
+        })
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum QuestionKind {
+    Written,
+    Vision,
+}
+
+impl QuestionKind {
+    pub fn of(question: &str) -> Self {
+        if question.starts_with("fig ") {
+            Self::Vision
+        } else {
+            Self::Written
+        }
+    }
+}

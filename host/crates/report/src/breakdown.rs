@@ -1,0 +1,144 @@
+//! The figures for some of a run's tasks.
+//!
+//! Every denominator comes from the plan, so a fault or a missing attempt counts as failed.
+
+use std::collections::BTreeMap;
+
+use proctor_core::task::{Capsule, QuestionKind};
+use proctor_core::transcript::Ending;
+use serde::{Deserialize, Serialize};
+
+use super::record::TaskRecord;
+use super::statistics::{Accuracy, Count, all_drawn_from};
+
+/// An accuracy is None where there was nothing to count, and a mean where nothing is known.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slice {
+    pub tasks: Option<Accuracy>,
+    pub questions: Option<Accuracy>,
+    pub written: Option<Accuracy>,
+    pub vision: Option<Accuracy>,
+    /// The means are over the attempts that have ended.
+    pub mean_cost_usd: Option<f64>,
+    pub mean_seconds: Option<f64>,
+    pub mean_model_calls: Option<f64>,
+    pub mean_tokens: Option<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Breakdown {
+    #[serde(flatten)]
+    pub all: Slice,
+    pub languages: BTreeMap<String, Slice>,
+    pub fields: BTreeMap<String, Slice>,
+    pub pass_k: Vec<PassK>,
+    pub endings: BTreeMap<Ending, u64>,
+    /// Planned attempts that have not ended.
+    pub missing: u64,
+    pub flags: BTreeMap<String, u64>,
+}
+
+/// The share of tasks that pass in `k` attempts.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PassK {
+    pub k: u32,
+    /// pass@k.
+    pub any: f64,
+    /// pass^k.
+    pub all: f64,
+}
+
+impl Slice {
+    fn of(tasks: &[&TaskRecord]) -> Self {
+        let accuracy = |count: &dyn Fn(&TaskRecord) -> Count| {
+            let mut capsules: BTreeMap<&str, Count> = BTreeMap::new();
+            for record in tasks {
+                *capsules.entry(&record.task.capsule.id).or_default() += count(record);
+            }
+            Accuracy::clustered(capsules.into_values())
+        };
+        let ended = || tasks.iter().flat_map(|record| &record.ended);
+        let count = ended().count();
+        let mean = |sum: f64| Some(sum / count as f64).filter(|mean| mean.is_finite());
+        let cost: Option<f64> = ended().map(|attempt| attempt.cost_usd).sum();
+        Self {
+            tasks: accuracy(&|record| Count {
+                correct: record.passed().into(),
+                total: record.repeats.into(),
+            }),
+            questions: accuracy(&|record| questions(record, None)),
+            written: accuracy(&|record| questions(record, Some(QuestionKind::Written))),
+            vision: accuracy(&|record| questions(record, Some(QuestionKind::Vision))),
+            mean_cost_usd: cost.and_then(mean),
+            mean_seconds: mean(ended().map(|attempt| attempt.seconds).sum()),
+            mean_model_calls: mean(ended().map(|attempt| attempt.model_calls as f64).sum()),
+            mean_tokens: mean(ended().map(|attempt| attempt.usage.total() as f64).sum()),
+        }
+    }
+}
+
+fn questions(record: &TaskRecord, kind: Option<QuestionKind>) -> Count {
+    let counts = |text: &str| kind.is_none_or(|kind| kind == QuestionKind::of(text));
+    let asked = &record.task.capsule.questions;
+    let answered = record.ended.iter();
+    let correct = answered
+        .flat_map(|attempt| asked.iter().zip(&attempt.questions))
+        .filter(|(text, question)| question.correct && counts(text));
+    Count {
+        correct: correct.count() as u64,
+        total: asked.iter().filter(|text| counts(text)).count() as u64 * u64::from(record.repeats),
+    }
+}
+
+impl Breakdown {
+    pub(super) fn of(tasks: &[&TaskRecord]) -> Self {
+        let (mut endings, mut flags, mut missing) = (BTreeMap::new(), BTreeMap::new(), 0);
+        for record in tasks {
+            missing += u64::from(record.repeats).saturating_sub(record.ended.len() as u64);
+            for attempt in &record.ended {
+                *endings.entry(attempt.ending).or_default() += 1;
+                for flag in &attempt.flags {
+                    *flags.entry(flag.to_string()).or_default() += 1;
+                }
+            }
+        }
+        Self {
+            all: Slice::of(tasks),
+            languages: slices(tasks, |capsule| &capsule.language),
+            fields: slices(tasks, |capsule| &capsule.field),
+            pass_k: pass_k(tasks),
+            endings,
+            missing,
+            flags,
+        }
+    }
+}
+
+fn slices(tasks: &[&TaskRecord], key: fn(&Capsule) -> &String) -> BTreeMap<String, Slice> {
+    let mut groups: BTreeMap<&String, Vec<&TaskRecord>> = BTreeMap::new();
+    for record in tasks {
+        let group = groups.entry(key(&record.task.capsule)).or_default();
+        group.push(record);
+    }
+    let slices = groups.into_iter();
+    slices
+        .map(|(name, tasks)| (name.clone(), Slice::of(&tasks)))
+        .collect()
+}
+
+fn pass_k(tasks: &[&TaskRecord]) -> Vec<PassK> {
+    let repeats = tasks.first().map_or(0, |record| record.repeats);
+    let at = |k: u32| {
+        let mean = |chance: &dyn Fn(u32) -> f64| {
+            let chances = tasks.iter().map(|task| chance(task.passed().min(repeats)));
+            chances.sum::<f64>() / tasks.len() as f64
+        };
+        PassK {
+            k,
+            any: mean(&|passed| 1.0 - all_drawn_from(repeats - passed, repeats, k)),
+            all: mean(&|passed| all_drawn_from(passed, repeats, k)),
+        }
+    };
+    let is_shown = |k: &u32| *k <= 5 || [10, 20, 50, 100, 1000, repeats].contains(k);
+    (1..=repeats).filter(is_shown).map(at).collect()
+}

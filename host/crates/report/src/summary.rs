@@ -1,0 +1,165 @@
+//! The figures of one run, and of several together.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proctor_core::digest::Digest;
+use proctor_core::task::Level;
+use proctor_run::{Manifest, Scores};
+use serde::{Deserialize, Serialize};
+
+use super::breakdown::Breakdown;
+use super::format::short_path;
+use super::plot::{self, Point};
+use super::record::{self, TaskRecord};
+use super::{Comparison, RunRecord};
+
+/// A run's scores, with all that they must be read beside.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunSummary {
+    pub name: String,
+    pub agent: String,
+    pub model: Option<String>,
+    pub grader: String,
+    pub network: String,
+    pub task_set: String,
+    pub task_set_digest: Digest,
+    /// Whether the set is one of secretly altered capsules.
+    pub variant: bool,
+    /// The same for runs that planned the same tasks of the same set. Only those rank together.
+    pub tasks_digest: Digest,
+    pub repeats: u32,
+    /// Whether the agent was told the names of the result files.
+    pub names_results: bool,
+    /// Tasks that could not run. They are in no denominator.
+    pub skipped: usize,
+    pub faults: usize,
+    pub overall: Breakdown,
+    pub levels: BTreeMap<Level, Breakdown>,
+}
+
+impl RunSummary {
+    /// `scores` may be a regrading's.
+    pub fn of(manifest: &Manifest, scores: &Scores) -> Self {
+        let tasks = TaskRecord::all(manifest, scores);
+        let at = |level| {
+            let tasks = Vec::from_iter(tasks.iter().filter(|record| record.task.level == level));
+            (!tasks.is_empty()).then(|| (level, Breakdown::of(&tasks)))
+        };
+        let config = &manifest.config;
+        let planned = manifest.tasks.iter();
+        let planned =
+            BTreeSet::from_iter(planned.map(|t| format!("{} {}\n", t.capsule.id, t.level)));
+        Self {
+            name: manifest.name.clone(),
+            agent: short_path(&config.conditions.agent.name),
+            model: record::model(manifest),
+            grader: (scores.summary).with_grader_options(&short_path(&scores.summary.grader)),
+            network: manifest.network(),
+            task_set: short_path(&config.tasks.source),
+            task_set_digest: config.tasks.digest,
+            variant: config.tasks.variant,
+            tasks_digest: Digest::of(config.tasks.digest.to_string() + &String::from_iter(planned)),
+            repeats: config.repeats,
+            names_results: config.conditions.names_results,
+            skipped: manifest.skipped.len(),
+            faults: scores.summary.faults,
+            overall: Breakdown::of(&Vec::from_iter(&tasks)),
+            levels: Level::ALL.into_iter().filter_map(at).collect(),
+        }
+    }
+
+    pub fn task_set_in_words(&self) -> String {
+        let kind = if self.variant { "variants, " } else { "" };
+        format!("{} ({kind}{})", self.task_set, self.task_set_digest.short())
+    }
+
+    /// None where the cost is unknown, or no attempt has ended.
+    pub fn point(&self) -> Option<Point> {
+        let accuracy = self.overall.all.tasks?;
+        Some(Point {
+            label: self.name.clone(),
+            cost_usd: self.overall.all.mean_cost_usd?,
+            accuracy: accuracy.value,
+            interval: Some((accuracy.low, accuracy.high)),
+            link: None,
+        })
+    }
+}
+
+#[derive(Serialize)]
+pub struct Report {
+    pub runs: Vec<RunSummary>,
+    /// Each run against the first one before it that it can be paired with.
+    pub comparisons: Vec<Compared>,
+    pub rankings: Vec<Ranking>,
+}
+
+/// Here and in a ranking, a run is its place in the report, from 0.
+#[derive(Serialize)]
+pub struct Compared {
+    pub baseline: usize,
+    pub run: usize,
+    #[serde(flatten)]
+    pub comparison: Comparison,
+}
+
+/// The runs that planned the same tasks.
+#[derive(Serialize)]
+pub struct Ranking {
+    /// The most accurate first.
+    pub runs: Vec<usize>,
+    /// Those that no other beats on both accuracy and cost, the cheapest first.
+    pub frontier: Vec<usize>,
+}
+
+impl Report {
+    pub fn of(records: &[RunRecord]) -> Self {
+        let summary = |record: &RunRecord| RunSummary::of(&record.manifest, &record.scores);
+        let mut runs: Vec<RunSummary> = records.iter().map(summary).collect();
+        tell_apart(&mut runs);
+        let compare = |run: usize| {
+            (0..run).find_map(|baseline| {
+                Some(Compared {
+                    baseline,
+                    run,
+                    comparison: Comparison::of(&records[baseline], &records[run]).ok()?,
+                })
+            })
+        };
+        Self {
+            comparisons: (0..runs.len()).filter_map(compare).collect(),
+            rankings: rankings(&runs),
+            runs,
+        }
+    }
+}
+
+/// Numbers the runs that share a name, as those of one agent do by default.
+fn tell_apart(runs: &mut [RunSummary]) {
+    let names: Vec<String> = runs.iter().map(|run| run.name.clone()).collect();
+    for (index, run) in runs.iter_mut().enumerate() {
+        if names.iter().filter(|name| **name == run.name).count() > 1 {
+            run.name = format!("{} ({})", run.name, index + 1);
+        }
+    }
+}
+
+fn rankings(runs: &[RunSummary]) -> Vec<Ranking> {
+    let accuracy = |run: usize| runs[run].overall.all.tasks.map_or(0.0, |tasks| tasks.value);
+    let mut seen = BTreeSet::new();
+    let plans = runs.iter().map(|run| run.tasks_digest);
+    let ranking = |plan| {
+        let mut ranked = Vec::from_iter((0..runs.len()).filter(|&n| runs[n].tasks_digest == plan));
+        ranked.sort_by(|&a, &b| accuracy(b).total_cmp(&accuracy(a)));
+        let priced = ranked.iter().filter_map(|&n| Some((n, runs[n].point()?)));
+        let (priced, points): (Vec<usize>, Vec<Point>) = priced.unzip();
+        Ranking {
+            frontier: Vec::from_iter(plot::frontier(&points).into_iter().map(|n| priced[n])),
+            runs: ranked,
+        }
+    };
+    plans
+        .filter(|plan| seen.insert(*plan))
+        .map(ranking)
+        .collect()
+}

@@ -1,0 +1,311 @@
+//! The paper's tables, in a form that a terminal, Markdown and a page can each show.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use proctor_core::text;
+
+use super::breakdown::{Breakdown, Slice};
+use super::comparison::Paired;
+use super::format::{self, dollars, percent};
+use super::summary::Ranking;
+use super::{Accuracy, Comparison, Report, RunSummary};
+
+pub const METHOD: &str = "Each range is a 95% interval, clustered by capsule. A fault or an attempt that \
+                      has not ended counts as failed.";
+pub const APART: &str = "Runs on different tasks are ranked apart, and runs on different task sets are \
+                     not paired.";
+
+const HINT: &str = "the result files' names";
+
+pub struct Table {
+    pub title: String,
+    pub header: Vec<String>,
+    pub rows: Vec<Vec<Cell>>,
+}
+
+pub enum Cell {
+    /// It may be a stranger's.
+    Text(String),
+    Number(String),
+    Accuracy(Option<Accuracy>),
+}
+
+impl Cell {
+    fn text(text: impl ToString) -> Self {
+        Self::Text(text.to_string())
+    }
+
+    fn number(number: Option<impl ToString>) -> Self {
+        Self::Number(number.map_or("–".to_owned(), |number| number.to_string()))
+    }
+
+    /// One line that a terminal will not obey.
+    pub fn plain(&self) -> String {
+        match self {
+            Self::Text(text) | Self::Number(text) => text::one_line(text, 60),
+            Self::Accuracy(None) => "–".to_owned(),
+            Self::Accuracy(Some(found)) => {
+                format!("{} [{}]", percent(found.value), interval(found))
+            }
+        }
+    }
+}
+
+/// In percent.
+pub fn interval(accuracy: &Accuracy) -> String {
+    format!("{:.0}–{:.0}", accuracy.low * 100.0, accuracy.high * 100.0)
+}
+
+impl Table {
+    fn new(title: impl ToString, header: &[&str], rows: impl Iterator<Item = Vec<Cell>>) -> Self {
+        Self {
+            title: title.to_string(),
+            header: header.iter().map(ToString::to_string).collect(),
+            rows: rows.collect(),
+        }
+    }
+
+    /// Such a column is set to the right.
+    pub fn is_numeric(&self, column: usize) -> bool {
+        let cell = self.rows.first().and_then(|row| row.get(column));
+        !matches!(cell, Some(Cell::Text(_)))
+    }
+}
+
+/// What a score depends on, as names and values. No score is shown without these.
+pub fn conditions(run: &RunSummary) -> Vec<(&'static str, String)> {
+    let mut facts = vec![("Agent", run.agent.clone())];
+    facts.extend(run.model.clone().map(|model| ("Model", model)));
+    facts.extend([
+        ("Grader", run.grader.clone()),
+        ("Network", run.network.clone()),
+        ("Task set", run.task_set_in_words()),
+        ("Repeats", run.repeats.to_string()),
+        ("Skipped tasks", run.skipped.to_string()),
+        ("Faults", run.faults.to_string()),
+    ]);
+    if run.names_results {
+        facts.push(("Hint", HINT.to_owned()));
+    }
+    if run.overall.missing > 0 {
+        facts.push(("Not ended", run.overall.missing.to_string()));
+    }
+    facts
+}
+
+/// Every table of one run that has something to say.
+pub fn of_run(run: &RunSummary) -> Vec<Table> {
+    let levels = levels(&run.levels, &run.overall);
+    let mut tables = vec![
+        accuracy(&levels),
+        by_group("language", &levels, |level| &level.languages),
+        by_group("field", &levels, |level| &level.fields),
+        cost(&levels),
+        endings(&levels),
+    ];
+    if run.repeats > 1 {
+        tables.push(pass_k(&levels));
+    }
+    tables
+}
+
+type Levels<'a, T = Breakdown> = [(String, &'a T)];
+
+/// Each level, and then all of them together if there are several.
+fn levels<'a, T>(each: &'a BTreeMap<impl ToString, T>, overall: &'a T) -> Vec<(String, &'a T)> {
+    let all = (each.len() != 1).then(|| ("all".to_owned(), overall));
+    let each = each.iter().map(|(level, value)| (level.to_string(), value));
+    each.chain(all).collect()
+}
+
+fn accuracy(levels: &Levels) -> Table {
+    let row = |(name, level): &(String, &Breakdown)| {
+        let all = &level.all;
+        let passed = all
+            .tasks
+            .map(|tasks| format!("{}/{}", tasks.correct, tasks.total));
+        let shares = [all.tasks, all.questions, all.written, all.vision].map(Cell::Accuracy);
+        Vec::from_iter(
+            [Cell::text(name), Cell::number(passed)]
+                .into_iter()
+                .chain(shares),
+        )
+    };
+    let header = ["Level", "Passed", "Tasks", "Questions", "Written", "Vision"];
+    Table::new("Accuracy", &header, levels.iter().map(row))
+}
+
+fn by_group(
+    what: &str,
+    levels: &Levels,
+    groups: fn(&Breakdown) -> &BTreeMap<String, Slice>,
+) -> Table {
+    let names = BTreeSet::from_iter(levels.iter().flat_map(|(_, level)| groups(level).keys()));
+    let row = |name: &String| {
+        let slices = levels.iter().map(|(_, level)| groups(level).get(name));
+        let cells = slices.map(|slice| Cell::Accuracy(slice.and_then(|slice| slice.tasks)));
+        Vec::from_iter([Cell::text(name)].into_iter().chain(cells))
+    };
+    let title = format!("Task accuracy by {what}");
+    let mut table = Table::new(title, &[&capital(what)], names.into_iter().map(row));
+    (table.header).extend(levels.iter().map(|(name, _)| capital(name)));
+    table
+}
+
+fn cost(levels: &Levels) -> Table {
+    let row = |(name, level): &(String, &Breakdown)| {
+        let all = &level.all;
+        vec![
+            Cell::text(name),
+            Cell::Number(dollars(all.mean_cost_usd)),
+            Cell::number(all.mean_seconds.map(format::seconds)),
+            Cell::number(all.mean_model_calls.map(|calls| format!("{calls:.1}"))),
+            Cell::number(all.mean_tokens.map(|n| format::count(n.round() as u64))),
+        ]
+    };
+    let header = ["Level", "Cost", "Time", "Model calls", "Tokens"];
+    Table::new("Mean for an attempt", &header, levels.iter().map(row))
+}
+
+fn endings(levels: &Levels) -> Table {
+    let mut rows: Vec<(String, Vec<u64>)> = Vec::new();
+    for (column, (_, level)) in levels.iter().enumerate() {
+        let endings = level.endings.iter().map(|(end, n)| (end.to_string(), *n));
+        let missing = (level.missing > 0).then(|| ("not ended".to_owned(), level.missing));
+        let flags = level.flags.iter().map(|(f, n)| (format!("flag: {f}"), *n));
+        for (name, count) in endings.chain(missing).chain(flags) {
+            let row = rows
+                .iter()
+                .position(|row| row.0 == name)
+                .unwrap_or_else(|| {
+                    rows.push((name, vec![0; levels.len()]));
+                    rows.len() - 1
+                });
+            rows[row].1[column] = count;
+        }
+    }
+    rows.sort_by_key(|(name, _)| name.starts_with("flag"));
+    let row = |(name, counts): (String, Vec<u64>)| {
+        let counts = counts.into_iter().map(|n| Cell::Number(format::count(n)));
+        Vec::from_iter([Cell::Text(name)].into_iter().chain(counts))
+    };
+    let mut table = Table::new("Endings", &["Attempts"], rows.into_iter().map(row));
+    (table.header).extend(levels.iter().map(|(name, _)| capital(name)));
+    table
+}
+
+fn pass_k(levels: &Levels) -> Table {
+    let mut rows = Vec::new();
+    for (name, level) in levels {
+        let any = Vec::from_iter(level.pass_k.iter().map(|at| at.any));
+        let all = Vec::from_iter(level.pass_k.iter().map(|at| at.all));
+        for (measure, shares) in [("pass@k", any), ("pass^k", all)] {
+            let shares = shares.into_iter().map(|share| Cell::Number(percent(share)));
+            let names = [Cell::text(name), Cell::text(measure)];
+            rows.push(names.into_iter().chain(shares).collect());
+        }
+    }
+    let title = "Tasks passed in any (pass@k) and in all (pass^k) of k attempts";
+    let mut table = Table::new(title, &["Level", "Measure"], rows.into_iter());
+    let ks = levels.iter().take(1).flat_map(|(_, level)| &level.pass_k);
+    table.header.extend(ks.map(|at| format!("k={}", at.k)));
+    table
+}
+
+/// Its rows are in the order of `ranking.runs`, and each starts with the run's name.
+pub fn of_ranking(report: &Report, ranking: &Ranking) -> Table {
+    let row = |index: &usize| {
+        let run = &report.runs[*index];
+        vec![
+            Cell::text(&run.name),
+            Cell::Accuracy(run.overall.all.tasks),
+            Cell::Number(dollars(run.overall.all.mean_cost_usd)),
+            Cell::text(if ranking.frontier.contains(index) {
+                "yes"
+            } else {
+                "no"
+            }),
+            Cell::text(&run.grader),
+            Cell::text(&run.network),
+            Cell::number(Some(run.skipped)),
+            Cell::number(Some(run.faults)),
+            Cell::number(Some(run.overall.missing)),
+        ]
+    };
+    let title = ranking.runs.first().map_or(String::new(), |&index| {
+        let run = &report.runs[index];
+        let attempts = run.overall.all.tasks.map_or(0, |tasks| tasks.total);
+        let tasks = format::counted((attempts / u64::from(run.repeats.max(1))) as usize, "task");
+        format!("Runs on {tasks} of {}", run.task_set_in_words())
+    });
+    let header = [
+        "Run",
+        "Tasks",
+        "Mean cost",
+        "Frontier",
+        "Grader",
+        "Network",
+        "Skipped",
+        "Faults",
+        "Not ended",
+    ];
+    let mut table = Table::new(title, &header, ranking.runs.iter().map(row));
+    let mut add_if_any_has = |name: &str, value: fn(&RunSummary) -> Option<&str>| {
+        let values = Vec::from_iter(ranking.runs.iter().map(|&run| value(&report.runs[run])));
+        if values.iter().any(Option::is_some) {
+            table.header.push(name.to_owned());
+            for (row, value) in table.rows.iter_mut().zip(values) {
+                row.push(Cell::text(value.unwrap_or("–")));
+            }
+        }
+    };
+    add_if_any_has("Model", |run| run.model.as_deref());
+    add_if_any_has("Hint", |run| run.names_results.then_some(HINT));
+    table
+}
+
+pub fn of_comparison(baseline: &str, other: &str, comparison: &Comparison) -> Table {
+    let row = |(name, paired): (String, &Paired)| {
+        let difference = &paired.difference;
+        let interval = difference.low.zip(difference.high);
+        let interval =
+            interval.map(|(low, high)| format!("{:+.1} to {:+.1}", low * 100.0, high * 100.0));
+        let (better, worse) = (difference.capsules_better, difference.capsules_worse);
+        vec![
+            Cell::Text(name),
+            Cell::number(Some(paired.tasks)),
+            Cell::Number(percent(paired.baseline_accuracy)),
+            Cell::Number(percent(paired.accuracy)),
+            Cell::Number(format!("{:+.1}", difference.value * 100.0)),
+            Cell::number(interval),
+            Cell::Number(format!("{better}/{}/{worse}", difference.capsules_tied)),
+            Cell::Number(match difference.p_value {
+                ..0.001 => "<0.001".to_owned(),
+                p => format!("{p:.3}"),
+            }),
+        ]
+    };
+    let [first, second] = [baseline, other].map(|name| text::one_line(name, 24));
+    let header = [
+        "Level",
+        "Tasks",
+        &first,
+        &second,
+        "Points",
+        "95% interval",
+        "Capsules better/tied/worse",
+        "p",
+    ];
+    let rows = levels(&comparison.levels, &comparison.overall).into_iter();
+    Table::new(
+        format!("{other} against {baseline}, paired"),
+        &header,
+        rows.map(row),
+    )
+}
+
+fn capital(word: &str) -> String {
+    let mut letters = word.chars();
+    let first = letters.next().into_iter().flat_map(char::to_uppercase);
+    first.chain(letters).collect()
+}

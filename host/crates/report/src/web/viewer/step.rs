@@ -1,0 +1,129 @@
+//! The steps of a transcript.
+
+use std::collections::HashSet;
+
+use maud::{Markup, html};
+use proctor_core::text;
+use proctor_core::transcript::{Blobs, Origin};
+
+use super::marks::{block, readable};
+use crate::format;
+use crate::limits::{PART_BYTES, SHOWN_PARTS_BYTES, SHOWN_TEXT_BYTES};
+use crate::steps::{Account, Deed, Figure, Part, Step, Tone};
+
+/// A longer subject is given again in full.
+const SUBJECT_CHARACTERS: usize = 160;
+
+pub struct StepWriter<'a> {
+    pub blobs: Blobs,
+    /// The way from the page to the run's own pages.
+    pub base: &'a str,
+    /// Gathers the figures that are shown.
+    pub figures: &'a mut HashSet<Figure>,
+}
+
+impl StepWriter<'_> {
+    /// `answers` are the numbers of the questions whose answers first appeared in it.
+    pub fn step(&mut self, step: &Step, link: &str, answers: &[usize]) -> Markup {
+        let account = Account::of(step, &self.blobs);
+        let exchange = match &step.deed {
+            Deed::Call(exchange) => Some(exchange),
+            Deed::Print(..) | Deed::Notice(_) => None,
+        };
+        let subject = account.subject.trim();
+        let is_cut = account.kind != "model"
+            && (subject.contains('\n') || subject.chars().nth(SUBJECT_CHARACTERS).is_some());
+        let heading = html! {
+            a.index href=(link) title={"At " (format::seconds(step.ms as f64 / 1000.0))} { (step.number) }
+            span class={"kind " (account.kind)} { (account.kind) }
+            code.subject { (text::one_line(&readable(&text::clip(subject, 1000)), SUBJECT_CHARACTERS)) }
+            span.meta {
+                @for number in answers { span.badge.busy { "answer " (number) } }
+                @if exchange.is_some_and(|call| call.origin == Origin::Container) {
+                    span.badge { "container" }
+                }
+                @match &account.status {
+                    Some((Tone::Plain, words)) => span { (words) },
+                    Some((Tone::Warning, words)) => span.badge.warn { (words) },
+                    Some((Tone::Failure, words)) => span.badge.bad { (words) },
+                    None => {}
+                }
+                @if let Some(ms @ 1..) = exchange.and_then(|call| call.took_ms) {
+                    span { (format::seconds(ms as f64 / 1000.0)) }
+                }
+            }
+        };
+        let is_bare = !is_cut && account.sent.is_empty() && account.received.is_empty();
+        let is_open = !answers.is_empty() || !["read", "write", "list"].contains(&account.kind);
+        html! {
+            li.step id=[self.base.is_empty().then(|| format!("step-{}", step.number))] data-live {
+                @if is_bare { div.heading { (heading) } } @else {
+                    details open[is_open] {
+                        summary.heading { (heading) }
+                        div.body {
+                            @if is_cut { div.given { (block(subject)) } }
+                            @if account.kind == "model" && !account.sent.is_empty() {
+                                details.sent { summary { "New in the request" } (self.parts(&account.sent)) }
+                            } @else { (self.parts(&account.sent)) }
+                            (self.parts(&account.received))
+                        }
+                    }
+                }
+            }
+        }
+    }
+
+    fn parts(&mut self, parts: &[Part]) -> Markup {
+        let (parts, rest) = parts.split_at(count_that_fit(parts));
+        html! {
+            @for part in parts {
+                @match part {
+                    Part::Text(label, text) => {
+                        @if !label.is_empty() { p.label { (text::one_line(label, 80)) } }
+                        @if !text.trim().is_empty() { (block(text)) }
+                    }
+                    Part::Figure(figure) => (self.figure(*figure)),
+                    Part::Remark(text) => p.remark { (text) },
+                }
+            }
+            @if !rest.is_empty() {
+                p.remark { "Left out here: " (format::counted(rest.len(), "more part")) ". The run's folder has it all." }
+            }
+        }
+    }
+
+    fn figure(&mut self, figure: Figure) -> Markup {
+        self.figures.insert(figure);
+        let link = format!("{}{}", self.base, figure.file_name());
+        html! { a href=(link) { img.figure src=(link) alt="A figure from the workspace" loading="lazy"; } }
+    }
+}
+
+/// One request may have thousands of messages, and a leaderboard makes its page for anyone who asks.
+fn count_that_fit(parts: &[Part]) -> usize {
+    let mut bytes = 0;
+    let fitting = parts.iter().take_while(|part| {
+        bytes += PART_BYTES;
+        if let Part::Text(_, text) = part {
+            bytes += text.len().min(SHOWN_TEXT_BYTES);
+        }
+        bytes <= SHOWN_PARTS_BYTES
+    });
+    fitting.count()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_step_shows_a_bounded_share_of_its_parts() {
+        let shown = |count: usize, bytes: usize| {
+            let parts = (0..count).map(|_| Part::Text(String::new(), "x".repeat(bytes)));
+            count_that_fit(&Vec::from_iter(parts))
+        };
+        assert_eq!(shown(3, 1 << 20), 3);
+        assert_eq!(shown(100, SHOWN_TEXT_BYTES), 3);
+        assert_eq!(shown(20_000, 0), 512);
+    }
+}

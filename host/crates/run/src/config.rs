@@ -1,0 +1,141 @@
+//! All that decides a run's results.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, ensure};
+use proctor_attempt::bridge::NetworkPolicy;
+use proctor_attempt::{Conditions, PluginConfig};
+use proctor_core::digest::Digest;
+use proctor_core::limits::Limits;
+use proctor_core::text;
+use proctor_sandbox::recipe::DEFAULT_IMAGE;
+use proctor_tasks::{Selection, TaskSet};
+use proctor_wasm::Plugin;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Config {
+    pub conditions: Conditions,
+    pub grader: PluginConfig,
+    pub tasks: TaskSetConfig,
+    pub selection: Selection,
+    pub repeats: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TaskSetConfig {
+    pub source: String,
+    pub digest: Digest,
+    /// Where `--capsules` said they are.
+    pub capsules: Option<PathBuf>,
+    /// Scores on variants are never ranked against those on a full set.
+    #[serde(default)]
+    pub variant: bool,
+}
+
+impl Config {
+    /// Every task once, under the paper's limits.
+    pub fn new(agent: &Plugin, grader: &Plugin, tasks: &TaskSet) -> Self {
+        Self {
+            conditions: Conditions {
+                agent: agent.into(),
+                agent_files: None,
+                model: None,
+                names_results: false,
+                limits: Limits::default(),
+                denied: BTreeSet::new(),
+                network: NetworkPolicy::default(),
+                image: DEFAULT_IMAGE.to_owned(),
+                runtime: None,
+            },
+            grader: grader.into(),
+            tasks: tasks.into(),
+            selection: Selection::default(),
+            repeats: 1,
+        }
+    }
+
+    /// Each setting that differs in `other`, in words. Where a file is kept is no difference.
+    pub fn differences(&self, other: &Self) -> Vec<String> {
+        let settings = |config: &Self| {
+            let mut config = config.clone();
+            config.conditions.agent.name.clear();
+            if let Some(model) = &mut config.conditions.model {
+                model.concurrency = std::num::NonZeroU32::MIN;
+            }
+            config.grader.name.clear();
+            config.tasks.source.clear();
+            config.tasks.capsules = None;
+            let selection = &mut config.selection;
+            for name in [&mut selection.language, &mut selection.field]
+                .into_iter()
+                .flatten()
+            {
+                *name = name.trim().to_ascii_lowercase();
+            }
+            serde_json::to_value(config).expect("plain data")
+        };
+        let mut differences = Vec::new();
+        compare("", &settings(self), &settings(other), &mut differences);
+        differences
+    }
+}
+
+fn compare(path: &str, was: &Value, now: &Value, differences: &mut Vec<String>) {
+    if let (Value::Object(was), Value::Object(now)) = (was, now) {
+        for key in was.keys().chain(now.keys()).collect::<BTreeSet<_>>() {
+            let [was, now] = [was, now].map(|side| side.get(key).unwrap_or(&Value::Null));
+            compare(&format!("{path}.{key}"), was, now, differences);
+        }
+    } else if was != now {
+        let [was, now] = [was, now].map(|value| text::one_line(&value.to_string(), 70));
+        let name = path
+            .trim_start_matches(".conditions")
+            .trim_start_matches('.');
+        differences.push(format!("{name} was {was} and is now {now}"));
+    }
+}
+
+impl TaskSetConfig {
+    /// Opens the set from where the run had it, or from `moved_to`. It must be the same set.
+    pub async fn open(&self, moved_to: Option<&str>) -> Result<TaskSet> {
+        let source = moved_to.map_or_else(|| self.checked_source(), Ok)?;
+        self.confirm(TaskSet::open(source, self.capsules.as_deref()).await?)
+    }
+
+    /// A stranger's run could name a terminal or a pipe, from which a read would never return.
+    pub fn checked_source(&self) -> Result<&str> {
+        let (source, path) = (&self.source, Path::new(&self.source));
+        ensure!(
+            TaskSet::is_name(source)
+                || path
+                    .metadata()
+                    .is_ok_and(|file| file.is_file() && file.len() > 0),
+            "the run's task file {source} is not here; name that set with --tasks"
+        );
+        Ok(source)
+    }
+
+    /// `tasks`, if it is the set that the run had.
+    pub fn confirm(&self, tasks: TaskSet) -> Result<TaskSet> {
+        let source = &tasks.source;
+        ensure!(
+            tasks.digest == self.digest,
+            "{source} does not hold the tasks and answers that the run had; name that set with --tasks"
+        );
+        Ok(tasks)
+    }
+}
+
+impl From<&TaskSet> for TaskSetConfig {
+    fn from(tasks: &TaskSet) -> Self {
+        Self {
+            source: tasks.source.clone(),
+            digest: tasks.digest,
+            capsules: None,
+            variant: tasks.is_variant(),
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `run.json`.
+
+use std::collections::BTreeMap;
+
+use anyhow::{Result, ensure};
+use chrono::{DateTime, Utc};
+use proctor_attempt::AttemptId;
+use proctor_core::digest::Digest;
+use proctor_core::storage::Versioned;
+use proctor_core::task::{Capsule, Level, Task};
+use serde::{Deserialize, Serialize};
+
+use super::Config;
+use crate::limits::REPEATS;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// The release that began the run.
+    pub proctor: String,
+    pub name: String,
+    pub created: DateTime<Utc>,
+    pub config: Config,
+    /// False where the agent is a program in the container: its calls are recorded, but cannot be made again.
+    pub replayable: bool,
+    /// Each is attempted `config.repeats` times.
+    pub tasks: Vec<Task>,
+    /// Selected, but not attempted.
+    pub skipped: Vec<Skipped>,
+    /// The id of each image that an attempt has used, by its name.
+    pub images: BTreeMap<String, String>,
+    /// The digest of each capsule's archive, by its id, where Proctor fetched it.
+    #[serde(default)]
+    pub archives: BTreeMap<String, Digest>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Skipped {
+    pub capsule: String,
+    pub level: Level,
+    pub reason: String,
+}
+
+impl Versioned for Manifest {
+    const VERSION: u32 = 1;
+}
+
+impl Manifest {
+    /// Tells this run from any other, and stays the same when it is resumed.
+    pub fn id(&self) -> String {
+        let json = serde_json::to_vec(&(self.created, &self.name)).expect("plain data");
+        Digest::of(json).short()
+    }
+
+    pub fn new(name: String, config: Config, tasks: Vec<Task>) -> Self {
+        Self {
+            proctor: env!("CARGO_PKG_VERSION").to_owned(),
+            name,
+            created: Utc::now(),
+            replayable: !config.conditions.agent_is_program(),
+            config,
+            tasks,
+            skipped: Vec::new(),
+            images: BTreeMap::new(),
+            archives: BTreeMap::new(),
+        }
+    }
+
+    /// A run may come from a stranger, and its ids become paths.
+    pub(super) fn check(&self) -> Result<()> {
+        ensure!(
+            self.config.repeats <= REPEATS,
+            "it has more than {REPEATS} repeats"
+        );
+        let mut ids = self.tasks.iter().map(|task| &task.capsule.id);
+        ids.try_for_each(|id| Capsule::check_id(id))
+    }
+
+    /// Sets aside the tasks that cannot run here.
+    pub fn skip(&mut self, reason: &str, cannot_run: impl Fn(&Task) -> bool) {
+        let skipped = self.tasks.extract_if(.., |task| cannot_run(task));
+        self.skipped.extend(skipped.map(|task| Skipped {
+            capsule: task.capsule.id.clone(),
+            level: task.level,
+            reason: reason.to_owned(),
+        }));
+    }
+
+    /// Every attempt of the run, a whole repeat at a time.
+    pub fn attempts(&self) -> impl Iterator<Item = (AttemptId, &Task)> {
+        (1..=self.config.repeats).flat_map(|repeat| {
+            let tasks = self.tasks.iter();
+            tasks.map(move |task| (AttemptId::new(task, repeat), task))
+        })
+    }
+
+    /// The network policy in words, to show beside any score.
+    pub fn network(&self) -> String {
+        let policy = self.config.conditions.network_in_force();
+        policy.describe(&self.tasks)
+    }
+
+    pub fn attempt_count(&self) -> usize {
+        self.tasks.len() * self.config.repeats as usize
+    }
+}

@@ -1,0 +1,114 @@
+//! An attempt's `result.json`. It holds nothing that a grader said, so it can be published.
+
+use std::fmt;
+
+use proctor_attempt::bridge::Image;
+use proctor_attempt::{AttemptId, Outcome};
+use proctor_core::digest::Digest;
+use proctor_core::failure::Fault;
+use proctor_core::storage::Versioned;
+use proctor_core::task::{QuestionKind, Task};
+use proctor_core::transcript::Ending;
+use proctor_core::transcript::chat::Usage;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct AttemptResult {
+    #[serde(flatten)]
+    pub id: AttemptId,
+    pub field: String,
+    pub language: String,
+    pub ending: Ending,
+    /// Why it ended, unless it finished. It may be the agent's own text.
+    pub detail: Option<String>,
+    pub fault: Option<Fault>,
+    pub passed: bool,
+    /// None where the model has no known price.
+    pub cost_usd: Option<f64>,
+    pub flags: Vec<Flag>,
+    /// Null where none could be read.
+    pub report: Value,
+    /// The report as the agent wrote it, among the run's blobs.
+    pub report_digest: Option<Digest>,
+    pub questions: Vec<QuestionResult>,
+    /// On the agent's clock.
+    pub seconds: f64,
+    pub calls: u64,
+    pub model_calls: u64,
+    pub usage: Usage,
+    pub images: Vec<Image>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct QuestionResult {
+    pub text: String,
+    pub kind: QuestionKind,
+    pub correct: bool,
+    /// The event that first held the reported answer: its line in the transcript, counted from 0.
+    #[serde(default)]
+    pub first_seen: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Flag {
+    /// The grader failed, so the attempt scores nothing.
+    GraderError,
+    /// On a variant, it gave the published answer, which no reply had shown.
+    Memorised,
+    /// It gave a correct number that no reply had shown.
+    Unsupported,
+}
+
+impl fmt::Display for Flag {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}
+
+impl Versioned for AttemptResult {
+    const VERSION: u32 = 1;
+}
+
+impl AttemptResult {
+    /// With every question wrong, until a `Judge` says otherwise.
+    pub fn ungraded(task: &Task, repeat: u32, outcome: Outcome) -> Self {
+        let question = |text: &String| QuestionResult {
+            text: text.clone(),
+            kind: QuestionKind::of(text),
+            correct: false,
+            first_seen: None,
+        };
+        Self {
+            id: AttemptId::new(task, repeat),
+            field: task.capsule.field.clone(),
+            language: task.capsule.language.clone(),
+            ending: outcome.ending,
+            detail: outcome.detail,
+            fault: outcome.fault,
+            passed: false,
+            cost_usd: outcome.spend.cost_usd,
+            flags: Vec::new(),
+            report: Value::Null,
+            report_digest: outcome.report,
+            questions: task.capsule.questions.iter().map(question).collect(),
+            seconds: outcome.seconds,
+            calls: outcome.calls,
+            model_calls: outcome.spend.model_calls,
+            usage: outcome.spend.usage,
+            images: outcome.images,
+        }
+    }
+
+    pub fn is_fault(&self) -> bool {
+        self.ending == Ending::Fault
+    }
+
+    pub fn questions_correct(&self) -> usize {
+        self.questions
+            .iter()
+            .filter(|question| question.correct)
+            .count()
+    }
+}

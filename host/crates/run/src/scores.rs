@@ -1,0 +1,120 @@
+//! The object that `run`, `grade` and `report` print with `--json`.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use proctor_attempt::PluginConfig;
+use proctor_core::digest::Digest;
+use proctor_core::transcript::chat::Spend;
+use serde::Serialize;
+
+use super::manifest::Skipped;
+use super::{AttemptResult, Flag, Manifest, RunFolder};
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Scores {
+    pub summary: Summary,
+    pub attempts: Vec<AttemptResult>,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Summary {
+    /// Those that have ended, faults included.
+    pub attempts: usize,
+    pub passed: usize,
+    pub faults: usize,
+    /// Attempts that score nothing because the grader failed.
+    pub grader_errors: usize,
+    /// Planned attempts that have not ended.
+    pub missing: usize,
+    /// Tasks that could not run here.
+    pub skipped: usize,
+    pub questions: usize,
+    pub questions_correct: usize,
+    /// None where a model has no known price.
+    pub cost_usd: Option<f64>,
+    pub abandoned_tries: usize,
+    /// Not part of `cost_usd`.
+    pub abandoned_cost_usd: Option<f64>,
+    pub grader: String,
+    pub grader_digest: Digest,
+    pub grader_options: BTreeMap<String, String>,
+    /// Of the set whose answers they were graded against.
+    pub task_set_digest: Digest,
+    /// The policy in words. None for the results of another harness.
+    pub network: Option<String>,
+}
+
+impl Summary {
+    /// `name`, followed by the grader's options if it had any.
+    pub fn with_grader_options(&self, name: &str) -> String {
+        let options = self.grader_options.iter();
+        let options = Vec::from_iter(options.map(|(key, value)| format!("{key}={value}")));
+        match options.is_empty() {
+            true => name.to_owned(),
+            false => format!("{name} ({})", options.join(", ")),
+        }
+    }
+
+    pub fn grader_in_words(&self) -> String {
+        self.with_grader_options(&self.grader)
+    }
+}
+
+impl Scores {
+    pub fn new(attempts: Vec<AttemptResult>, grader: &PluginConfig, task_set: Digest) -> Self {
+        let count =
+            |wanted: fn(&AttemptResult) -> bool| attempts.iter().filter(|a| wanted(a)).count();
+        let summary = Summary {
+            attempts: attempts.len(),
+            passed: count(|attempt| attempt.passed),
+            faults: count(AttemptResult::is_fault),
+            grader_errors: count(|attempt| attempt.flags.contains(&Flag::GraderError)),
+            missing: 0,
+            skipped: 0,
+            questions: attempts.iter().map(|attempt| attempt.questions.len()).sum(),
+            questions_correct: attempts.iter().map(AttemptResult::questions_correct).sum(),
+            cost_usd: attempts
+                .iter()
+                .try_fold(0.0, |sum, attempt| Some(sum + attempt.cost_usd?)),
+            abandoned_tries: 0,
+            abandoned_cost_usd: Some(0.0),
+            grader: grader.name.clone(),
+            grader_digest: grader.digest,
+            grader_options: grader.options.iter().cloned().collect(),
+            task_set_digest: task_set,
+            network: None,
+        };
+        Self {
+            summary,
+            attempts,
+            skipped: Vec::new(),
+        }
+    }
+
+    /// As the run's own grader gave them.
+    pub fn of_run(folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
+        let (config, results) = (&manifest.config, folder.results(manifest)?);
+        Self::new(results, &config.grader, config.tasks.digest).within(folder, manifest)
+    }
+
+    /// Adds what the attempts do not show: the rest of the run that they came from.
+    pub fn within(mut self, folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
+        let mut abandoned = Spend::default();
+        for spend in folder.abandoned()? {
+            abandoned += spend;
+            self.summary.abandoned_tries += 1;
+        }
+        self.summary.abandoned_cost_usd = abandoned.cost_usd;
+        self.summary.missing = manifest.attempt_count().saturating_sub(self.attempts.len());
+        self.summary.skipped = manifest.skipped.len();
+        self.summary.network = Some(manifest.network());
+        self.skipped = manifest.skipped.clone();
+        Ok(self)
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.summary.faults == 0 && self.summary.missing == 0
+    }
+}

@@ -1,0 +1,208 @@
+//! The running container of an attempt, and the commands sent to it.
+
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use futures::future::join_all;
+use proctor_core::failure::{CallError, Failure, Stop};
+use proctor_core::text;
+use proctor_core::transcript::Output;
+use tokio::sync::{Mutex, watch};
+
+use super::container::{Container, Role, Spec};
+use super::disk::Guard;
+use super::engine::Engine;
+use super::link::Link;
+use super::protocol::{BROKER, Excerpt, Frame, Message, Reclaim};
+use super::sibling::Siblings;
+use super::slot::Slot;
+use super::workspace::Workspace;
+use crate::limits::{COMMAND_BYTES, OUTPUT_END_BYTES, SUPERVISOR_REPLY};
+
+pub struct Sandbox {
+    pub(super) engine: Engine,
+    pub(super) slot: Arc<Slot>,
+    pub(super) spec: Spec,
+    pub(super) shell: Container,
+    pub(super) link: Arc<Link>,
+    pub(super) siblings: Siblings,
+    pub(super) guard: Guard,
+    pub(super) state: Mutex<State>,
+    /// Held for each command: there is one shell.
+    turn: Mutex<()>,
+    is_paused: watch::Sender<bool>,
+}
+
+#[derive(Default)]
+pub(super) struct State {
+    pub pauses: u32,
+    pub is_stopped: bool,
+    pub sibling: Option<Container>,
+}
+
+impl Sandbox {
+    pub async fn start(
+        engine: &Engine,
+        workspace: &Workspace,
+        spec: Spec,
+    ) -> Result<Self, Failure> {
+        let slot = &workspace.slot;
+        let role = || Role::Shell(workspace.capsule.clone());
+        let (mut shell, mut channel) = Container::start(engine, slot, &spec, role()).await?;
+        let mut siblings = Siblings::default();
+        // gVisor cannot change a container's limits, so there they are divided in advance.
+        if spec.runtime.is_some()
+            && spec.mounts.iter().any(|(_, target)| target == BROKER)
+            && shell.set_limits(&spec.limits).await.is_err()
+        {
+            shell.kill().await;
+            let mut share = spec.clone();
+            share.limits = siblings.reserve_share(&spec.limits);
+            (shell, channel) = Container::start(engine, slot, &share, role()).await?;
+        }
+        let link = Arc::new(Link::new(channel));
+        slot.set_supervisor(Arc::downgrade(&link));
+        Ok(Self {
+            engine: engine.clone(),
+            slot: slot.clone(),
+            shell,
+            link,
+            turn: Mutex::default(),
+            spec,
+            siblings,
+            guard: Guard {
+                settled_at_start: workspace.settled().await,
+                ..Guard::default()
+            },
+            state: Mutex::default(),
+            is_paused: watch::Sender::new(false),
+        })
+    }
+
+    /// Runs a command in the shell. Time spent paused does not count towards `timeout`.
+    pub async fn exec(&self, command: &str, timeout: Duration) -> Result<Output, Failure> {
+        if command.len() > COMMAND_BYTES || command.contains('\0') {
+            Err(CallError::Invalid(format!(
+                "a command has at most {}, and no NUL; write larger text to a file",
+                text::size(COMMAND_BYTES as u64)
+            )))?;
+        }
+        let _turn = self.turn.lock().await;
+        let request = Message::Exec(command.into(), OUTPUT_END_BYTES);
+        let (id, mut reply) = self.link.request(request);
+        let mut answer = self.within(timeout, &mut reply).await;
+        if answer.is_none() {
+            let message = Message::Kill;
+            self.link.send(Frame { id, message });
+            answer = self.within(SUPERVISOR_REPLY, &mut reply).await;
+            self.siblings.settle().await;
+        }
+        match answer {
+            Some(Ok(Message::Done(exit_code, stdout, stderr)))
+                if fits(&stdout) && fits(&stderr) =>
+            {
+                Ok(Output {
+                    exit_code,
+                    omitted_bytes: stdout.omitted.saturating_add(stderr.omitted),
+                    stdout: to_text(stdout),
+                    stderr: to_text(stderr),
+                })
+            }
+            Some(Ok(Message::Failed(reason))) => {
+                Err(CallError::Failed(text::one_line(&reason, 400)))?
+            }
+            _ => Err(self.lost().await),
+        }
+    }
+
+    /// Asks the supervisor for a count, and waits out any pause.
+    pub(super) async fn count(&self, request: Message) -> Option<u64> {
+        let (_, reply) = self.link.request(request);
+        match self.within(SUPERVISOR_REPLY, reply).await? {
+            Ok(Message::Count(count)) => Some(count),
+            _ => None,
+        }
+    }
+
+    /// A container that dies or stops answering is the agent's doing, unless the engine is down.
+    async fn lost(&self) -> Failure {
+        // If the disk's guard froze it and killed it, the guard says why.
+        let _ = self.is_paused.subscribe().wait_for(|paused| !paused).await;
+        if let Err(fault) = self.engine.probe().await {
+            return fault.into();
+        }
+        self.shell.kill().await;
+        let reason = "the container died or stopped answering, perhaps for want of memory";
+        Stop::ResourceLimit(reason.into()).into()
+    }
+
+    /// None if the containers run for all of `time` before `work` is done.
+    async fn within<T>(&self, mut time: Duration, work: impl Future<Output = T>) -> Option<T> {
+        let mut is_paused = self.is_paused.subscribe();
+        let expiry = async {
+            loop {
+                let _ = is_paused.wait_for(|is_paused| !is_paused).await;
+                let since = Instant::now();
+                let pause = tokio::time::timeout(time, is_paused.changed());
+                if pause.await.is_err() {
+                    return;
+                }
+                time = time.saturating_sub(since.elapsed());
+            }
+        };
+        tokio::select! { biased; done = work => Some(done), () = expiry => None }
+    }
+
+    /// Freezes every process of the attempt, until each `pause` has had its `resume`.
+    pub async fn pause(&self) {
+        let mut state = self.state.lock().await;
+        state.pauses += 1;
+        self.apply_pauses(&state).await;
+    }
+
+    pub async fn resume(&self) {
+        let mut state = self.state.lock().await;
+        state.pauses = state.pauses.saturating_sub(1);
+        self.apply_pauses(&state).await;
+    }
+
+    async fn apply_pauses(&self, state: &State) {
+        let is_paused = state.pauses > 0;
+        if self.is_paused.send_replace(is_paused) != is_paused {
+            let containers = state.sibling.iter().chain([&self.shell]);
+            join_all(containers.map(|container| container.set_paused(is_paused))).await;
+        }
+    }
+
+    /// Afterwards no process of the attempt lives, and the host can read the whole workspace.
+    pub async fn stop(&self) {
+        let mut state = self.state.lock().await;
+        if std::mem::replace(&mut state.is_stopped, true) {
+            return;
+        }
+        if let Some(sibling) = state.sibling.take() {
+            sibling.kill().await;
+        }
+        let finish = async { self.link.count(Message::Finish, SUPERVISOR_REPLY).await };
+        let is_readable =
+            rustix::process::geteuid().is_root() || (state.pauses == 0 && finish.await.is_some());
+        self.shell.kill().await;
+        self.slot.set_supervisor(Weak::new());
+        if !is_readable && let Err(error) = self.slot.reclaim_afresh(Reclaim::Everything).await {
+            tracing::warn!("cannot take back a workspace's files: {error:#}");
+        }
+    }
+}
+
+fn fits(excerpt: &Excerpt) -> bool {
+    excerpt.head.len().max(excerpt.tail.len()) <= OUTPUT_END_BYTES as usize
+}
+
+fn to_text(excerpt: Excerpt) -> String {
+    let mut bytes = excerpt.head;
+    if excerpt.omitted > 0 {
+        bytes.extend(format!("\n[{} bytes omitted]\n", excerpt.omitted).bytes());
+    }
+    bytes.extend(excerpt.tail);
+    String::from_utf8_lossy(&bytes).into_owned()
+}

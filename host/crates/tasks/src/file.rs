@@ -1,0 +1,167 @@
+//! CORE-Bench's task file.
+
+use std::collections::{HashMap, HashSet};
+
+use anyhow::{Context, Result, bail, ensure};
+use proctor_core::task::{Capsule, Endpoint};
+use proctor_core::text;
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::References;
+
+pub const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
+pub const LANGUAGES: [&str; 2] = ["Python", "R"];
+
+#[derive(Deserialize)]
+#[serde(expecting = "a capsule, such as {\"capsule_id\": ..., \"results\": [...]}")]
+struct Record {
+    capsule_id: String,
+    capsule_title: Option<String>,
+    field: Option<String>,
+    language: Option<String>,
+    task_prompt: String,
+    results: Vec<Map<String, Value>>,
+    gpu: Option<bool>,
+    image: Option<String>,
+    allow_hosts: Option<Vec<Endpoint>>,
+    variant: Option<Variant>,
+}
+
+#[derive(Deserialize)]
+struct Variant {
+    /// For each question, its answer in each published run.
+    published: HashMap<String, Vec<Value>>,
+}
+
+pub fn parse(bytes: &[u8]) -> Result<Vec<(Capsule, References)>> {
+    let records: Vec<Record> = text::parse_json(bytes)?;
+    ensure!(!records.is_empty(), "it lists no capsule");
+    let mut ids = HashSet::new();
+    let entries = records.into_iter().enumerate().map(|(index, record)| {
+        let place = format!("entry {} ({:?})", index + 1, record.capsule_id);
+        let is_new = ids.insert(record.capsule_id.clone());
+        ensure!(is_new, "{place}: an earlier entry has the same capsule_id");
+        record.split().context(place)
+    });
+    entries.collect()
+}
+
+impl Record {
+    fn split(self) -> Result<(Capsule, References)> {
+        Capsule::check_id(&self.capsule_id)?;
+        let first_run = self.results.first().into_iter().flat_map(Map::keys);
+        let questions: Vec<String> = first_run.cloned().collect();
+        ensure!(
+            !questions.is_empty(),
+            "`results` needs at least one reference run, with at least one question"
+        );
+        for (number, run) in (1..).zip(&self.results) {
+            if let Some(extra) = run.keys().find(|key| !self.results[0].contains_key(*key)) {
+                bail!("reference run {number} has the question {extra:?}, and the first does not");
+            }
+        }
+        let answers = questions.iter().map(|question| self.answers(question));
+        let published = self.variant.as_ref().map(|variant| {
+            let runs = questions
+                .iter()
+                .map(|question| variant.published.get(question));
+            runs.map(|runs| runs.cloned().unwrap_or_default()).collect()
+        });
+        let references = References {
+            answers: answers.collect::<Result<_>>()?,
+            published,
+        };
+        let capsule = Capsule {
+            id: self.capsule_id,
+            title: self.capsule_title.unwrap_or_default(),
+            field: usual_spelling(self.field, &FIELDS),
+            language: usual_spelling(self.language, &LANGUAGES),
+            task_prompt: self.task_prompt,
+            questions,
+            gpu: self.gpu,
+            image: self.image,
+            allow_hosts: self.allow_hosts.unwrap_or_default(),
+        };
+        Ok((capsule, references))
+    }
+
+    fn answers(&self, question: &str) -> Result<Vec<Value>> {
+        let answer = |(number, run): (u32, &Map<String, Value>)| match run.get(question) {
+            Some(answer @ (Value::Number(_) | Value::String(_) | Value::Array(_)))
+                if !holds_null(answer) =>
+            {
+                Ok(answer.clone())
+            }
+            Some(_) => bail!(
+                "in reference run {number}, the answer to {question:?} must be a finite number, \
+                 a string or a list, with no null or NaN in it"
+            ),
+            None => bail!("reference run {number} has no answer to {question:?}"),
+        };
+        (1..).zip(&self.results).map(answer).collect()
+    }
+}
+
+/// Python's `NaN` has been read as null, which no report's `NaN` would match.
+fn holds_null(answer: &Value) -> bool {
+    answer.is_null()
+        || answer
+            .as_array()
+            .is_some_and(|list| list.iter().any(holds_null))
+}
+
+fn usual_spelling(name: Option<String>, known: &[&str]) -> String {
+    let name = name.as_deref().map_or("Unknown", str::trim);
+    let usual = known.iter().find(|known| known.eq_ignore_ascii_case(name));
+    usual.unwrap_or(&name).to_string()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn refusal(id: &str, results: &str) -> String {
+        let file =
+            format!(r#"[{{"capsule_id": "{id}", "task_prompt": "", "results": {results}}}]"#);
+        format!("{:#}", parse(file.as_bytes()).err().unwrap())
+    }
+
+    #[test]
+    fn a_bad_entry_is_refused_with_its_place_and_cause() {
+        for (id, results, cause) in [
+            (
+                "../up",
+                r#"[{"q": 1}]"#,
+                "entry 1 (\"../up\"): capsule_id names a folder",
+            ),
+            ("c", "[]", "at least one reference run"),
+            ("c", "[{}]", "at least one question"),
+            ("c", r#"[{"q": 1}, {}]"#, "run 2 has no answer to \"q\""),
+            (
+                "c",
+                r#"[{"q": 1}, {"q": 1, "r": 1}]"#,
+                "run 2 has the question \"r\"",
+            ),
+            ("c", r#"[{"q": NaN}]"#, "must be a finite number"),
+            ("c", r#"[{"q": [1, [NaN]]}]"#, "no null or NaN in it"),
+            ("c", "7", "[0].results: invalid type"),
+        ] {
+            let message = refusal(id, results);
+            assert!(message.contains(cause), "{message}");
+        }
+    }
+
+    #[test]
+    fn names_take_their_usual_spelling_and_questions_keep_theirs() {
+        let file = r#"[{"capsule_id": "c", "task_prompt": "", "language": "PYTHON", "more": 1,
+            "field": "social sciences ", "results": [{"z − ": 1, "A": 2}, {"A": 3, "z − ": 4}]}]"#;
+        let (capsule, references) = &parse(file.as_bytes()).unwrap()[0];
+        assert_eq!(
+            [&capsule.language, &capsule.field],
+            ["Python", "Social Sciences"]
+        );
+        assert_eq!(capsule.questions, ["z − ", "A"]);
+        assert_eq!(references.answers, [[1, 4], [2, 3]]);
+    }
+}

@@ -1,0 +1,129 @@
+//! A task file, and the folder of its capsules.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use anyhow::{Context, Result, ensure};
+use proctor_core::digest::Digest;
+use proctor_core::storage;
+use proctor_core::task::Capsule;
+
+use super::published::{self, Published};
+use super::{Location, References, file};
+use crate::limits::TASK_FILE_BYTES;
+
+const SAMPLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sample.tar"));
+
+pub struct TaskSet {
+    /// What `--tasks` takes to find this set again, from any folder.
+    pub source: String,
+    /// Of the tasks and their answers, however the file was saved.
+    pub digest: Digest,
+    /// Holds a folder for each capsule.
+    pub folder: PathBuf,
+    /// Where a missing capsule's archive is looked for, in order.
+    pub(super) archive_folders: Vec<Location>,
+    capsules: Vec<Arc<Capsule>>,
+    by_id: HashMap<String, (Arc<Capsule>, References)>,
+}
+
+impl TaskSet {
+    pub const SAMPLE: &str = "sample";
+
+    /// Whether `source` stands for a set that Proctor knows, and not for a file.
+    pub fn is_name(source: &str) -> bool {
+        source == Self::SAMPLE || Published::named(source).is_some()
+    }
+
+    /// `source` is a set's name, a task file, or a folder that holds `tasks.json`.
+    pub async fn open(source: &str, capsules: Option<&Path>) -> Result<Self> {
+        Self::open_from(source, capsules, None).await
+    }
+
+    /// With `mirror` in place of the one that the environment names, if it does.
+    pub async fn open_from(
+        source: &str,
+        capsules: Option<&Path>,
+        mirror: Option<Location>,
+    ) -> Result<Self> {
+        let mirror = mirror.map_or_else(Location::default_mirror, |mirror| Ok(Some(mirror)))?;
+        let mut set = if let Some(published) = Published::named(source) {
+            published.open(mirror.as_ref()).await?
+        } else if source == Self::SAMPLE {
+            let folder = storage::unpack_embedded(SAMPLE)?;
+            Self {
+                source: source.to_owned(),
+                ..Self::read(&folder)?
+            }
+        } else {
+            ensure!(
+                Path::new(source).exists(),
+                "there is no task set {source:?}; --tasks takes a task file, `sample`, \
+                 `corebench/train` or `corebench/test`"
+            );
+            Self::read(Path::new(source))?
+        };
+        if let Some(mirror) = mirror {
+            set.archive_folders = vec![mirror.join("capsules"), mirror];
+        }
+        if let Some(folder) = capsules {
+            set.folder = std::path::absolute(folder)?;
+        }
+        Ok(set)
+    }
+
+    fn read(path: &Path) -> Result<Self> {
+        let mut path = std::path::absolute(path)?;
+        if path.is_dir() {
+            path.push("tasks.json");
+        }
+        let bytes = storage::read(&path, TASK_FILE_BYTES)?;
+        let source = path.to_string_lossy().into_owned();
+        Self::parse(source, &bytes, path.with_file_name("capsules"))
+    }
+
+    pub fn parse(source: String, bytes: &[u8], folder: PathBuf) -> Result<Self> {
+        let entries = published::decrypt(bytes)
+            .and_then(|clear| file::parse(&clear))
+            .with_context(|| format!("bad task file {source}"))?;
+        let mut set = Self {
+            source,
+            digest: Digest::of(serde_json::to_vec(&entries)?),
+            folder,
+            archive_folders: Vec::new(),
+            capsules: Vec::new(),
+            by_id: HashMap::new(),
+        };
+        for (capsule, references) in entries {
+            let capsule = Arc::new(capsule);
+            set.capsules.push(capsule.clone());
+            set.by_id.insert(capsule.id.clone(), (capsule, references));
+        }
+        Ok(set)
+    }
+
+    /// Whether it holds an altered capsule, so that its scores are no full set's.
+    pub fn is_variant(&self) -> bool {
+        let mut entries = self.by_id.values();
+        entries.any(|(_, references)| references.published.is_some())
+    }
+
+    /// In the file's order.
+    pub fn capsules(&self) -> &[Arc<Capsule>] {
+        &self.capsules
+    }
+
+    pub fn get(&self, id: &str) -> Result<(&Arc<Capsule>, &References)> {
+        let (capsule, references) = self.by_id.get(id).with_context(|| {
+            let source = &self.source;
+            format!("{source} has no capsule {id:?}; name the set that does with --tasks")
+        })?;
+        Ok((capsule, references))
+    }
+
+    /// The capsule's pristine folder, which is only ever read.
+    pub fn pristine(&self, capsule: &Capsule) -> PathBuf {
+        self.folder.join(&capsule.id)
+    }
+}

@@ -1,0 +1,41 @@
+//! Bounds on a plugin and on its calls.
+
+use std::time::Duration;
+
+use proctor_core::child::ChildLimits;
+use proctor_core::limits::{GIB, KIB, MIB};
+
+/// The cache of compiled code, to which any upload can add.
+pub const COMPILED_BYTES: u64 = 4 * GIB;
+
+pub const COMPONENT_BYTES: u64 = 128 * MIB;
+pub const COMPILE: ChildLimits = ChildLimits {
+    time: Duration::from_secs(300),
+    memory_bytes: 4 * GIB,
+    output_bytes: GIB,
+};
+
+/// All of an instance's memories and tables together.
+pub const MEMORY_BYTES: u64 = 512 * MIB;
+/// Core instances, memories and tables, each. A Python component has 16 instances, and one more
+/// for each native module.
+pub const CORE_ITEMS: usize = 128;
+/// Each memory reserves gigabytes of address space, however little it holds.
+pub const MEMORIES: usize = 4;
+/// Streams, timers and other handles that are open at once.
+pub const HANDLES: usize = 10_000;
+/// Kinds of resource that a component imports. Linking takes time with the square of their number.
+pub const RESOURCE_KINDS: usize = 1000;
+/// How long a guest runs before other work gets a turn.
+pub const TIME_SLICE: Duration = Duration::from_millis(10);
+pub const GRADER_TIME: Duration = Duration::from_secs(20);
+
+/// The arguments of one call, or a plugin's result. More traps the guest.
+pub const CALL_BYTES: u64 = 32 * MIB;
+pub const RANDOM_BYTES: u64 = MIB;
+/// A printed line is recorded in pieces of at most this size.
+pub const PRINT_BYTES: usize = 64 * KIB as usize;
+/// All that a grader prints for one report.
+pub const GRADER_PRINT_BYTES: usize = MIB as usize;
+/// A plugin's error, or its trap with a backtrace.
+pub const ERROR_CHARACTERS: usize = 4000;

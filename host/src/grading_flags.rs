@@ -1,0 +1,93 @@
+//! The flags that grade stored reports again, for `grade` and `report`.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use anyhow::Result;
+use proctor_core::task::Level;
+use proctor_report::RunRecord;
+use proctor_run::{AttemptResult, Judge, Scores, import_results};
+use proctor_tasks::TaskSet;
+use proctor_wasm::{Grader, Grading};
+
+use super::run_flags::set_all;
+use super::task_flags::MirrorFlag;
+use super::values;
+
+#[derive(clap::Args)]
+pub struct GradingFlags {
+    /// The set that holds the answers; its capsules are not needed [default: the run's own]
+    #[arg(long, value_name = "SET", alias = "dataset_file")]
+    tasks: Option<String>,
+    #[command(flatten)]
+    mirror: MirrorFlag,
+    /// `corebench`, `tolerant` or a .wasm file [default: the run's own, or corebench]
+    #[arg(long, value_name = "NAME|FILE")]
+    grader: Option<String>,
+    /// A setting for the grader; may be repeated
+    #[arg(long, value_name = "K=V", value_parser = values::option)]
+    grader_option: Vec<(String, String)>,
+}
+
+impl GradingFlags {
+    pub fn are_given(&self) -> bool {
+        self.tasks.is_some() || self.grader.is_some() || !self.grader_option.is_empty()
+    }
+
+    /// The set that the flags name, or else the run's own.
+    pub async fn tasks_for(&self, record: &RunRecord) -> Result<TaskSet> {
+        let own = &record.manifest.config.tasks;
+        match &self.tasks {
+            Some(source) => self.open(source).await,
+            None => own.confirm(self.open(own.checked_source()?).await?),
+        }
+    }
+
+    pub async fn grade_run(&self, record: &RunRecord, tasks: TaskSet) -> Result<Scores> {
+        let (folder, own) = (&record.folder, &record.manifest.config.grader);
+        let (grader, mut options) = match &self.grader {
+            Some(name) => (Grader::load(name).await?, Vec::new()),
+            None => (Grader::new(folder.plugin(own).await?)?, own.options.clone()),
+        };
+        set_all(&mut options, &self.grader_option);
+        let judge = Judge::new(grader, options, Arc::new(tasks));
+        judge.check_options().await?;
+
+        let mut results = record.scores.attempts.clone();
+        for result in &mut results {
+            let grading = judge.grade_stored(result, &folder.blobs()).await?;
+            judge.flag(result, folder).await?;
+            warn_of_failure(result, &grading);
+        }
+        judge.scores(results).within(folder, &record.manifest)
+    }
+
+    /// With `level`, the entries at that level and those that name none.
+    pub async fn grade_file(&self, path: &Path, level: Option<Level>) -> Result<Scores> {
+        let tasks = self
+            .open(self.tasks.as_deref().unwrap_or(TaskSet::SAMPLE))
+            .await?;
+        let imported = import_results(path, &tasks, level)?;
+        let grader = Grader::load(self.grader.as_deref().unwrap_or("corebench")).await?;
+        let judge = Judge::new(grader, self.grader_option.clone(), Arc::new(tasks));
+        judge.check_options().await?;
+
+        let mut results = Vec::new();
+        for (mut result, report) in imported {
+            let grading = judge.grade(&mut result, report.as_deref()).await?;
+            warn_of_failure(&result, &grading);
+            results.push(result);
+        }
+        Ok(judge.scores(results))
+    }
+
+    async fn open(&self, source: &str) -> Result<TaskSet> {
+        TaskSet::open_from(source, None, self.mirror.location.clone()).await
+    }
+}
+
+fn warn_of_failure(result: &AttemptResult, grading: &Grading) {
+    if let Some(error) = &grading.error {
+        tracing::warn!("the grader failed on {}: {error}", result.id);
+    }
+}

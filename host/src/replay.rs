@@ -1,0 +1,110 @@
+//! `proctor replay`.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Result;
+use futures::{StreamExt, TryStreamExt};
+use proctor_attempt::AttemptId;
+use proctor_core::limits::processors;
+use proctor_core::{text, values};
+use proctor_report::RunRecord;
+use proctor_run::{AttemptResult, Judge, replay};
+use proctor_wasm::{Agent, Grader};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{Status, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    run: PathBuf,
+    /// Where the run's task set is now; its capsules are not needed
+    #[arg(long, value_name = "SET")]
+    tasks: Option<String>,
+    /// The longest that one attempt's replay may take, whatever time the run records
+    #[arg(long, value_name = "TIME", default_value = "10m", value_parser = values::duration)]
+    time_limit: Duration,
+    /// Print the findings as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Replayed {
+    #[serde(flatten)]
+    id: AttemptId,
+    same: bool,
+    /// How many calls were made again, if all were the same.
+    calls: Option<u64>,
+    difference: Option<String>,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let folder = RunRecord::checked_folder(&args.run)?;
+    let manifest = RunRecord::checked_manifest(&folder)?;
+    let config = &manifest.config;
+    let agent = Agent::new(folder.plugin(&config.conditions.agent).await?)?;
+    let grader = Grader::new(folder.plugin(&config.grader).await?)?;
+    let tasks = Arc::new(config.tasks.open(args.tasks.as_deref()).await?);
+    let judge = Judge::new(grader, config.grader.options.clone(), tasks);
+
+    // A fault is not the agent's doing, and may have left no transcript.
+    let mut results = folder.results(&manifest)?;
+    results.retain(|result| !result.is_fault());
+    let missing = manifest.attempt_count() - results.len();
+    let shared = Arc::new((folder, agent, judge));
+    let time_limit = args.time_limit;
+    let replay_one = |result: AttemptResult| {
+        let shared = shared.clone();
+        tokio::spawn(async move {
+            let (folder, agent, judge) = &*shared;
+            let calls = replay(folder, agent, judge, &result, time_limit).await;
+            Replayed {
+                id: result.id,
+                same: calls.is_ok(),
+                difference: calls.as_ref().err().map(|error| format!("{error:#}")),
+                calls: calls.ok(),
+            }
+        })
+    };
+    let jobs = processors();
+    let replays = futures::stream::iter(results)
+        .map(replay_one)
+        .buffered(jobs);
+    let attempts: Vec<Replayed> = replays.try_collect().await?;
+
+    let same = attempts.iter().filter(|attempt| attempt.same).count();
+    let replayable = !config.conditions.agent_is_program();
+    if args.json {
+        let summary = json!({
+            "attempts": attempts.len(), "same": same, "missing": missing, "replayable": replayable,
+        });
+        output::print_json(&json!({"summary": summary, "attempts": attempts}))?;
+    } else {
+        for Replayed { id, difference, .. } in &attempts {
+            if let Some(difference) = difference {
+                output::print(format_args!(
+                    "{id} differs: {}",
+                    text::printable(difference)
+                ))?;
+            }
+        }
+        let total = attempts.len();
+        output::print(format_args!(
+            "{same} of {total} attempts replay with the same calls and verdicts."
+        ))?;
+        if !replayable {
+            output::print(
+                "The agent is a program in the container: its calls are recorded, but not replayed.",
+            )?;
+        }
+        if missing > 0 {
+            output::print(format_args!(
+                "{missing} more ended in a fault, or have not ended."
+            ))?;
+        }
+    }
+    Ok(Status::done_if(same == attempts.len() && missing == 0))
+}

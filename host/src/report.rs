@@ -1,0 +1,150 @@
+//! `proctor report`.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use proctor_core::{storage, text};
+use proctor_report::{Report, RunRecord, RunSummary, destination, plot};
+use proctor_run::{AttemptResult, Skipped, Summary};
+use serde::Serialize;
+
+use super::grading_flags::GradingFlags;
+use super::{Status, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Run folders. Each is compared with the first on the same task set
+    #[arg(value_name = "RUN", required = true)]
+    runs: Vec<PathBuf>,
+    /// Print the scores and statistics as JSON
+    #[arg(long)]
+    json: bool,
+    /// Print the tables as Markdown
+    #[arg(long, conflicts_with = "json")]
+    markdown: bool,
+    /// Also write accuracy against cost, as SVG
+    #[arg(long, value_name = "FILE")]
+    plot: Option<PathBuf>,
+    #[command(
+        flatten,
+        next_help_heading = "To grade the runs again first, without changing them"
+    )]
+    grading: GradingFlags,
+}
+
+#[derive(Serialize)]
+struct Json<'a> {
+    summary: Summary,
+    attempts: Vec<InRun<'a, AttemptResult>>,
+    skipped: Vec<InRun<'a, Skipped>>,
+    #[serde(flatten)]
+    report: Report,
+}
+
+#[derive(Serialize)]
+struct InRun<'a, T> {
+    /// Its place among the report's runs, if there are several.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    run: Option<usize>,
+    #[serde(flatten)]
+    item: &'a T,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let mut records = Vec::new();
+    for path in &args.runs {
+        let mut record = RunRecord::open(path)?;
+        if args.grading.are_given() {
+            // The tables name the run's own set, so no other will do.
+            let tasks = args.grading.tasks_for(&record).await?;
+            let tasks = record.manifest.config.tasks.confirm(tasks)?;
+            record.scores = args.grading.grade_run(&record, tasks).await?;
+        }
+        records.push(record);
+    }
+    let report = Report::of(&records);
+    let complete = records.iter().all(|record| record.scores.is_complete());
+    if let Some(path) = &args.plot {
+        destination::file(path, records.iter().map(|record| &record.folder))?;
+        write_plot(&report, path)?;
+    }
+    if args.json {
+        output::print_json(&Json {
+            summary: total(&records),
+            attempts: of_each(&records, |record| &record.scores.attempts),
+            skipped: of_each(&records, |record| &record.scores.skipped),
+            report,
+        })?;
+    } else if args.markdown {
+        output::print(proctor_report::markdown(&report))?;
+    } else {
+        output::print(proctor_report::terminal(&report))?;
+    }
+    Ok(Status::done_if(complete))
+}
+
+fn write_plot(report: &Report, path: &Path) -> Result<()> {
+    ensure!(
+        report.rankings.len() == 1,
+        "these runs attempted different tasks, so they cannot share a plot; name only runs on the \
+         same tasks"
+    );
+    let mut points = Vec::new();
+    for run in &report.runs {
+        match run.point() {
+            Some(point) => points.push(point),
+            None => tracing::warn!(
+                "{} has no known cost, so it is left out of the plot",
+                text::one_line(&run.name, 60)
+            ),
+        }
+    }
+    if points.is_empty() {
+        bail!("no run has a known cost, so there is nothing to plot; leave out --plot");
+    }
+    let all = |condition: fn(&RunSummary) -> &str| {
+        Vec::from_iter(BTreeSet::from_iter(report.runs.iter().map(condition))).join("; ")
+    };
+    let [graders, networks] = [all(|run| &run.grader), all(|run| &run.network)];
+    let caption = [format!("Grader: {graders}"), format!("Network: {networks}")];
+    storage::write_atomically(path, plot::captioned(&points, &caption).0.as_bytes())
+}
+
+fn of_each<T>(records: &[RunRecord], items: fn(&RunRecord) -> &Vec<T>) -> Vec<InRun<'_, T>> {
+    let in_run = |(place, record)| {
+        let run = (records.len() > 1).then_some(place);
+        items(record).iter().map(move |item| InRun { run, item })
+    };
+    records.iter().enumerate().flat_map(in_run).collect()
+}
+
+fn total(records: &[RunRecord]) -> Summary {
+    let summaries = records.iter().map(|record| record.scores.summary.clone());
+    let sum = |mut total: Summary, next: Summary| {
+        let add = |a: Option<f64>, b: Option<f64>| Some(a? + b?);
+        total.attempts += next.attempts;
+        total.passed += next.passed;
+        total.faults += next.faults;
+        total.grader_errors += next.grader_errors;
+        total.missing += next.missing;
+        total.skipped += next.skipped;
+        total.questions += next.questions;
+        total.questions_correct += next.questions_correct;
+        total.cost_usd = add(total.cost_usd, next.cost_usd);
+        total.abandoned_tries += next.abandoned_tries;
+        total.abandoned_cost_usd = add(total.abandoned_cost_usd, next.abandoned_cost_usd);
+        add_name(&mut total.grader, &next.grader);
+        if let Some((names, name)) = total.network.as_mut().zip(next.network) {
+            add_name(names, &name);
+        }
+        total
+    };
+    summaries.reduce(sum).expect("clap requires a run")
+}
+
+fn add_name(names: &mut String, name: &str) {
+    if !names.split("; ").any(|known| known == name) {
+        *names = format!("{names}; {name}");
+    }
+}

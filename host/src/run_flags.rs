@@ -1,0 +1,203 @@
+//! The flags that make up a run's configuration.
+//!
+//! Each is laid over a base: the defaults for a new run, and the stored configuration for a resumed
+//! one, which must then come out unchanged. So none has a default of its own.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+use proctor_board::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES};
+use proctor_core::limits::{Limits, processors};
+use proctor_core::text;
+use proctor_core::transcript::Capability;
+use proctor_run::Config;
+use proctor_run::limits::REPEATS;
+
+use super::model_flags::ModelFlags;
+use super::network_flags::NetworkFlags;
+use super::task_flags::TaskFlags;
+use super::values;
+
+#[derive(clap::Args)]
+pub struct ConfigFlags {
+    /// A built-in agent or a .wasm file [default: rules]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub agent: Option<String>,
+    /// A setting for the agent; may be repeated
+    #[arg(long, value_name = "K=V|K=@FILE", value_parser = values::option)]
+    pub agent_option: Vec<(String, String)>,
+    /// A folder to mount read-only at /agent, for an agent that is a program (see the agent `command`)
+    #[arg(long, value_name = "DIR")]
+    pub agent_files: Option<PathBuf>,
+    /// `corebench`, `tolerant` or a .wasm file [default: corebench]
+    #[arg(long, value_name = "NAME|FILE")]
+    pub grader: Option<String>,
+    /// A setting for the grader; may be repeated
+    #[arg(long, value_name = "K=V", value_parser = values::option)]
+    grader_option: Vec<(String, String)>,
+    /// Attempts at each task [default: 1]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=i64::from(REPEATS)))]
+    repeats: Option<u32>,
+    /// Give the agent the names of the capsule's result files, in correct_result_paths.txt
+    #[arg(long, alias = "include_correct_result_paths")]
+    name_results: bool,
+    #[command(flatten)]
+    pub tasks: TaskFlags,
+    #[command(flatten)]
+    pub models: ModelFlags,
+    #[command(flatten)]
+    limits: LimitFlags,
+    #[command(flatten)]
+    container: ContainerFlags,
+    #[command(flatten)]
+    network: NetworkFlags,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Limits for each attempt")]
+struct LimitFlags {
+    /// [default: 135m]
+    #[arg(long, value_name = "TIME", value_parser = values::duration)]
+    time_limit: Option<Duration>,
+    /// [default: 16g]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    memory: Option<u64>,
+    /// [default: 2]
+    #[arg(long, value_name = "N", value_parser = values::positive)]
+    cpus: Option<f64>,
+    /// A soft limit, checked as the attempt goes [default: 80g]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    disk: Option<u64>,
+    /// [default: 2048]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(32..))]
+    process_limit: Option<u32>,
+    /// Calls from the agent and requests from its container [default: 100000]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    call_limit: Option<u64>,
+    /// [default: 1g]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
+    transcript_limit: Option<u64>,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Container")]
+struct ContainerFlags {
+    /// A local image [default: proctor-sandbox]
+    #[arg(long, value_name = "NAME")]
+    image: Option<String>,
+    /// The engine's runtime, such as `runsc` for gVisor
+    #[arg(long, value_name = "NAME")]
+    runtime: Option<String>,
+    /// Withhold a capability; may be repeated
+    #[arg(
+        long,
+        value_name = "CAPABILITY",
+        value_delimiter = ',',
+        ignore_case = true
+    )]
+    deny: Vec<Capability>,
+}
+
+impl ConfigFlags {
+    pub fn apply(&self, config: &mut Config) -> Result<()> {
+        set_all(&mut config.conditions.agent.options, &self.agent_option);
+        set_all(&mut config.grader.options, &self.grader_option);
+        set(&mut config.repeats, self.repeats);
+        config.selection = self.tasks.select(config.selection.clone());
+        if let Some(folder) = &self.tasks.capsules {
+            config.tasks.capsules = Some(std::path::absolute(folder)?);
+        }
+
+        let conditions = &mut config.conditions;
+        conditions.names_results |= self.name_results;
+        self.limits.apply(&mut conditions.limits)?;
+        self.models.apply(conditions)?;
+        self.network.apply(&mut conditions.network);
+        set(&mut conditions.image, self.container.image.clone());
+        set(
+            &mut conditions.runtime,
+            self.container.runtime.clone().map(Some),
+        );
+        set_all(&mut conditions.denied, &self.container.deny);
+        Ok(())
+    }
+
+    /// Lowers the defaults that this machine cannot meet. What a flag asked for is never lowered.
+    pub fn fit_to_machine(&self, limits: &mut Limits) -> Result<()> {
+        let (cpus, memory_bytes) = machine();
+        if limits.cpus > cpus {
+            ensure!(
+                self.limits.cpus.is_none(),
+                "--cpus is more than this machine's {cpus}"
+            );
+            tracing::info!(
+                "an attempt gets this machine's {cpus} CPU, not the paper's {}",
+                limits.cpus
+            );
+            limits.cpus = cpus;
+        }
+        if limits.memory_bytes > memory_bytes && self.limits.memory.is_none() {
+            let [fitted, paper] = [memory_bytes, limits.memory_bytes].map(text::size);
+            tracing::info!(
+                "on this machine an attempt gets {fitted} of memory, not the paper's {paper}"
+            );
+            limits.memory_bytes = memory_bytes;
+        }
+        Ok(())
+    }
+}
+
+impl LimitFlags {
+    fn apply(&self, limits: &mut Limits) -> Result<()> {
+        set(
+            &mut limits.seconds,
+            self.time_limit.map(|time| time.as_secs_f64()),
+        );
+        set(&mut limits.memory_bytes, self.memory);
+        set(&mut limits.cpus, self.cpus);
+        set(&mut limits.disk_bytes, self.disk);
+        set(&mut limits.processes, self.process_limit);
+        set(&mut limits.calls, self.call_limit);
+        set(&mut limits.transcript_bytes, self.transcript_limit);
+        ensure!(
+            limits.cpus >= LEAST_CPUS,
+            "--cpus must be at least {LEAST_CPUS}"
+        );
+        ensure!(
+            limits.memory_bytes >= LEAST_MEMORY_BYTES,
+            "--memory must be at least {}; give it a unit, as in 16g",
+            text::size(LEAST_MEMORY_BYTES)
+        );
+        Ok(())
+    }
+}
+
+/// As many attempts as fit this machine at their limits. Few reach them, so never fewer than two.
+pub fn default_jobs(limits: &Limits) -> usize {
+    let (cpus, memory_bytes) = machine();
+    let fit = (cpus / limits.cpus).min(memory_bytes as f64 / limits.memory_bytes as f64);
+    (fit as usize).max(2)
+}
+
+/// The processors, and the memory that leaves a tenth for the host.
+pub fn machine() -> (f64, u64) {
+    let cpus = processors();
+    let system = rustix::system::sysinfo();
+    (
+        cpus as f64,
+        system.totalram * u64::from(system.mem_unit) / 10 * 9,
+    )
+}
+
+pub fn set<T>(setting: &mut T, flag: Option<T>) {
+    if let Some(value) = flag {
+        *setting = value;
+    }
+}
+
+pub fn set_all<T: Clone, All: FromIterator<T>>(setting: &mut All, flag: &[T]) {
+    if !flag.is_empty() {
+        *setting = flag.iter().cloned().collect();
+    }
+}

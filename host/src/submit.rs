@@ -1,0 +1,271 @@
+//! `proctor submit`.
+
+use std::path::Path;
+
+use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
+use proctor_attempt::bridge::agent_files;
+use proctor_board::Entry;
+use proctor_core::{storage, text};
+use proctor_wasm::limits::COMPONENT_BYTES;
+use proctor_wasm::{Plugin, World};
+use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use serde::Deserialize;
+use serde_json::Value;
+use url::{Host, Url};
+
+use super::serve::DEFAULT_ADDRESS;
+use super::{Status, output};
+use crate::limits::{ANSWER_BYTES, ANSWER_TIME, CONNECT_TIME, POLL, SLOWEST_POLL};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A .wasm file, a built-in agent, or a folder or tar archive with an executable `run` in it
+    agent: String,
+    /// The leaderboard [default: this machine's, on port 8080]
+    #[arg(long, value_name = "URL", env = "PROCTOR_SERVER")]
+    server: Option<String>,
+    /// From the operator. The variable keeps it from other users of this machine
+    #[arg(long, env = "PROCTOR_TOKEN", hide_env_values = true)]
+    token: String,
+    /// [default: the only open one]
+    #[arg(long, value_name = "ID")]
+    board: Option<String>,
+    /// What the leaderboard calls the agent [default: from its path]
+    #[arg(long)]
+    name: Option<String>,
+    /// One that the board allows, or `none` [default: its only one]
+    #[arg(long, value_name = "LABEL")]
+    model: Option<String>,
+    /// Wait for the score
+    #[arg(long)]
+    wait: bool,
+    /// Print the submission as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Deserialize)]
+struct Boards {
+    boards: Vec<Board>,
+}
+
+#[derive(Deserialize)]
+struct Board {
+    id: String,
+    closed: bool,
+    upload_limit_bytes: u64,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let file = read(&args.agent).await?;
+    let server = Leaderboard::at(args.server.as_deref())?;
+    let token = args.token.trim();
+    ensure!(
+        token.bytes().all(|byte| byte.is_ascii_graphic()),
+        "the token has a space or another stray character in it; copy it again"
+    );
+    let boards = server.send(server.get(&["boards"])).await?;
+    let boards: Boards =
+        serde_json::from_value(boards).context("that is no Proctor leaderboard")?;
+    let board = choose(&boards.boards, args.board.as_deref())?;
+    ensure!(
+        file.len() as u64 <= board.upload_limit_bytes,
+        "{} has {}, and the server's limit is {}",
+        args.agent,
+        text::size(file.len() as u64),
+        text::size(board.upload_limit_bytes)
+    );
+    // A bad token is better found before the upload than after it.
+    server.send(server.get(&["me"]).bearer_auth(token)).await?;
+
+    let name = args.name.unwrap_or_else(|| default_name(&args.agent));
+    let request = server
+        .client
+        .post(server.api(&["boards", &board.id, "submissions"]));
+    let request = request.query(&[("name", Some(name)), ("model", args.model)]);
+    let mut json = server.send(request.bearer_auth(token).body(file)).await?;
+    let page = server.url(&["submissions", &entry(&json)?.id.to_string()]);
+    if args.wait {
+        tracing::info!("Accepted, as {page}. It goes on if you stop waiting.");
+        json = wait(&server, json).await?;
+    }
+    let entry = entry(&json)?;
+    if args.json {
+        output::print_json(&json)?;
+    } else {
+        output::print(format_args!(
+            "{}\n{page}",
+            text::one_line(&describe(&entry), 400)
+        ))?;
+    }
+    Ok(Status::done_if(
+        !args.wait || entry.status == proctor_board::Status::Scored,
+    ))
+}
+
+async fn read(agent: &str) -> Result<Bytes> {
+    let path = Path::new(agent);
+    if path.is_dir() {
+        ensure!(
+            path.join("run").symlink_metadata().is_ok(),
+            "{agent} is a folder with no `run` in it; name a component, such as {}",
+            path.join("agent.wasm").display()
+        );
+        return Ok(agent_files::pack(path)?.into());
+    }
+    if path.exists() {
+        return Ok(storage::read(path, COMPONENT_BYTES)?.into());
+    }
+    Ok(Plugin::load(agent, World::Agent).await?.bytes)
+}
+
+fn default_name(agent: &str) -> String {
+    let path = Path::new(agent).canonicalize();
+    let name = super::run::default_name(&path.unwrap_or_else(|_| agent.into()));
+    name.trim_end_matches(".tar").to_owned()
+}
+
+fn choose<'a>(boards: &'a [Board], asked: Option<&str>) -> Result<&'a Board> {
+    let open = Vec::from_iter(boards.iter().filter(|board| !board.closed));
+    let chosen = match (asked, &open[..]) {
+        (Some(id), _) => boards.iter().find(|board| board.id == id),
+        (None, [only]) => Some(*only),
+        (None, []) => bail!("no board on this server takes submissions"),
+        (None, _) => None,
+    };
+    chosen.with_context(|| {
+        let ids = Vec::from_iter(open.iter().map(|board| board.id.as_str()));
+        format!("name a board with --board: {}", ids.join(", "))
+    })
+}
+
+/// Outlasts a server that restarts, since the submission does.
+async fn wait(server: &Leaderboard, mut json: Value) -> Result<Value> {
+    let (mut said, mut pause) = (String::new(), POLL);
+    loop {
+        let entry = entry(&json)?;
+        if !entry.status.is_under_way() {
+            return Ok(json);
+        }
+        tokio::time::sleep(pause).await;
+        pause = pause.mul_f64(1.1).min(SLOWEST_POLL);
+        let mut news = describe(&entry);
+        match server
+            .send(server.get(&["submissions", &entry.id.to_string()]))
+            .await
+        {
+            Ok(fresh) => json = fresh,
+            Err(error)
+                if error
+                    .downcast_ref::<Refusal>()
+                    .is_some_and(Refusal::is_final) =>
+            {
+                return Err(error);
+            }
+            Err(error) => news = format!("Still trying: {error}"),
+        }
+        if news != said {
+            tracing::info!("{}", text::one_line(&news, 400));
+            said = news;
+        }
+    }
+}
+
+fn entry(json: &Value) -> Result<Entry> {
+    Entry::deserialize(json).context("cannot read the server's answer; upgrade Proctor")
+}
+
+fn describe(entry: &Entry) -> String {
+    let score = entry.accuracy_in_words().map(|accuracy| {
+        let (rank, cost) = (entry.rank.unwrap_or_default(), entry.cost_in_words());
+        format!("accuracy {accuracy}, cost {cost}, rank {rank}")
+    });
+    let more = score.or(entry.state_in_words());
+    let more = more.map(|words| format!(": {words}")).unwrap_or_default();
+    format!("Submission {} is {}{more}.", entry.id, entry.status)
+}
+
+struct Leaderboard {
+    base: Url,
+    client: Client,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+struct Refusal {
+    status: StatusCode,
+    message: String,
+}
+
+impl Refusal {
+    fn is_final(&self) -> bool {
+        self.status.is_client_error() && self.status != StatusCode::TOO_MANY_REQUESTS
+    }
+}
+
+impl Leaderboard {
+    fn at(address: Option<&str>) -> Result<Self> {
+        let address = address.map_or(format!("http://{DEFAULT_ADDRESS}"), str::to_owned);
+        let base = Url::parse(&address).ok();
+        let base = base.filter(|url| matches!(url.scheme(), "http" | "https"));
+        let base = base.context("--server is a URL, such as https://board.example.org")?;
+        // A redirect could take the token and the agent elsewhere.
+        let mut client = Client::builder().redirect(redirect::Policy::none());
+        let is_local = match base.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            host => host == Some(Host::Domain("localhost")),
+        };
+        if is_local {
+            client = client.no_proxy();
+        } else if base.scheme() == "http" {
+            tracing::warn!("the token travels unencrypted; use https if the server has it");
+        }
+        let client = client
+            .connect_timeout(CONNECT_TIME)
+            .timeout(ANSWER_TIME)
+            .build()?;
+        Ok(Self { base, client })
+    }
+
+    fn url(&self, path: &[&str]) -> Url {
+        let mut url = self.base.clone();
+        if let Ok(mut segments) = url.path_segments_mut() {
+            segments.pop_if_empty().extend(path);
+        }
+        url
+    }
+
+    fn api(&self, path: &[&str]) -> Url {
+        self.url(&[&["api", "v1"], path].concat())
+    }
+
+    fn get(&self, path: &[&str]) -> RequestBuilder {
+        self.client.get(self.api(path))
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Value> {
+        let origin = self.base.origin().ascii_serialization();
+        let silent = || format!("no answer from {origin}; check --server");
+        let mut response = request.send().await.with_context(silent)?;
+        let mut body = Vec::new();
+        while let Some(chunk) = response.chunk().await.with_context(silent)? {
+            body.extend(chunk);
+            ensure!(
+                body.len() as u64 <= ANSWER_BYTES,
+                "the server's answer is too long"
+            );
+        }
+        let status = response.status();
+        let json = serde_json::from_slice::<Value>(&body).unwrap_or_default();
+        if status.is_success() && json.is_object() {
+            return Ok(json);
+        }
+        let message = match json["error"]["message"].as_str() {
+            Some(message) => format!("the server refuses: {message}"),
+            None => format!("{origin} answers {status}, and not as a leaderboard; check --server"),
+        };
+        Err(Refusal { status, message }.into())
+    }
+}

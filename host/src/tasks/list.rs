@@ -1,0 +1,172 @@
+//! `proctor tasks list`. It shows no answer.
+
+use anyhow::{Result, bail};
+use proctor_core::digest::Digest;
+use proctor_core::task::{Level, QuestionKind, Task};
+use proctor_core::text;
+use proctor_report::format::counted;
+use proctor_tasks::{Selection, TaskSet};
+use serde::Serialize;
+
+use crate::task_flags::TaskFlags;
+use crate::{Status, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Print the capsules, with their questions, as JSON
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    sets: Sets,
+}
+
+#[derive(clap::Args)]
+pub struct Sets {
+    /// One or more task sets, each as for --tasks
+    #[arg(value_name = "SET", conflicts_with = "tasks")]
+    names: Vec<String>,
+    #[command(flatten)]
+    flags: TaskFlags,
+}
+
+impl Sets {
+    /// Each set, with what is selected of it. A capsule that is named need be in only one.
+    pub async fn open(&self) -> Result<Vec<(TaskSet, Selection)>> {
+        let selection = self.flags.select(Selection::default());
+        if self.names.is_empty() {
+            return Ok(vec![(self.flags.open(None).await?, selection)]);
+        }
+        let (mut sets, mut flags) = (Vec::new(), self.flags.clone());
+        let mut unfound = selection.capsules.clone();
+        for name in &self.names {
+            flags.tasks = Some(name.clone());
+            let (set, mut own) = (flags.open(None).await?, selection.clone());
+            own.capsules.retain(|id| set.get(id).is_ok());
+            unfound.retain(|id| !own.capsules.contains(id));
+            if own.capsules.is_empty() == selection.capsules.is_empty() {
+                sets.push((set, own));
+            }
+        }
+        if let Some(id) = unfound.first() {
+            let names = self.names.join(" or ");
+            bail!(
+                "there is no capsule {id:?} in {names}; without --capsule, `proctor tasks list` shows them all"
+            );
+        }
+        Ok(sets)
+    }
+}
+
+#[derive(Serialize)]
+struct Row {
+    capsule: String,
+    set: String,
+    title: String,
+    field: String,
+    language: String,
+    levels: Vec<Level>,
+    questions: Vec<Question>,
+    /// As far as is known without fetching it.
+    gpu: bool,
+    present: bool,
+    /// Of its archive, if Proctor fetched it.
+    sha256: Option<Digest>,
+}
+
+#[derive(Serialize)]
+struct Question {
+    text: String,
+    kind: QuestionKind,
+}
+
+#[derive(Serialize)]
+struct Summary {
+    capsules: usize,
+    tasks: usize,
+    /// Each counts once, at however many levels it is asked.
+    questions: usize,
+    written: usize,
+    vision: usize,
+}
+
+pub async fn run(args: Args) -> Result<Status> {
+    let mut rows = Vec::new();
+    for (set, selection) in args.sets.open().await? {
+        let tasks = selection.tasks(&set)?;
+        let by_capsule = tasks.chunk_by(|one, next| one.capsule.id == next.capsule.id);
+        rows.extend(by_capsule.map(|tasks| Row::new(&set, tasks)));
+    }
+    let sum = |count: fn(&Row) -> usize| rows.iter().map(count).sum();
+    let summary = Summary {
+        capsules: rows.len(),
+        tasks: sum(|row| row.levels.len()),
+        questions: sum(|row| row.questions.len()),
+        written: sum(|row| row.count(QuestionKind::Written)),
+        vision: sum(|row| row.count(QuestionKind::Vision)),
+    };
+    if args.json {
+        output::print_json(&serde_json::json!({"summary": summary, "capsules": rows}))?;
+    } else {
+        print_table(&rows, &summary)?;
+    }
+    Ok(Status::Done)
+}
+
+impl Row {
+    /// `tasks` are those of one capsule.
+    fn new(set: &TaskSet, tasks: &[Task]) -> Self {
+        let capsule = &tasks[0].capsule;
+        let folder = set.pristine(capsule);
+        let question = |text: &String| Question {
+            text: text.clone(),
+            kind: QuestionKind::of(text),
+        };
+        Self {
+            capsule: capsule.id.clone(),
+            set: set.source.clone(),
+            title: capsule.title.clone(),
+            field: capsule.field.clone(),
+            language: capsule.language.clone(),
+            levels: tasks.iter().map(|task| task.level).collect(),
+            questions: capsule.questions.iter().map(question).collect(),
+            gpu: capsule.needs_gpu(&folder),
+            present: folder.is_dir(),
+            sha256: set.receipt(capsule).map(|receipt| receipt.sha256),
+        }
+    }
+
+    fn count(&self, kind: QuestionKind) -> usize {
+        self.questions
+            .iter()
+            .filter(|question| question.kind == kind)
+            .count()
+    }
+}
+
+fn print_table(rows: &[Row], summary: &Summary) -> Result<()> {
+    let mut table = output::table(&[
+        "Capsule", "Field", "Language", "Written", "Vision", "GPU", "Present", "Title",
+    ]);
+    let yes = |truth| if truth { "yes" } else { "no" }.to_owned();
+    for row in rows {
+        table.add_row([
+            row.capsule.clone(),
+            text::one_line(&row.field, 20),
+            text::one_line(&row.language, 12),
+            row.count(QuestionKind::Written).to_string(),
+            row.count(QuestionKind::Vision).to_string(),
+            yes(row.gpu),
+            yes(row.present),
+            text::one_line(&row.title, 50),
+        ]);
+    }
+    output::print(format_args!(
+        "{}\n\n{}, {}, {} ({} written, {} vision)",
+        table.trim_fmt(),
+        counted(summary.capsules, "capsule"),
+        counted(summary.tasks, "task"),
+        counted(summary.questions, "question"),
+        summary.written,
+        summary.vision
+    ))
+}
