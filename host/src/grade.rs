@@ -7,7 +7,7 @@ use proctor_core::task::Level;
 use proctor_report::RunRecord;
 use proctor_run::Scores;
 
-use super::grading_flags::GradingFlags;
+use super::grading_args::GradingArgs;
 use super::{Status, score_table};
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(value_name = "RUN|RESULT_FILE")]
     path: PathBuf,
     #[command(flatten)]
-    grading: GradingFlags,
+    grading: GradingArgs,
     /// Only the attempts at this level. It is also the level of a result file that names none
     #[arg(long, alias = "benchmark_level", ignore_case = true)]
     level: Option<Level>,

@@ -11,8 +11,8 @@ use proctor_run::Manifest;
 use proctor_sandbox::Engine;
 use proctor_wasm::Agent;
 
-use super::cluster_flags::ClusterFlags;
-use super::run_flags::default_jobs;
+use super::cluster_args::ClusterArgs;
+use super::run_args::default_jobs;
 use crate::limits::QUEUED_ATTEMPTS;
 
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub enum Machines {
 }
 
 impl Machines {
-    pub async fn new(flags: &ClusterFlags, keep_workspaces: bool) -> Result<Self> {
+    pub async fn new(flags: &ClusterArgs, keep_workspaces: bool) -> Result<Self> {
         Ok(match flags.connect().await? {
             Some(cluster) => Self::Cluster(Box::new(cluster)),
             None => Self::Local { keep_workspaces },

@@ -9,7 +9,7 @@ use proctor_report::{Report, RunRecord, RunSummary, destination, plot};
 use proctor_run::{AttemptResult, Skipped, Summary};
 use serde::Serialize;
 
-use super::grading_flags::GradingFlags;
+use super::grading_args::GradingArgs;
 use super::{Status, output};
 
 #[derive(clap::Args)]
@@ -30,7 +30,7 @@ pub struct Args {
         flatten,
         next_help_heading = "To grade the runs again first, without changing them"
     )]
-    grading: GradingFlags,
+    grading: GradingArgs,
 }
 
 #[derive(Serialize)]

@@ -16,9 +16,9 @@ use proctor_run::Manifest;
 use proctor_sandbox::Engine;
 use proctor_wasm::Agent;
 
-use super::cluster_flags::ClusterFlags;
+use super::cluster_args::ClusterArgs;
 use super::machines::Machines;
-use super::run_flags::machine;
+use super::run_args::machine;
 use super::{Status, operate, output};
 
 /// Where a server listens, and `proctor submit` looks, unless told otherwise.
@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(long)]
     check: bool,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    cluster: ClusterArgs,
 }
 
 impl Args {

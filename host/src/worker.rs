@@ -8,8 +8,8 @@ use proctor_cluster::Worker;
 use proctor_core::limits::Limits;
 use proctor_sandbox::Engine;
 
-use super::cluster_flags::ClusterFlags;
-use super::run_flags::default_jobs;
+use super::cluster_args::ClusterArgs;
+use super::run_args::default_jobs;
 use super::{Status, values};
 
 #[derive(clap::Args)]
@@ -21,7 +21,7 @@ pub struct Args {
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     lease: Option<Duration>,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    cluster: ClusterArgs,
 }
 
 pub async fn run(args: Args) -> Result<Status> {

@@ -14,7 +14,7 @@ wasm_cargo() (
     for sources in "${CARGO_HOME:-$HOME/.cargo}"/registry/src/*; do
         remap+=", '--remap-path-prefix=$sources=/crates'"
     done
-    PATH=$toolchain/bin:$PATH CARGO_TARGET_DIR=$WASM_TARGET_DIR \
+    PATH=$toolchain/bin:$PATH CARGO_TARGET_DIR=$WASM_TARGET_DIR CARGO_BUILD_BUILD_DIR=$WASM_TARGET_DIR \
         cargo "$2" --config "target.wasm32-unknown-unknown.rustflags=[$remap]" "${@:3}"
 )
 WASM_TARGET_DIR=${PROCTOR_WASM_TARGET_DIR:-$ROOT/plugins/target}

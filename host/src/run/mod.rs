@@ -14,19 +14,19 @@ use proctor_core::text;
 use proctor_run::{Manifest, Run, RunFolder, Scores};
 
 use self::plan::Plan;
-use super::cluster_flags::ClusterFlags;
+use super::cluster_args::ClusterArgs;
 use super::machines::Machines;
-use super::original_flags::OriginalFlags;
+use super::original_args::OriginalArgs;
 use super::progress::Progress;
-use super::run_flags::{ConfigFlags, set};
+use super::run_args::{ConfigArgs, set};
 use super::{Status, output, score_table};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    config: ConfigFlags,
+    config: ConfigArgs,
     #[command(flatten)]
-    original: OriginalFlags,
+    original: OriginalArgs,
     /// Attempts at once [default: what fits the machine, and at least 2]
     #[arg(long, short, value_name = "N", help_heading = "Run")]
     jobs: Option<NonZeroUsize>,
@@ -54,7 +54,7 @@ pub struct Args {
     #[arg(long, help_heading = "Run")]
     json: bool,
     #[command(flatten)]
-    cluster: ClusterFlags,
+    cluster: ClusterArgs,
 }
 
 pub async fn run(mut args: Args) -> Result<Status> {

@@ -13,7 +13,7 @@ use proctor_wasm::{Agent, Grader, Plugin, World};
 
 use super::resumed::Resumed;
 use super::{Args, default_name};
-use crate::run_flags::set;
+use crate::run_args::set;
 use crate::tasks::fetch;
 
 /// A run that has been checked, and for which nothing has been written yet.

@@ -7,7 +7,7 @@ use proctor_core::text;
 use serde::Serialize;
 use serde_json::json;
 
-use super::rerun_flags::RerunFlags;
+use super::rerun_args::RerunArgs;
 use crate::{Status, output};
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Args {
     #[arg(long)]
     no_run: bool,
     #[command(flatten)]
-    rerun: RerunFlags,
+    rerun: RerunArgs,
 }
 
 #[derive(Serialize)]

@@ -8,7 +8,7 @@ use proctor_report::format::counted;
 use proctor_tasks::{Selection, TaskSet};
 use serde::Serialize;
 
-use crate::task_flags::TaskFlags;
+use crate::task_args::TaskArgs;
 use crate::{Status, output};
 
 #[derive(clap::Args)]
@@ -26,7 +26,7 @@ pub struct Sets {
     #[arg(value_name = "SET", conflicts_with = "tasks")]
     names: Vec<String>,
     #[command(flatten)]
-    flags: TaskFlags,
+    flags: TaskArgs,
 }
 
 impl Sets {

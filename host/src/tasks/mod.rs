@@ -4,7 +4,7 @@ mod check;
 pub mod fetch;
 mod list;
 mod record;
-mod rerun_flags;
+mod rerun_args;
 mod vary;
 
 use anyhow::Result;

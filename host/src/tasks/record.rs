@@ -7,13 +7,13 @@ use proctor_authoring::record::{Recording, record};
 use proctor_core::text;
 use serde_json::json;
 
-use super::rerun_flags::RerunFlags;
+use super::rerun_args::RerunArgs;
 use crate::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    rerun: RerunFlags,
+    rerun: RerunArgs,
 }
 
 pub async fn run(Args { rerun }: Args) -> Result<Status> {

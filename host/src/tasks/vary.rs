@@ -9,7 +9,7 @@ use proctor_authoring::{Graders, write_json};
 use proctor_core::text;
 use serde_json::json;
 
-use super::rerun_flags::RerunFlags;
+use super::rerun_args::RerunArgs;
 use crate::{Status, output};
 
 /// A shorter secret can be found by trying them all against one variant.
@@ -35,7 +35,7 @@ pub struct Args {
     #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1000))]
     tries: u32,
     #[command(flatten)]
-    rerun: RerunFlags,
+    rerun: RerunArgs,
 }
 
 pub async fn run(args: Args) -> Result<Status> {

@@ -84,7 +84,7 @@ fn component(text: &str) -> Vec<u8> {
     let world = resolve.select_world(&[package], Some("agent")).unwrap();
     let mut module = wat::parse_str(text).unwrap();
     embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8).unwrap();
-    let mut encoder = ComponentEncoder::default();
+    let encoder = ComponentEncoder::default();
     encoder
         .module(&module)
         .unwrap()

@@ -86,14 +86,8 @@ impl Scene {
         resolve.push_path(repository("wit")).unwrap();
         let package = resolve.push_str("hostile.wit", include_str!("hostile.wit"));
         let id = resolve.select_world(&[package.unwrap()], Some(world));
-        embed_component_metadata(
-            &mut module,
-            &resolve,
-            id.unwrap(),
-            StringEncoding::UTF8,
-        )
-        .unwrap();
-        let mut encoder = ComponentEncoder::default();
+        embed_component_metadata(&mut module, &resolve, id.unwrap(), StringEncoding::UTF8).unwrap();
+        let encoder = ComponentEncoder::default();
         let component = encoder.validate(true).module(&module).unwrap().encode();
         let path = (self.desk).write(&format!("{world}.wasm"), component.unwrap());
         path.to_str().unwrap().into()

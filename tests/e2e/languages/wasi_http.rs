@@ -40,13 +40,8 @@ fn component(body: &str) -> Vec<u8> {
     resolve.push_path(repository("wit")).unwrap();
     let package = resolve.push_str("importer.wit", WIT).unwrap();
     let world = resolve.select_world(&[package], None).unwrap();
-    wit_component::embed_component_metadata(
-        &mut module,
-        &resolve,
-        world,
-        StringEncoding::UTF8,
-    )
-    .unwrap();
+    wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)
+        .unwrap();
     ComponentEncoder::default()
         .module(&module)
         .unwrap()

@@ -19,7 +19,7 @@ use proctor_core::failure::Stop;
 use proctor_core::locking::Locked;
 use proctor_core::storage::Versioned;
 use proctor_core::text;
-use proctor_core::transcript::{Answer, Call, Stream};
+use proctor_core::transcript::{Call, CallResult, Stream};
 
 #[derive(Clone)]
 pub struct Grader {
@@ -108,7 +108,7 @@ struct Nothing {
 
 #[async_trait]
 impl Host for Nothing {
-    async fn call(&self, _: Call) -> Result<Answer, Stop> {
+    async fn call(&self, _: Call) -> Result<CallResult, Stop> {
         Err(Stop::ResourceLimit("a grader has no capabilities".into()))
     }
 

@@ -8,7 +8,7 @@ use chrono::{DateTime, Utc};
 use proctor_core::digest::Digest;
 use proctor_core::failure::Stop;
 use proctor_core::text;
-use proctor_core::transcript::{Answer, Call, Stream};
+use proctor_core::transcript::{Call, CallResult, Stream};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 use wasmtime::component::ResourceTable;
@@ -23,7 +23,7 @@ use crate::limits;
 /// The world beyond an instance: the bridge in a run, and the transcript in a replay.
 #[async_trait]
 pub trait Host: Send + Sync {
-    async fn call(&self, call: Call) -> Result<Answer, Stop>;
+    async fn call(&self, call: Call) -> Result<CallResult, Stop>;
     fn print(&self, stream: Stream, text: String) -> Result<(), Stop>;
     async fn sleep(&self, length: Duration);
 }

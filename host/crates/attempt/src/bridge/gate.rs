@@ -9,7 +9,7 @@ use proctor_core::limits::Limits;
 use proctor_core::locking::Locked;
 use proctor_core::transcript::chat::Spend;
 use proctor_core::transcript::{
-    Answer, Budget, Call, Capability, Event, Origin, Reply, Transcript,
+    Budget, Call, CallResult, Capability, Event, Origin, Reply, Transcript,
 };
 use proctor_sandbox::Space;
 use tokio::sync::SetOnce;
@@ -50,7 +50,7 @@ impl Gate {
         origin: Origin,
         call: &Call,
         work: impl Future<Output = Result<Reply, Failure>>,
-    ) -> Result<Answer, Stop> {
+    ) -> Result<CallResult, Stop> {
         let passage = async {
             if matches!(origin, Origin::Agent) {
                 // Its containers are frozen while its clock stands, and this holds the component.
@@ -68,8 +68,8 @@ impl Gate {
                 Err(Failure::Stop(stop)) => return Err(stop),
             };
             let clock = self.clock.elapsed();
-            let answer = Answer { result, clock };
-            self.transcript.record_answer(id, &answer)?;
+            let answer = CallResult { result, clock };
+            self.transcript.record_result(id, &answer)?;
             Ok(answer)
         };
         passage.await.map_err(|stop| self.stop(stop))

@@ -24,7 +24,7 @@ pub use network::{NetworkPolicy, Reach};
 
 use crate::limits::PICTURE_FILE_BYTES;
 use proctor_core::failure::{CallError, Failure, Stop};
-use proctor_core::transcript::{Answer, Call, Event, Origin, Reply, Stream};
+use proctor_core::transcript::{Call, CallResult, Event, Origin, Reply, Stream};
 use proctor_sandbox::Workspace;
 use proctor_wasm::Host;
 
@@ -72,7 +72,7 @@ impl Bridge {
 
 #[async_trait]
 impl Host for Bridge {
-    async fn call(&self, call: Call) -> Result<Answer, Stop> {
+    async fn call(&self, call: Call) -> Result<CallResult, Stop> {
         self.gate
             .pass(Origin::Agent, &call, self.serve(&call))
             .await

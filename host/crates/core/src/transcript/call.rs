@@ -174,7 +174,7 @@ impl<Bytes> Reply<Bytes> {
 
 /// All that a guest learns from a call.
 #[derive(Debug)]
-pub struct Answer {
+pub struct CallResult {
     pub result: Result<Reply, CallError>,
     /// The agent's time so far. The guest's clocks move up to it.
     pub clock: Duration,

@@ -10,7 +10,7 @@ mod writer;
 
 pub use blobs::{Blobs, Content};
 pub use call::{
-    Answer, Budget, Call, Capability, Entry, EntryKind, Output, Reply, StoredCall, StoredReply,
+    Budget, Call, CallResult, Capability, Entry, EntryKind, Output, Reply, StoredCall, StoredReply,
 };
 pub use conversation::{Conversation, StoredChat};
 pub use event::{Assignment, Ending, Event, Line, Options, Origin, Start, Stream};

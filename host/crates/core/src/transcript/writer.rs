@@ -9,7 +9,7 @@ use std::time::Instant;
 
 use anyhow::{Context, Result};
 
-use super::{Answer, Blobs, Call, Content, Conversation, Event, Line, Origin};
+use super::{Blobs, Call, CallResult, Content, Conversation, Event, Line, Origin};
 use crate::digest::Digest;
 use crate::failure::Stop;
 use crate::locking::Locked;
@@ -72,7 +72,7 @@ impl Transcript {
         self.append(&mut state, events).map(|()| id)
     }
 
-    pub fn record_answer(&self, id: u64, answer: &Answer) -> Result<(), Stop> {
+    pub fn record_result(&self, id: u64, answer: &CallResult) -> Result<(), Stop> {
         let result = match &answer.result {
             Ok(reply) => Ok(reply.convert(|bytes| self.keep_content(bytes))?),
             Err(error) => Err(error.clone()),

@@ -12,7 +12,7 @@ use proctor_core::failure::Stop;
 use proctor_core::locking::Locked;
 use proctor_core::text;
 use proctor_core::transcript::{
-    Answer, Blobs, Call, Conversation, Ending, Event, Origin, Reader, Start, StoredCall, Stream,
+    Blobs, Call, CallResult, Conversation, Ending, Event, Origin, Reader, Start, StoredCall, Stream,
 };
 use proctor_wasm::{Agent, Exit, Host};
 use tokio::sync::SetOnce;
@@ -128,7 +128,7 @@ impl Player {
 
 #[async_trait]
 impl Host for Player {
-    async fn call(&self, call: Call) -> Result<Answer, Stop> {
+    async fn call(&self, call: Call) -> Result<CallResult, Stop> {
         let mut script = self.script();
         let answer = script.answer(&call);
         match &answer {
@@ -197,7 +197,7 @@ impl Script {
     }
 
     /// None if the attempt ended before the call returned.
-    fn answer(&mut self, call: &Call) -> Result<Option<Answer>> {
+    fn answer(&mut self, call: &Call) -> Result<Option<CallResult>> {
         self.calls += 1;
         let made = call.to_stored(|request| self.conversation.store(request, &mut Vec::new()));
         let id = match &self.next {
@@ -231,7 +231,7 @@ impl Script {
     }
 
     /// Reads up to the agent's next step. Returns the reply to the `awaited` call, if that is on the way.
-    fn advance(&mut self, awaited: Option<u64>) -> Result<Option<Answer>> {
+    fn advance(&mut self, awaited: Option<u64>) -> Result<Option<CallResult>> {
         let mut answer = None;
         self.next = loop {
             match self
@@ -256,7 +256,7 @@ impl Script {
                         Err(error) => Err(error),
                     };
                     let clock = Duration::from_nanos(clock_ns);
-                    answer = Some(Answer { result, clock });
+                    answer = Some(CallResult { result, clock });
                 }
                 other => self.conversation.learn(&other),
             }

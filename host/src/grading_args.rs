@@ -10,12 +10,12 @@ use proctor_run::{AttemptResult, Judge, Scores, import_results};
 use proctor_tasks::TaskSet;
 use proctor_wasm::{Grader, Grading};
 
-use super::run_flags::set_all;
-use super::task_flags::MirrorFlag;
+use super::run_args::set_all;
+use super::task_args::MirrorFlag;
 use super::values;
 
 #[derive(clap::Args)]
-pub struct GradingFlags {
+pub struct GradingArgs {
     /// The set that holds the answers; its capsules are not needed [default: the run's own]
     #[arg(long, value_name = "SET", alias = "dataset_file")]
     tasks: Option<String>,
@@ -29,7 +29,7 @@ pub struct GradingFlags {
     grader_option: Vec<(String, String)>,
 }
 
-impl GradingFlags {
+impl GradingArgs {
     pub fn are_given(&self) -> bool {
         self.tasks.is_some() || self.grader.is_some() || !self.grader_option.is_empty()
     }

@@ -8,12 +8,12 @@ use futures::{StreamExt, stream};
 use proctor_authoring::{Runner, Subject};
 use proctor_tasks::{Selection, TaskSet};
 
-use crate::task_flags::TaskFlags;
+use crate::task_args::TaskArgs;
 use crate::{Status, on_interrupt, values};
 
 #[derive(clap::Args)]
 #[command(mut_arg("level", |level| level.hide(true)))]
-pub struct RerunFlags {
+pub struct RerunArgs {
     /// A local image to run every capsule in, instead of its own
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
@@ -27,10 +27,10 @@ pub struct RerunFlags {
     #[arg(long)]
     pub json: bool,
     #[command(flatten)]
-    tasks: TaskFlags,
+    tasks: TaskArgs,
 }
 
-impl RerunFlags {
+impl RerunArgs {
     pub async fn open(&self) -> Result<(TaskSet, Vec<Subject>)> {
         let set = self.tasks.open(None).await?;
         let selection = self.tasks.select(Selection::default());

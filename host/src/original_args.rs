@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::run_flags::ConfigFlags;
+use super::run_args::ConfigArgs;
 
 #[derive(clap::Args)]
-pub struct OriginalFlags {
+pub struct OriginalArgs {
     #[arg(long = "agent_dir", hide = true, conflicts_with_all = ["agent", "agent_files", "agent_option"])]
     agent_dir: Option<PathBuf>,
     #[arg(long = "agent_script", hide = true)]
@@ -20,9 +20,9 @@ pub struct OriginalFlags {
     verbose: bool,
 }
 
-impl OriginalFlags {
+impl OriginalArgs {
     /// Says in `flags` what these mean, or refuses them with what to do instead.
-    pub fn translate(&self, flags: &mut ConfigFlags, resume: Option<&Path>) -> Result<()> {
+    pub fn translate(&self, flags: &mut ConfigArgs, resume: Option<&Path>) -> Result<()> {
         ensure!(
             self.platform.as_ref().is_none_or(|name| name == "local"),
             "Proctor starts no machines, so --platform can only be `local`; to use many, start \

@@ -3,11 +3,11 @@
 use proctor_attempt::bridge::{NetworkPolicy, Reach};
 use proctor_core::task::Endpoint;
 
-use super::run_flags::{set, set_all};
+use super::run_args::{set, set_all};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Network")]
-pub struct NetworkFlags {
+pub struct NetworkArgs {
     /// What a container can reach [default: packages at hard, and otherwise none]
     #[arg(long, value_name = "POLICY", ignore_case = true)]
     network: Option<Reach>,
@@ -16,7 +16,7 @@ pub struct NetworkFlags {
     allow_host: Vec<Endpoint>,
 }
 
-impl NetworkFlags {
+impl NetworkArgs {
     pub fn apply(&self, policy: &mut NetworkPolicy) {
         set(&mut policy.reach, self.network.map(Some));
         set_all(&mut policy.allow_hosts, &self.allow_host);

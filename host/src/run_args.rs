@@ -14,13 +14,13 @@ use proctor_core::transcript::Capability;
 use proctor_run::Config;
 use proctor_run::limits::REPEATS;
 
-use super::model_flags::ModelFlags;
-use super::network_flags::NetworkFlags;
-use super::task_flags::TaskFlags;
+use super::model_args::ModelArgs;
+use super::network_args::NetworkArgs;
+use super::task_args::TaskArgs;
 use super::values;
 
 #[derive(clap::Args)]
-pub struct ConfigFlags {
+pub struct ConfigArgs {
     /// A built-in agent or a .wasm file [default: rules]
     #[arg(long, value_name = "NAME|FILE")]
     pub agent: Option<String>,
@@ -43,20 +43,20 @@ pub struct ConfigFlags {
     #[arg(long, alias = "include_correct_result_paths")]
     name_results: bool,
     #[command(flatten)]
-    pub tasks: TaskFlags,
+    pub tasks: TaskArgs,
     #[command(flatten)]
-    pub models: ModelFlags,
+    pub models: ModelArgs,
     #[command(flatten)]
-    limits: LimitFlags,
+    limits: LimitArgs,
     #[command(flatten)]
-    container: ContainerFlags,
+    container: ContainerArgs,
     #[command(flatten)]
-    network: NetworkFlags,
+    network: NetworkArgs,
 }
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits for each attempt")]
-struct LimitFlags {
+struct LimitArgs {
     /// [default: 135m]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     time_limit: Option<Duration>,
@@ -82,7 +82,7 @@ struct LimitFlags {
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Container")]
-struct ContainerFlags {
+struct ContainerArgs {
     /// A local image [default: proctor-sandbox]
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
@@ -99,7 +99,7 @@ struct ContainerFlags {
     deny: Vec<Capability>,
 }
 
-impl ConfigFlags {
+impl ConfigArgs {
     pub fn apply(&self, config: &mut Config) -> Result<()> {
         set_all(&mut config.conditions.agent.options, &self.agent_option);
         set_all(&mut config.grader.options, &self.grader_option);
@@ -148,7 +148,7 @@ impl ConfigFlags {
     }
 }
 
-impl LimitFlags {
+impl LimitArgs {
     fn apply(&self, limits: &mut Limits) -> Result<()> {
         set(
             &mut limits.seconds,

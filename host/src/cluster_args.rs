@@ -7,7 +7,7 @@ use proctor_cluster::{Access, Cluster};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Many machines")]
-pub struct ClusterFlags {
+pub struct ClusterArgs {
     /// A NATS server with JetStream, as nats://HOST:PORT or tls://HOST:PORT. It may start with
     /// USER:PASSWORD@ or TOKEN@, and `env` stands for the URL in PROCTOR_CLUSTER
     #[arg(long, value_name = "URL")]
@@ -26,7 +26,7 @@ pub struct ClusterFlags {
     cluster_key: Option<PathBuf>,
 }
 
-impl ClusterFlags {
+impl ClusterArgs {
     pub fn is_given(&self) -> bool {
         self.cluster.is_some()
     }

@@ -10,7 +10,7 @@ use proctor_tasks::{Location, Selection, TaskSet};
 
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Tasks")]
-pub struct TaskFlags {
+pub struct TaskArgs {
     /// A task file, `sample`, `corebench/train` or `corebench/test` [default: sample]
     #[arg(long, value_name = "SET", alias = "dataset_file")]
     pub tasks: Option<String>,
@@ -51,7 +51,7 @@ pub struct MirrorFlag {
     pub location: Option<Location>,
 }
 
-impl TaskFlags {
+impl TaskArgs {
     /// The set that the flags name, or else the one that a run had.
     pub async fn open(&self, earlier: Option<&TaskSetConfig>) -> Result<TaskSet> {
         let source = match (&self.tasks, earlier) {

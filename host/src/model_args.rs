@@ -9,13 +9,13 @@ use proctor_attempt::Conditions;
 use proctor_board::limits::CONCURRENT_REQUESTS;
 use proctor_model::{BaseUrl, ModelChoice, ModelConfig, ModelName, Options, Prices};
 
-use super::run_flags::set;
+use super::run_args::set;
 use super::values;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Models")]
 #[command(group = ArgGroup::new("any_model").multiple(true))]
-pub struct ModelFlags {
+pub struct ModelArgs {
     /// The chat model, such as openai/gpt-4o. The providers are openai, anthropic and gemini
     #[arg(long, value_name = "PROVIDER/NAME", group = "any_model")]
     model: Option<ModelName>,
@@ -53,7 +53,7 @@ pub struct ModelFlags {
     prices: Option<PathBuf>,
 }
 
-impl ModelFlags {
+impl ModelArgs {
     pub fn apply(&self, conditions: &mut Conditions) -> Result<()> {
         set(&mut conditions.model, self.config()?.map(Some));
         let limits = &mut conditions.limits;
