@@ -11,7 +11,7 @@ use super::endpoint::Endpoint;
 use crate::limits::LEAST_OUTPUT_TOKENS;
 
 #[async_trait]
-pub trait Account: Sync {
+pub trait Caller: Sync {
     fn remaining(&self) -> Budget;
     fn charge(&self, spend: Spend) -> Result<(), Stop>;
     /// Tells the transcript and the operator.
@@ -21,7 +21,7 @@ pub trait Account: Sync {
 }
 
 /// Takes one of the slots that attempts share. Time in the queue is not the agent's.
-pub async fn queue<'a>(slots: &'a Semaphore, account: &dyn Account) -> Option<SemaphorePermit<'a>> {
+pub async fn queue<'a>(slots: &'a Semaphore, account: &dyn Caller) -> Option<SemaphorePermit<'a>> {
     let mut slot = slots.try_acquire().ok();
     if slot.is_none() {
         let wait = async { slot = slots.acquire().await.ok() };

@@ -26,11 +26,11 @@ use std::sync::Arc;
 use anyhow::Result;
 use tokio::sync::Semaphore;
 
-pub use account::{Account, queue};
+pub use account::{Caller, queue};
 pub use config::{ModelChoice, ModelConfig};
 pub use name::{BaseUrl, ModelName};
 pub use prices::Prices;
-pub use reply::Ending;
+pub use reply::FinishReason;
 pub use request::{Pictures, unknown_figure};
 pub use session::{Details, Session};
 pub use settings::Options;

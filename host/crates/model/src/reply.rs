@@ -11,7 +11,7 @@ use super::trouble::{Kind, Trouble};
 /// Why the model stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Ending {
+pub enum FinishReason {
     End,
     ToolCalls,
     Length,
@@ -28,7 +28,7 @@ pub struct Reply {
     pub thoughts: Vec<ContentPart>,
     /// Reasoning for a reader.
     pub reasoning: Option<String>,
-    pub ending: Ending,
+    pub ending: FinishReason,
     pub counts: Counts,
 }
 
@@ -63,7 +63,7 @@ impl Reply {
             calls: Vec::new(),
             thoughts: Vec::new(),
             reasoning: reasoning.filter(|reasoning| !reasoning.is_empty()),
-            ending: Ending::End,
+            ending: FinishReason::End,
             counts: Counts::read(api, body),
         };
         for part in parts {
@@ -82,13 +82,15 @@ impl Reply {
         reply.text.extend(refusal);
         let is_filtered = body["incomplete_details"]["reason"] == "content_filter";
         reply.ending = match stop {
-            _ if refusal.is_some() || is_blocked || is_filtered => Ending::Refusal,
-            Some(StopReason::ContentFilter(_)) => Ending::Refusal,
-            Some(StopReason::MaxTokens(_)) => Ending::Length,
-            _ if body["status"] == "incomplete" => Ending::Length,
-            _ if !reply.calls.is_empty() => Ending::ToolCalls,
-            Some(stop) if stop.raw() == "MALFORMED_FUNCTION_CALL" => Ending::MalformedToolCall,
-            _ => Ending::End,
+            _ if refusal.is_some() || is_blocked || is_filtered => FinishReason::Refusal,
+            Some(StopReason::ContentFilter(_)) => FinishReason::Refusal,
+            Some(StopReason::MaxTokens(_)) => FinishReason::Length,
+            _ if body["status"] == "incomplete" => FinishReason::Length,
+            _ if !reply.calls.is_empty() => FinishReason::ToolCalls,
+            Some(stop) if stop.raw() == "MALFORMED_FUNCTION_CALL" => {
+                FinishReason::MalformedToolCall
+            }
+            _ => FinishReason::End,
         };
         Ok(reply)
     }

@@ -7,7 +7,7 @@ use proctor_core::failure::{CallError, Failure, Stop};
 use proctor_core::transcript::chat::{Spend, Usage};
 use tokio::sync::Semaphore;
 
-use super::account::{Account, queue, reserve};
+use super::account::{Caller, queue, reserve};
 use super::endpoint::Endpoint;
 use super::parameters::Parameters;
 use super::reply::Reply;
@@ -21,7 +21,7 @@ use crate::limits::{
 pub struct Exchange<'a> {
     pub endpoint: &'a Endpoint,
     pub slots: &'a Semaphore,
-    pub account: &'a dyn Account,
+    pub account: &'a dyn Caller,
     /// What each try reserves for.
     pub most_prompt: u64,
     /// Stands in for a count that never comes.
@@ -221,7 +221,7 @@ mod tests {
     struct Ledger(Mutex<Spend>);
 
     #[async_trait]
-    impl Account for Ledger {
+    impl Caller for Ledger {
         fn remaining(&self) -> Budget {
             Budget {
                 seconds: 1,

@@ -8,11 +8,11 @@ use proctor_core::transcript::chat::{ChatRequest, Figure, Message, ToolCall, Tur
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::account::Account;
+use super::account::Caller;
 use super::endpoint::{Api, Endpoint};
 use super::parameters::{Parameters, Quirks};
 use super::reasoning::{KeptReasoning, Thoughts};
-use super::reply::{Ending, Reply};
+use super::reply::{FinishReason, Reply};
 use super::request::{Pictures, TOOL_PREFIX, Translator};
 use super::retry::Exchange;
 use super::settings::{Effort, Settings, ToolChoice};
@@ -25,7 +25,7 @@ use crate::limits::{
 /// A reply's `details`.
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Details {
-    pub stop: Ending,
+    pub stop: FinishReason,
     pub usage: Usage,
     pub cost_usd: Option<f64>,
     /// What must be left for a call that goes on from this reply, before anything is added.
@@ -77,7 +77,7 @@ impl Session {
         &mut self,
         request: &ChatRequest,
         pictures: &Pictures,
-        account: &dyn Account,
+        account: &dyn Caller,
     ) -> Result<Turn, Failure> {
         let endpoint = self.models.chat.clone().ok_or_else(|| {
             CallError::Denied("this run has no chat model; give it one with --model".into())
@@ -92,7 +92,7 @@ impl Session {
         question: &str,
         figures: &[Figure],
         pictures: &Pictures,
-        account: &dyn Account,
+        account: &dyn Caller,
     ) -> Result<String, Failure> {
         let request = ChatRequest {
             messages: vec![Message::User {
@@ -106,7 +106,7 @@ impl Session {
             .call(Use::Vision, &endpoint, &request, pictures, account)
             .await?;
         let failure = match reply.ending {
-            Ending::Refusal => "refused to answer",
+            FinishReason::Refusal => "refused to answer",
             _ if reply.text.trim().is_empty() => "gave no answer",
             _ => return Ok(reply.text),
         };
@@ -119,7 +119,7 @@ impl Session {
         endpoint: &Endpoint,
         request: &ChatRequest,
         pictures: &Pictures,
-        account: &dyn Account,
+        account: &dyn Caller,
     ) -> Result<Answer, Failure> {
         size::check(request)?;
         let is_chat = purpose == Use::Chat;

@@ -11,7 +11,7 @@ use proctor_core::failure::{CallError, Failure, Stop};
 use proctor_core::locking::Locked;
 use proctor_core::transcript::Budget;
 use proctor_core::transcript::chat::{ChatRequest, Spend, Turn};
-use proctor_model::{Account, Models, Session};
+use proctor_model::{Caller, Models, Session};
 
 use super::clock::Clock;
 use super::{Container, Gate};
@@ -54,7 +54,7 @@ impl ModelAccess {
 }
 
 #[async_trait]
-impl Account for ModelAccess {
+impl Caller for ModelAccess {
     fn remaining(&self) -> Budget {
         self.gate.remaining()
     }

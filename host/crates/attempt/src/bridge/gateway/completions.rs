@@ -1,7 +1,7 @@
 //! OpenAI's Chat Completions API.
 
 use proctor_core::failure::CallError;
-use proctor_model::Ending;
+use proctor_model::FinishReason;
 use serde_json::{Value, json};
 
 use super::answered::{Answered, event_stream, with};
@@ -52,10 +52,10 @@ pub fn whole(answered: &Answered<'_>) -> Value {
         message["tool_calls"] = calls.collect();
     }
     let finish = match answered.details.stop {
-        Ending::ToolCalls => "tool_calls",
-        Ending::Length => "length",
-        Ending::Refusal => "content_filter",
-        Ending::End | Ending::MalformedToolCall => "stop",
+        FinishReason::ToolCalls => "tool_calls",
+        FinishReason::Length => "length",
+        FinishReason::Refusal => "content_filter",
+        FinishReason::End | FinishReason::MalformedToolCall => "stop",
     };
     json!({
         "id": answered.id("chatcmpl-"),

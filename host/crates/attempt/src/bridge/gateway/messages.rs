@@ -2,7 +2,7 @@
 
 use proctor_core::failure::CallError;
 use proctor_core::transcript::chat::Message;
-use proctor_model::Ending;
+use proctor_model::FinishReason;
 use serde_json::{Map, Value, json};
 
 use super::answered::{Answered, event_stream, with};
@@ -74,10 +74,10 @@ pub fn whole(answered: &Answered<'_>) -> Value {
         json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
     });
     let stop = match answered.details.stop {
-        Ending::ToolCalls => "tool_use",
-        Ending::Length => "max_tokens",
-        Ending::Refusal => "refusal",
-        Ending::End | Ending::MalformedToolCall => "end_turn",
+        FinishReason::ToolCalls => "tool_use",
+        FinishReason::Length => "max_tokens",
+        FinishReason::Refusal => "refusal",
+        FinishReason::End | FinishReason::MalformedToolCall => "end_turn",
     };
     json!({
         "id": answered.id("msg_"),

@@ -1,7 +1,7 @@
 //! OpenAI's Responses API, without stored responses.
 
 use proctor_core::failure::CallError;
-use proctor_model::Ending;
+use proctor_model::FinishReason;
 use serde_json::{Value, json};
 
 use super::answered::{Answered, event_stream, with};
@@ -52,8 +52,8 @@ pub fn whole(answered: &Answered<'_>, request: &Value) -> Value {
     }
     output.extend(turn.tool_calls.iter().map(|call| write_call(call, request)));
     let cut_by = match answered.details.stop {
-        Ending::Length => Some("max_output_tokens"),
-        Ending::Refusal => Some("content_filter"),
+        FinishReason::Length => Some("max_output_tokens"),
+        FinishReason::Refusal => Some("content_filter"),
         _ => None,
     };
     json!({
