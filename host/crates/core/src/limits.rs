@@ -26,6 +26,11 @@ pub const EVENT_BYTES: u64 = 256 * MIB;
 /// Staging looks at the free space once for each step that it copies.
 pub const STAGING_STEP_BYTES: u64 = 8 * MIB;
 
+/// The engine accepts no lower limits for an attempt, and bash needs this much to start.
+pub const LEAST_CPUS: f64 = 0.01;
+pub const LEAST_MEMORY_BYTES: u64 = 16 * MIB;
+pub const LEAST_PROCESSES: u32 = 32;
+
 /// The processors that this process may use.
 pub fn processors() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
