@@ -1,9 +1,10 @@
-//! `proctor clean`.
+//! `proctor clean` removes what dead runs left.
 
 use anyhow::Result;
 use proctor_sandbox::Engine;
 
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {

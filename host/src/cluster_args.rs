@@ -1,9 +1,10 @@
-//! The flags that name a NATS server, for `run`, `serve` and `worker`.
+//! These flags name a NATS server, for `run`, `serve` and `worker`.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use proctor_cluster::{Access, Cluster};
+use proctor_run::Machines;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Many machines")]
@@ -31,7 +32,14 @@ impl ClusterArgs {
         self.cluster.is_some()
     }
 
-    /// None without `--cluster`.
+    pub async fn machines(&self, keep_workspaces: bool) -> Result<Machines> {
+        Ok(match self.connect().await? {
+            Some(cluster) => Machines::Cluster(Box::new(cluster)),
+            None => Machines::Local { keep_workspaces },
+        })
+    }
+
+    /// Returns None without `--cluster`.
     pub async fn connect(&self) -> Result<Option<Cluster>> {
         let url = match self.cluster.as_deref() {
             None => return Ok(None),

@@ -1,4 +1,4 @@
-//! `proctor doctor`: whether this machine can run attempts, found by running one.
+//! `proctor doctor` finds out whether this machine can run attempts, by running one.
 
 use std::time::Duration;
 
@@ -8,7 +8,8 @@ use proctor_core::limits::{GIB, Limits, MIB};
 use proctor_core::{storage, text};
 use proctor_sandbox::{Engine, Sandbox, Space, Spec, Workspace, recipe};
 
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {

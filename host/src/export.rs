@@ -1,4 +1,4 @@
-//! `proctor export`.
+//! `proctor export` writes a run in another tool's format.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
@@ -9,7 +9,8 @@ use proctor_core::{storage, text};
 use proctor_report::export::{atif, corebench, csv};
 use proctor_report::{RunRecord, destination};
 
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,4 +1,4 @@
-//! `proctor grade`.
+//! `proctor grade` grades stored reports again.
 
 use std::path::PathBuf;
 
@@ -8,7 +8,8 @@ use proctor_report::RunRecord;
 use proctor_run::Scores;
 
 use super::grading_args::GradingArgs;
-use super::{Status, score_table};
+use super::score_table;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,18 +1,18 @@
-//! The flags that grade stored reports again, for `grade` and `report`.
+//! These flags say how `grade` and `report` grade stored reports again.
 
 use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
 use proctor_core::task::Level;
+use proctor_core::values;
 use proctor_report::RunRecord;
-use proctor_run::{AttemptResult, Judge, Scores, import_results};
+use proctor_run::{AttemptResult, Judge, Scores, Verifier, import_results};
 use proctor_tasks::TaskSet;
 use proctor_wasm::{Grader, Grading};
 
-use super::run_args::set_all;
+use super::overlay::set_all;
 use super::task_args::MirrorFlag;
-use super::values;
 
 #[derive(clap::Args)]
 pub struct GradingArgs {
@@ -34,7 +34,7 @@ impl GradingArgs {
         self.tasks.is_some() || self.grader.is_some() || !self.grader_option.is_empty()
     }
 
-    /// The set that the flags name, or else the run's own.
+    /// Opens the set that the flags name, or else the run's own.
     pub async fn tasks_for(&self, record: &RunRecord) -> Result<TaskSet> {
         let own = &record.manifest.config.tasks;
         match &self.tasks {
@@ -55,14 +55,13 @@ impl GradingArgs {
 
         let mut results = record.scores.attempts.clone();
         for result in &mut results {
-            let grading = judge.grade_stored(result, &folder.blobs()).await?;
-            judge.flag(result, folder).await?;
+            let grading = judge.verify(result, folder).await?;
             warn_of_failure(result, &grading);
         }
         judge.scores(results).within(folder, &record.manifest)
     }
 
-    /// With `level`, the entries at that level and those that name none.
+    /// With `level`, this grades the entries at that level and those that name none.
     pub async fn grade_file(&self, path: &Path, level: Option<Level>) -> Result<Scores> {
         let tasks = self
             .open(self.tasks.as_deref().unwrap_or(TaskSet::SAMPLE))

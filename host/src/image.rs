@@ -1,10 +1,11 @@
-//! `proctor image`.
+//! `proctor image` builds the default image.
 
 use anyhow::{Context, Result};
 use proctor_sandbox::Engine;
 use proctor_sandbox::recipe::{self, DEFAULT_IMAGE};
 
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -4,19 +4,22 @@
 
 mod clean;
 mod cluster_args;
+mod default_name;
 mod doctor;
 mod export;
 mod grade;
 mod grading_args;
+mod hint;
 mod image;
 mod internal;
+mod interrupt;
 mod limits;
-mod machines;
 mod model_args;
 mod network_args;
 mod operate;
 mod original_args;
 mod output;
+mod overlay;
 mod plugin;
 mod progress;
 mod replay;
@@ -26,6 +29,7 @@ mod run_args;
 mod score_table;
 mod serve;
 mod sign;
+mod status;
 mod submit;
 mod task_args;
 mod tasks;
@@ -36,10 +40,9 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::{CommandFactory, Parser, Subcommand};
-use proctor_core::values;
 use rustix::process::{Resource, getrlimit, setrlimit};
-use tokio::signal::unix::{SignalKind, signal};
-use tokio_util::sync::CancellationToken;
+
+use crate::status::Status;
 
 /// Evaluates AI agents on CORE-Bench, without trusting them
 #[derive(Parser)]
@@ -89,22 +92,6 @@ enum Command {
     Completions { shell: clap_complete::Shell },
     #[command(subcommand, hide = true)]
     Internal(internal::Command),
-}
-
-/// The exit status of a command that had no error. An error is bad usage or input.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Status {
-    /// Whatever the score.
-    Done = 0,
-    /// A check failed, or attempts are missing.
-    Failed = 1,
-    Interrupted = 130,
-}
-
-impl Status {
-    fn done_if(complete: bool) -> Self {
-        if complete { Self::Done } else { Self::Failed }
-    }
 }
 
 /// Runs the `proctor` command on this process's arguments.
@@ -164,28 +151,6 @@ async fn dispatch(command: Command) -> Result<Status> {
         }
         Command::Internal(_) => unreachable!("it runs without a runtime"),
     }
-}
-
-/// Is cancelled by Ctrl-C or SIGTERM. A second signal ends the process at once.
-fn on_interrupt() -> Result<CancellationToken> {
-    let mut interrupt = signal(SignalKind::interrupt())?;
-    let mut terminate = signal(SignalKind::terminate())?;
-    let token = CancellationToken::new();
-    let cancel = token.clone();
-    tokio::spawn(async move {
-        loop {
-            tokio::select! {
-                _ = interrupt.recv() => {}
-                _ = terminate.recv() => {}
-            }
-            if cancel.is_cancelled() {
-                std::process::exit(Status::Interrupted as i32);
-            }
-            tracing::info!("stopping; press Ctrl-C again to leave at once");
-            cancel.cancel();
-        }
-    });
-    Ok(token)
 }
 
 #[cfg(test)]

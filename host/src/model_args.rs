@@ -1,4 +1,4 @@
-//! The flags that choose a run's models.
+//! These flags choose a run's models.
 
 use std::num::NonZeroU32;
 use std::path::PathBuf;
@@ -6,11 +6,11 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use clap::ArgGroup;
 use proctor_attempt::Conditions;
-use proctor_board::limits::CONCURRENT_REQUESTS;
+use proctor_core::values;
 use proctor_model::{BaseUrl, ModelChoice, ModelConfig, ModelName, Options, Prices};
+use proctor_run::limits::CONCURRENT_REQUESTS;
 
-use super::run_args::set;
-use super::values;
+use super::overlay::set;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Models")]
@@ -65,12 +65,12 @@ impl ModelArgs {
         Ok(())
     }
 
-    /// None if no model is named.
+    /// Returns None if no model is named.
     fn config(&self) -> Result<Option<ModelConfig>> {
         let Some(vision) = self.vision_model.as_ref().or(self.model.as_ref()) else {
             return Ok(None);
         };
-        // Parsed here, because clap's error would print a password.
+        // The URLs are parsed here, because clap's error would print a password.
         let url = |text: &Option<String>| text.clone().map(BaseUrl::try_from).transpose();
         let base_url = url(&self.base_url).context("--base-url")?;
         let vision_base_url = url(&self.vision_base_url).context("--vision-base-url")?;

@@ -1,9 +1,9 @@
-//! The flags that say what a container can reach.
+//! These flags say what a container can reach.
 
 use proctor_attempt::bridge::{NetworkPolicy, Reach};
 use proctor_core::task::Endpoint;
 
-use super::run_args::{set, set_all};
+use super::overlay::{set, set_all};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Network")]

@@ -1,4 +1,4 @@
-//! The operator's subcommands of `proctor serve`. They work on the data folder, served or not.
+//! The operator's subcommands of `proctor serve` work on the data folder, served or not.
 
 use std::collections::BTreeSet;
 use std::path::Path;
@@ -103,12 +103,12 @@ fn token(command: Token, data: &Path) -> Result<()> {
             output::print(format_args!("{} revoked.", counted(revoked, "token")))
         }
         Token::List { json } => {
-            let holdings = DataFolder::open(data)?.store()?.holdings()?;
+            let counts = DataFolder::open(data)?.store()?.token_counts()?;
             if json {
-                return output::print_json(&json!({"submitters": holdings}));
+                return output::print_json(&json!({"submitters": counts}));
             }
             let mut table = output::table(&["Submitter", "Tokens", "Revoked", "Submissions"]);
-            for held in holdings {
+            for held in counts {
                 let counts = [held.tokens, held.revoked, held.submissions].map(|n| n.to_string());
                 table.add_row([held.submitter].into_iter().chain(counts));
             }

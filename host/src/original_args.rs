@@ -1,4 +1,4 @@
-//! Those flags of the original harness that are more than another name for one of ours.
+//! These flags of the original harness are more than another name for one of ours.
 
 use std::path::{Path, PathBuf};
 

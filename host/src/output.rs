@@ -18,6 +18,8 @@ use tracing_subscriber::registry::LookupSpan;
 use proctor_core::text;
 pub use proctor_report::format::dollars;
 
+use crate::hint;
+
 /// Progress bars are drawn through this, so that a log line does not tear them.
 pub static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
 
@@ -40,13 +42,14 @@ pub fn say(line: impl Display) {
 
 pub fn error(error: &anyhow::Error) {
     let label = style("error:").for_stderr().red().bold();
-    say(format_args!(
-        "{label} {}",
-        text::printable(&format!("{error:#}"))
-    ));
+    let cause = text::printable(&format!("{error:#}")).to_string();
+    match hint::remedy(error) {
+        Some(remedy) => say(format_args!("{label} {cause}; {remedy}")),
+        None => say(format_args!("{label} {cause}")),
+    }
 }
 
-/// A table with no borders. Show it with `trim_fmt`.
+/// Makes a table with no borders, to be shown with `trim_fmt`.
 pub fn table(header: &[&str]) -> Table {
     let mut table = Table::new();
     table.load_style(presets::NOTHING).set_header(header);
@@ -69,7 +72,7 @@ pub fn start_logging() {
         .init();
 }
 
-/// One object on each line.
+/// Logs one object on each line.
 pub fn start_json_logging() {
     let logs = tracing_subscriber::fmt().json().flatten_event(true);
     let logs = logs.with_env_filter(log_filter());

@@ -1,4 +1,4 @@
-//! `proctor plugin`.
+//! `proctor plugin` starts, builds and checks agents and graders.
 
 use std::path::{Path, PathBuf};
 
@@ -9,7 +9,8 @@ use proctor_core::{storage, text};
 use proctor_wasm::World;
 use proctor_wasm::limits::COMPONENT_BYTES;
 
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -79,7 +80,7 @@ fn run_command(folder: &Path, world: World) -> String {
     )
 }
 
-/// A path as one word of a command.
+/// Quotes a path as one word of a command.
 fn word(path: &Path) -> String {
     let path = path.to_string_lossy();
     text::printable(&shlex::try_quote(&path).unwrap_or_default()).into_owned()

@@ -1,4 +1,4 @@
-//! A run as it goes: a line for each attempt that ends, and on a terminal the ones that are running.
+//! Progress shows a line for each attempt that ends, and on a terminal the ones that are running.
 
 use std::collections::{BTreeMap, HashSet};
 use std::sync::{Mutex, MutexGuard};

@@ -1,4 +1,4 @@
-//! `proctor replay`.
+//! `proctor replay` checks a run against its transcripts.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +15,8 @@ use proctor_wasm::{Agent, Grader};
 use serde::Serialize;
 use serde_json::json;
 
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -36,7 +37,7 @@ struct Replayed {
     #[serde(flatten)]
     id: AttemptId,
     same: bool,
-    /// How many calls were made again, if all were the same.
+    /// This many calls were made again, if all were the same.
     calls: Option<u64>,
     difference: Option<String>,
 }

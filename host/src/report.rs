@@ -1,4 +1,4 @@
-//! `proctor report`.
+//! `proctor report` shows the statistics of runs.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -10,7 +10,8 @@ use proctor_run::{AttemptResult, Skipped, Summary};
 use serde::Serialize;
 
 use super::grading_args::GradingArgs;
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +45,7 @@ struct Json<'a> {
 
 #[derive(Serialize)]
 struct InRun<'a, T> {
-    /// Its place among the report's runs, if there are several.
+    /// This is its place among the report's runs, if there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<usize>,
     #[serde(flatten)]

@@ -1,4 +1,4 @@
-//! The flags that make up a run's configuration.
+//! These flags make up a run's configuration.
 //!
 //! Each is laid over a base: the defaults for a new run, and the stored configuration for a resumed
 //! one, which must then come out unchanged. So none has a default of its own.
@@ -7,17 +7,16 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use proctor_board::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES};
-use proctor_core::limits::{Limits, processors};
-use proctor_core::text;
+use proctor_core::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES, LEAST_PROCESSES, Limits};
 use proctor_core::transcript::Capability;
-use proctor_run::Config;
+use proctor_core::{text, values};
 use proctor_run::limits::REPEATS;
+use proctor_run::{Capacity, Config};
 
 use super::model_args::ModelArgs;
 use super::network_args::NetworkArgs;
+use super::overlay::{set, set_all};
 use super::task_args::TaskArgs;
-use super::values;
 
 #[derive(clap::Args)]
 pub struct ConfigArgs {
@@ -70,7 +69,7 @@ struct LimitArgs {
     #[arg(long, value_name = "SIZE", value_parser = values::size)]
     disk: Option<u64>,
     /// [default: 2048]
-    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(32..))]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(i64::from(LEAST_PROCESSES)..))]
     process_limit: Option<u32>,
     /// Calls from the agent and requests from its container [default: 100000]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
@@ -125,7 +124,7 @@ impl ConfigArgs {
 
     /// Lowers the defaults that this machine cannot meet. What a flag asked for is never lowered.
     pub fn fit_to_machine(&self, limits: &mut Limits) -> Result<()> {
-        let (cpus, memory_bytes) = machine();
+        let Capacity { cpus, memory_bytes } = Capacity::of_this_machine();
         if limits.cpus > cpus {
             ensure!(
                 self.limits.cpus.is_none(),
@@ -170,34 +169,5 @@ impl LimitArgs {
             text::size(LEAST_MEMORY_BYTES)
         );
         Ok(())
-    }
-}
-
-/// As many attempts as fit this machine at their limits. Few reach them, so never fewer than two.
-pub fn default_jobs(limits: &Limits) -> usize {
-    let (cpus, memory_bytes) = machine();
-    let fit = (cpus / limits.cpus).min(memory_bytes as f64 / limits.memory_bytes as f64);
-    (fit as usize).max(2)
-}
-
-/// The processors, and the memory that leaves a tenth for the host.
-pub fn machine() -> (f64, u64) {
-    let cpus = processors();
-    let system = rustix::system::sysinfo();
-    (
-        cpus as f64,
-        system.totalram * u64::from(system.mem_unit) / 10 * 9,
-    )
-}
-
-pub fn set<T>(setting: &mut T, flag: Option<T>) {
-    if let Some(value) = flag {
-        *setting = value;
-    }
-}
-
-pub fn set_all<T: Clone, All: FromIterator<T>>(setting: &mut All, flag: &[T]) {
-    if !flag.is_empty() {
-        *setting = flag.iter().cloned().collect();
     }
 }

@@ -1,4 +1,4 @@
-//! The table that closes `run` and `grade`.
+//! This table closes `run` and `grade`.
 
 use std::fmt::Write;
 

@@ -1,11 +1,12 @@
-//! `proctor sign` and `proctor verify`.
+//! `proctor sign` signs a run, and `proctor verify` checks its signature.
 
 use std::path::PathBuf;
 
 use anyhow::Result;
 use proctor_run::RunFolder;
 
-use super::{Status, output};
+use super::output;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct SignArgs {

@@ -1,4 +1,4 @@
-//! `proctor submit`.
+//! `proctor submit` sends an agent to a leaderboard.
 
 use std::path::Path;
 
@@ -14,9 +14,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use url::{Host, Url};
 
+use super::default_name;
+use super::output;
 use super::serve::DEFAULT_ADDRESS;
-use super::{Status, output};
-use crate::limits::{ANSWER_BYTES, ANSWER_TIME, CONNECT_TIME, POLL, SLOWEST_POLL};
+use super::status::Status;
+use crate::limits::{CONNECT_TIME, POLL, RESPONSE_BYTES, RESPONSE_TIME, SLOWEST_POLL};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -79,7 +81,7 @@ pub async fn run(args: Args) -> Result<Status> {
     // A bad token is better found before the upload than after it.
     server.send(server.get(&["me"]).bearer_auth(token)).await?;
 
-    let name = args.name.unwrap_or_else(|| default_name(&args.agent));
+    let name = args.name.unwrap_or_else(|| submission_name(&args.agent));
     let request = server
         .client
         .post(server.api(&["boards", &board.id, "submissions"]));
@@ -120,9 +122,9 @@ async fn read(agent: &str) -> Result<Bytes> {
     Ok(Plugin::load(agent, World::Agent).await?.bytes)
 }
 
-fn default_name(agent: &str) -> String {
+fn submission_name(agent: &str) -> String {
     let path = Path::new(agent).canonicalize();
-    let name = super::run::default_name(&path.unwrap_or_else(|_| agent.into()));
+    let name = default_name::of_agent(&path.unwrap_or_else(|_| agent.into()));
     name.trim_end_matches(".tar").to_owned()
 }
 
@@ -140,9 +142,9 @@ fn choose<'a>(boards: &'a [Board], asked: Option<&str>) -> Result<&'a Board> {
     })
 }
 
-/// Outlasts a server that restarts, since the submission does.
+/// The wait outlasts a server that restarts, since the submission does.
 async fn wait(server: &Leaderboard, mut json: Value) -> Result<Value> {
-    let (mut said, mut pause) = (String::new(), POLL);
+    let (mut last_news, mut pause) = (String::new(), POLL);
     loop {
         let entry = entry(&json)?;
         if !entry.status.is_under_way() {
@@ -165,9 +167,9 @@ async fn wait(server: &Leaderboard, mut json: Value) -> Result<Value> {
             }
             Err(error) => news = format!("Still trying: {error}"),
         }
-        if news != said {
+        if news != last_news {
             tracing::info!("{}", text::one_line(&news, 400));
-            said = news;
+            last_news = news;
         }
     }
 }
@@ -224,7 +226,7 @@ impl Leaderboard {
         }
         let client = client
             .connect_timeout(CONNECT_TIME)
-            .timeout(ANSWER_TIME)
+            .timeout(RESPONSE_TIME)
             .build()?;
         Ok(Self { base, client })
     }
@@ -253,7 +255,7 @@ impl Leaderboard {
         while let Some(chunk) = response.chunk().await.with_context(silent)? {
             body.extend(chunk);
             ensure!(
-                body.len() as u64 <= ANSWER_BYTES,
+                body.len() as u64 <= RESPONSE_BYTES,
                 "the server's answer is too long"
             );
         }

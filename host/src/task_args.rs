@@ -1,4 +1,4 @@
-//! The flags that choose tasks, for every command that takes some.
+//! These flags choose tasks, for every command that takes some.
 
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -52,7 +52,7 @@ pub struct MirrorFlag {
 }
 
 impl TaskArgs {
-    /// The set that the flags name, or else the one that a run had.
+    /// Opens the set that the flags name, or else the one that a run had.
     pub async fn open(&self, earlier: Option<&TaskSetConfig>) -> Result<TaskSet> {
         let source = match (&self.tasks, earlier) {
             (Some(source), _) => source.as_str(),
@@ -71,7 +71,7 @@ impl TaskArgs {
         .await
     }
 
-    /// `earlier`, with whatever the flags say instead.
+    /// Returns `earlier`, with whatever the flags say instead.
     pub fn select(&self, earlier: Selection) -> Selection {
         let mut selection = Selection {
             language: self.language.clone().or(earlier.language),

@@ -1,4 +1,4 @@
-//! `proctor view`.
+//! `proctor view` shows runs in a browser.
 
 use std::fs;
 use std::io::ErrorKind;
@@ -11,7 +11,9 @@ use proctor_report::{RunRecord, destination};
 use proctor_run::RunFolder;
 use tokio::net::TcpListener;
 
-use super::{Status, output};
+use super::interrupt::on_interrupt;
+use super::output;
+use super::status::Status;
 
 const USUAL_PORT: u16 = 7878;
 
@@ -48,7 +50,7 @@ pub async fn run(args: Args) -> Result<Status> {
     }
 
     let listener = listen(args.port).await?;
-    let interrupted = super::on_interrupt()?;
+    let interrupted = on_interrupt()?;
     output::print(format_args!("http://{}/", listener.local_addr()?))?;
     tracing::info!("Open that address in a browser. Ctrl-C stops the viewer.");
     tokio::select! {
@@ -58,7 +60,7 @@ pub async fn run(args: Args) -> Result<Status> {
     Ok(Status::Interrupted)
 }
 
-/// The run there, or else the runs directly inside it.
+/// Finds the run there, or else the runs directly inside it.
 fn runs_at(path: &Path) -> Result<Vec<PathBuf>> {
     let is_run = |path: &Path| path.join(RunFolder::MANIFEST).exists();
     if is_run(path) {

@@ -1,4 +1,4 @@
-//! `proctor worker`.
+//! `proctor worker` runs the attempts that a cluster hands out.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -6,11 +6,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use proctor_cluster::Worker;
 use proctor_core::limits::Limits;
+use proctor_core::values;
+use proctor_run::Capacity;
 use proctor_sandbox::Engine;
 
 use super::cluster_args::ClusterArgs;
-use super::run_args::default_jobs;
-use super::{Status, values};
+use super::interrupt::on_interrupt;
+use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,10 +41,9 @@ pub async fn run(args: Args) -> Result<Status> {
     let has_gpu = Engine::connect().await?.has_gpu().await;
     proctor_sandbox::sweep().await;
 
-    let cancel = super::on_interrupt()?;
-    let jobs = args
-        .jobs
-        .map_or(default_jobs(&Limits::default()), usize::from);
+    let cancel = on_interrupt()?;
+    let default_jobs = Capacity::of_this_machine().jobs(&Limits::default());
+    let jobs = args.jobs.map_or(default_jobs, usize::from);
     let worker = Worker::join(cluster, has_gpu, args.lease).await?;
     tracing::info!(
         "ready for {jobs} attempts at once, with {} GPU",

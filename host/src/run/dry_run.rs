@@ -1,23 +1,17 @@
-//! `proctor run --dry-run`.
+//! `proctor run --dry-run` shows a plan, and starts nothing.
 
 use anyhow::Result;
 use proctor_core::task::Task;
 use proctor_core::text;
-use proctor_run::limits::RETRY_DELAYS;
+use proctor_run::Plan;
 
-use super::plan::Plan;
 use crate::output;
 use crate::tasks::fetch;
 
 pub async fn show(plan: &Plan, json: bool) -> Result<()> {
-    let (manifest, work) = (&plan.manifest, plan.work());
-    let attempts = work.len();
-    let each = manifest.config.conditions.max_cost_usd();
-    let max_cost_usd = each.map(|each| each * attempts as f64);
-    // Each try has a budget of its own.
-    let with_retries = max_cost_usd.map(|cost| cost * (1 + RETRY_DELAYS.len()) as f64);
-    let capsules = work.iter().map(|task| &*task.capsule);
-    let downloads = plan.judge.tasks.downloads(capsules).await?;
+    let (manifest, attempts) = (plan.manifest(), plan.work().len());
+    let (max_cost_usd, with_retries) = (plan.max_cost_usd(), plan.max_cost_with_retries_usd());
+    let downloads = plan.downloads().await?;
     if json {
         let task =
             |task: &Task| serde_json::json!({"capsule": task.capsule.id, "level": task.level});

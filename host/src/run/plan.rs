@@ -1,129 +1,73 @@
-//! From flags, and perhaps an earlier run, to all that a run needs.
+//! The flags, and perhaps an earlier run, become a plan.
 
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use proctor_attempt::COMMAND_AGENT;
 use proctor_attempt::bridge::agent_files;
 use proctor_core::digest::Digest;
-use proctor_core::task::Task;
-use proctor_run::{Config, Judge, Manifest, RunFolder, TaskSetConfig};
+use proctor_run::{Config, Judge, Plan, RunFolder, TaskSetConfig};
 use proctor_wasm::{Agent, Grader, Plugin, World};
 
-use super::resumed::Resumed;
-use super::{Args, default_name};
-use crate::run_args::set;
-use crate::tasks::fetch;
+use super::args::Args;
+use crate::default_name;
 
-/// A run that has been checked, and for which nothing has been written yet.
-pub struct Plan {
-    pub manifest: Manifest,
-    pub agent: Agent,
-    pub agent_files: Option<Vec<u8>>,
-    pub judge: Judge,
-    pub resumed: Option<Resumed>,
+pub async fn from_flags(args: &Args) -> Result<Plan> {
+    let agent_files = args.config.agent_files.as_deref().map(agent_files::pack);
+    let agent_files = agent_files.transpose().context("--agent-files")?;
+    match &args.resume {
+        Some(path) => resumed(args, RunFolder::open(path)?, agent_files).await,
+        None => new(args, agent_files).await,
+    }
 }
 
-impl Plan {
-    pub async fn new(args: &Args) -> Result<Self> {
-        let agent_files = args.config.agent_files.as_deref().map(agent_files::pack);
-        let agent_files = agent_files.transpose().context("--agent-files")?;
-        match &args.resume {
-            Some(path) => Self::resume(args, RunFolder::open(path)?, agent_files).await,
-            None => Self::start(args, agent_files).await,
-        }
+async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {
+    let flags = &args.config;
+    let default_agent = agent_files.as_ref().map_or("rules", |_| COMMAND_AGENT);
+    let agent = flags.agent.as_deref().unwrap_or(default_agent);
+    let agent = Agent::new(Plugin::load(agent, World::Agent).await?)?;
+    let grader = Grader::load(flags.grader.as_deref().unwrap_or("corebench")).await?;
+    let set = flags.tasks.open(None).await?;
+
+    let mut config = Config::new((&agent.plugin).into(), (&grader.plugin).into(), &set);
+    flags.apply(&mut config)?;
+    if !args.cluster.is_given() {
+        flags.fit_to_machine(&mut config.conditions.limits)?;
     }
+    let tasks = config.selection.tasks(&set)?;
+    let judge = Judge::new(grader, config.grader.options.clone(), Arc::new(set));
+    judge.check_options().await?;
+    let name = args.name.clone();
+    let name = name.unwrap_or_else(|| default_name::of_agent(Path::new(&agent.plugin.name)));
+    Ok(Plan::new(name, config, tasks, agent, agent_files, judge))
+}
 
-    async fn start(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Self> {
-        let flags = &args.config;
-        let default_agent = agent_files.as_ref().map_or("rules", |_| COMMAND_AGENT);
-        let agent = flags.agent.as_deref().unwrap_or(default_agent);
-        let agent = Agent::new(Plugin::load(agent, World::Agent).await?)?;
-        let grader = Grader::load(flags.grader.as_deref().unwrap_or("corebench")).await?;
-        let tasks = flags.tasks.open(None).await?;
+/// The flags are laid over the stored configuration, which must come out unchanged.
+async fn resumed(args: &Args, folder: RunFolder, agent_files: Option<Vec<u8>>) -> Result<Plan> {
+    let (flags, mut config) = (&args.config, folder.manifest()?.config);
+    let agent = Agent::new(match &flags.agent {
+        Some(name) => Plugin::load(name, World::Agent).await?,
+        None => folder.plugin(&config.conditions.agent).await?,
+    })?;
+    let grader = match &flags.grader {
+        Some(name) => Grader::load(name).await?,
+        None => Grader::new(folder.plugin(&config.grader).await?)?,
+    };
+    let set = flags.tasks.open(Some(&config.tasks)).await?;
 
-        let mut config = Config::new(&agent.plugin, &grader.plugin, &tasks);
-        config.conditions.agent_files = agent_files.as_ref().map(Digest::of);
-        flags.apply(&mut config)?;
-        if !args.cluster.is_given() {
-            flags.fit_to_machine(&mut config.conditions.limits)?;
-        }
-        let selected = config.selection.tasks(&tasks)?;
-        let judge = Judge::new(grader, config.grader.options.clone(), Arc::new(tasks));
-        judge.check_options().await?;
-        let name = args.name.clone();
-        let name = name.unwrap_or_else(|| default_name(Path::new(&agent.plugin.name)));
-        Ok(Self {
-            manifest: Manifest::new(name, config, selected),
-            agent,
-            agent_files,
-            judge,
-            resumed: None,
-        })
+    config.conditions.agent.digest = agent.plugin.digest;
+    if let Some(archive) = agent_files {
+        config.conditions.agent_files = Some(Digest::of(archive));
     }
-
-    /// The flags are laid over the stored configuration, which must come out unchanged.
-    async fn resume(args: &Args, folder: RunFolder, agent_files: Option<Vec<u8>>) -> Result<Self> {
-        let (flags, manifest) = (&args.config, folder.manifest()?);
-        let was = &manifest.config;
-        let agent = Agent::new(match &flags.agent {
-            Some(name) => Plugin::load(name, World::Agent).await?,
-            None => folder.plugin(&was.conditions.agent).await?,
-        })?;
-        let grader = match &flags.grader {
-            Some(name) => Grader::load(name).await?,
-            None => Grader::new(folder.plugin(&was.grader).await?)?,
-        };
-        let tasks = flags.tasks.open(Some(&was.tasks)).await?;
-
-        let mut now = was.clone();
-        now.conditions.agent.digest = agent.plugin.digest;
-        let files = agent_files
-            .as_ref()
-            .map(|archive| Some(Digest::of(archive)));
-        set(&mut now.conditions.agent_files, files);
-        now.grader.digest = grader.plugin.digest;
-        now.tasks = TaskSetConfig::from(&tasks);
-        flags.apply(&mut now)?;
-        Ok(Self {
-            resumed: Some(Resumed::new(folder, &manifest, &now, args.out.as_deref())?),
-            judge: Judge::new(grader, now.grader.options, Arc::new(tasks)),
-            manifest,
-            agent,
-            agent_files,
-        })
-    }
-
-    /// The task of each attempt that is still to be made.
-    pub fn work(&self) -> Vec<&Task> {
-        match &self.resumed {
-            Some(resumed) => resumed.unfinished.iter().collect(),
-            None => self.manifest.attempts().map(|(_, task)| task).collect(),
-        }
-    }
-
-    /// What a cluster's workers have is not known here.
-    pub async fn check_this_machine(&self) -> Result<()> {
-        if let Some(resumed) = &self.resumed {
-            resumed.check_images(&self.manifest).await?;
-        }
-        let model = self.manifest.config.conditions.model.as_ref();
-        model.map_or(Ok(()), |model| model.check_keys())
-    }
-
-    /// Only a capsule that is here shows whether it needs a GPU, so a new run's tasks are settled now.
-    pub async fn fetch_capsules(&mut self) -> Result<()> {
-        let (set, manifest) = (&self.judge.tasks, &mut self.manifest);
-        if let Some(resumed) = &self.resumed {
-            fetch::these(set, resumed.unfinished.iter().map(|task| &*task.capsule)).await?;
-            return resumed.check_archives(manifest, set);
-        }
-        for capsule in fetch::selected(set, &manifest.config.selection).await? {
-            let archive = set.receipt(&capsule).map(|receipt| receipt.sha256);
-            (manifest.archives).extend(archive.map(|digest| (capsule.id.clone(), digest)));
-        }
-        manifest.tasks = manifest.config.selection.tasks(set)?;
-        Ok(())
-    }
+    config.grader.digest = grader.plugin.digest;
+    config.tasks = TaskSetConfig::from(&set);
+    flags.apply(&mut config)?;
+    let own = folder.path().canonicalize().ok();
+    ensure!(
+        (args.out.as_ref()).is_none_or(|out| out.canonicalize().ok() == own),
+        "a resumed run stays in its own folder; leave out --out"
+    );
+    let judge = Judge::new(grader, config.grader.options.clone(), Arc::new(set));
+    Plan::resume(folder, &config, agent, judge)
 }

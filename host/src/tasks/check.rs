@@ -1,4 +1,4 @@
-//! `proctor tasks check`.
+//! `proctor tasks check` tests whether capsules are fit for the benchmark.
 
 use anyhow::{Context, Result};
 use proctor_authoring::check::{self, Finding, check};
@@ -8,7 +8,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::rerun_args::RerunArgs;
-use crate::{Status, output};
+use crate::output;
+use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -22,7 +23,7 @@ pub struct Args {
 #[derive(Serialize)]
 struct Checked {
     capsule: String,
-    /// Whether no check failed.
+    /// This is true if no check failed.
     fit: bool,
     checks: Vec<Finding>,
 }

@@ -1,14 +1,15 @@
-//! `proctor tasks fetch`, and the same step of a run.
+//! `proctor tasks fetch` downloads a set's capsules, as a run would.
 
 use std::sync::Arc;
 
-use anyhow::{Result, ensure};
-use proctor_core::task::Capsule;
+use anyhow::Result;
 use proctor_core::text;
-use proctor_tasks::{Download, Selection, TaskSet};
+use proctor_run::fetch_selected;
+use proctor_tasks::Download;
 
+use crate::interrupt::on_interrupt;
 use crate::output::{self, BARS};
-use crate::{Status, on_interrupt};
+use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -33,7 +34,7 @@ async fn fetch(args: &Args) -> Result<Status> {
             show(&set.downloads(capsules.iter().map(Arc::as_ref)).await?)?;
             continue;
         }
-        match selected(&set, &selection).await {
+        match fetch_selected(&set, &selection, &BARS).await {
             Ok(capsules) => output::print(format_args!(
                 "{}: capsules ready in {}: {}",
                 set.source,
@@ -47,40 +48,6 @@ async fn fetch(args: &Args) -> Result<Status> {
         }
     }
     Ok(status)
-}
-
-/// Fetches the capsules that are selected. One may then prove to need a GPU, and give its place to the next.
-pub async fn selected(set: &TaskSet, selection: &Selection) -> Result<Vec<Arc<Capsule>>> {
-    let mut capsules = selection.capsules(set)?;
-    loop {
-        these(set, capsules.iter().map(Arc::as_ref)).await?;
-        let fetched = std::mem::replace(&mut capsules, selection.capsules(set)?);
-        if fetched == capsules {
-            return Ok(capsules);
-        }
-    }
-}
-
-/// Sees that each of these is on this machine.
-pub async fn these<'a>(
-    set: &TaskSet,
-    capsules: impl Iterator<Item = &'a Capsule> + Clone,
-) -> Result<()> {
-    set.fetch(capsules.clone(), &BARS).await?;
-    for folder in capsules.map(|capsule| set.pristine(capsule)) {
-        ensure!(
-            folder.is_dir(),
-            "there is no capsule at {}; name the folder of capsules with --capsules{}",
-            folder.display(),
-            match set.is_variant() {
-                true => "",
-                false =>
-                    ", or a source of archives with --mirror. \
-                          The sets `corebench/train` and `corebench/test` fetch their own",
-            }
-        );
-    }
-    Ok(())
 }
 
 pub fn show(downloads: &[Download]) -> Result<()> {

@@ -1,4 +1,4 @@
-//! `proctor tasks list`. It shows no answer.
+//! `proctor tasks list` lists a set's capsules, and shows no answer.
 
 use anyhow::{Result, bail};
 use proctor_core::digest::Digest;
@@ -8,8 +8,9 @@ use proctor_report::format::counted;
 use proctor_tasks::{Selection, TaskSet};
 use serde::Serialize;
 
+use crate::output;
+use crate::status::Status;
 use crate::task_args::TaskArgs;
-use crate::{Status, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -30,7 +31,7 @@ pub struct Sets {
 }
 
 impl Sets {
-    /// Each set, with what is selected of it. A capsule that is named need be in only one.
+    /// Opens each set, with what is selected of it. A capsule that is named need be in only one.
     pub async fn open(&self) -> Result<Vec<(TaskSet, Selection)>> {
         let selection = self.flags.select(Selection::default());
         if self.names.is_empty() {
@@ -66,10 +67,10 @@ struct Row {
     language: String,
     levels: Vec<Level>,
     questions: Vec<Question>,
-    /// As far as is known without fetching it.
+    /// This holds as far as is known without fetching the capsule.
     gpu: bool,
     present: bool,
-    /// Of its archive, if Proctor fetched it.
+    /// This describes its archive, if Proctor fetched it.
     sha256: Option<Digest>,
 }
 

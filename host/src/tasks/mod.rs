@@ -1,4 +1,4 @@
-//! `proctor tasks`.
+//! `proctor tasks` has these subcommands.
 
 mod check;
 pub mod fetch;
@@ -9,7 +9,7 @@ mod vary;
 
 use anyhow::Result;
 
-use super::Status;
+use super::status::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {

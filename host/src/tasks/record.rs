@@ -1,4 +1,4 @@
-//! `proctor tasks record`.
+//! `proctor tasks record` writes capsules' results and reference answers.
 
 use std::path::Path;
 
@@ -8,7 +8,8 @@ use proctor_core::text;
 use serde_json::json;
 
 use super::rerun_args::RerunArgs;
-use crate::{Status, output};
+use crate::output;
+use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {

@@ -1,4 +1,4 @@
-//! What the commands that rerun capsules share.
+//! The commands that rerun capsules share these flags.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
@@ -6,10 +6,14 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use futures::{StreamExt, stream};
 use proctor_authoring::{Runner, Subject};
+use proctor_core::values;
+use proctor_run::fetch_selected;
 use proctor_tasks::{Selection, TaskSet};
 
+use crate::interrupt::on_interrupt;
+use crate::output::BARS;
+use crate::status::Status;
 use crate::task_args::TaskArgs;
-use crate::{Status, on_interrupt, values};
 
 #[derive(clap::Args)]
 #[command(mut_arg("level", |level| level.hide(true)))]
@@ -38,7 +42,7 @@ impl RerunArgs {
             selection.levels.is_empty(),
             "this works on whole capsules, so leave out --level"
         );
-        let capsules = super::fetch::selected(&set, &selection).await?;
+        let capsules = fetch_selected(&set, &selection, &BARS).await?;
         let subjects = capsules.iter().map(|capsule| Subject::new(&set, capsule));
         let subjects = subjects.collect::<Result<_>>()?;
         Ok((set, subjects))

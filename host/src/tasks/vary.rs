@@ -1,4 +1,4 @@
-//! `proctor tasks vary`.
+//! `proctor tasks vary` makes secretly altered capsules.
 
 use std::fs;
 use std::path::PathBuf;
@@ -10,7 +10,8 @@ use proctor_core::text;
 use serde_json::json;
 
 use super::rerun_args::RerunArgs;
-use crate::{Status, output};
+use crate::output;
+use crate::status::Status;
 
 /// A shorter secret can be found by trying them all against one variant.
 const SECRET_LENGTH: usize = 16;
@@ -67,7 +68,7 @@ pub async fn run(args: Args) -> Result<Status> {
 
     let (mut decisions, mut entries) = (Vec::new(), Vec::new());
     let keep = |mut decision: Decision| {
-        // After each capsule, so that hours of work survive an interruption.
+        // The set is saved after each capsule, so that hours of work survive an interruption.
         if let Some(entry) = decision.entry.take() {
             entries.push(entry);
             write_json(&args.out.join("tasks.json"), &entries)?;

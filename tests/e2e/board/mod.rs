@@ -1,6 +1,7 @@
 //! The leaderboard: `proctor serve` and `proctor submit`.
 
 mod agent;
+mod archives;
 mod disk;
 mod operating;
 mod pages;

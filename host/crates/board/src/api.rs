@@ -1,4 +1,4 @@
-//! The JSON API, under `/api/v1`.
+//! The JSON API is served under `/api/v1`.
 
 use std::sync::Arc;
 
@@ -11,14 +11,12 @@ use axum::{Json, Router};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::intake::Application;
-use super::offers::Offer;
+use super::handler::{Paging, Reply, Shared};
 use super::problem::Problem;
-use super::routes::{Paging, Reply, Shared};
-use super::rules::Board;
-use super::standing::Page;
+use super::server::Server;
+use super::snapshot::Page;
 use super::store::Accepted;
-use super::{Server, Site};
+use super::submit::SubmitRequest;
 
 pub fn routes() -> Router<Arc<Server>> {
     Router::new()
@@ -30,64 +28,21 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/me", get(me))
 }
 
-/// A board's rules. Of a private board's tasks it says only their levels.
-pub fn describe(site: &Site, board: &Board) -> Value {
-    let (config, conditions) = (&board.config, &board.config.conditions);
-    let model = |offer: &Offer| {
-        json!({
-            "label": offer.label,
-            "model": offer.config.main().name,
-            "vision_model": offer.config.vision.name,
-            "options": offer.config.options,
-        })
-    };
-    let secrecy = board.secrecy.as_ref().map(|secrecy| {
-        json!({
-            "round_to": secrecy.round_to,
-            "cost_bands_usd": secrecy.cost_bands_usd,
-            "release_after_seconds": secrecy.slot.as_secs_f64(),
-        })
-    });
-    let tasks = (!board.is_private()).then(|| {
-        json!({"set": config.tasks.source, "digest": config.tasks.digest, "count": board.tasks.len()})
-    });
-    json!({
-        "id": board.id,
-        "title": board.title,
-        "description": board.description,
-        "closed": board.closed,
-        "private": board.is_private(),
-        "public_answers": !board.is_private(),
-        "variant": config.tasks.variant,
-        "tasks": tasks,
-        "secrecy": secrecy,
-        "levels": board.levels(),
-        "repeats": config.repeats,
-        "grader": config.grader.name,
-        "models": Vec::from_iter(board.offers.iter().map(model)),
-        "network": board.network(),
-        "denied": conditions.denied,
-        "limits": conditions.limits,
-        "quotas": board.quotas,
-        "upload_limit_bytes": site.upload_bytes,
-    })
-}
-
 async fn boards(State(server): Shared) -> Json<Value> {
     let boards = server.site.boards.iter();
-    let boards = Vec::from_iter(boards.map(|board| describe(&server.site, board)));
+    let boards = Vec::from_iter(boards.map(|board| server.site.describe_board(board)));
     Json(json!({"boards": boards}))
 }
 
 async fn board(State(server): Shared, Path(id): Path<String>) -> Reply {
-    Ok(Json(describe(&server.site, server.board(&id)?.0)).into_response())
+    Ok(Json(server.site.describe_board(server.board(&id)?.0)).into_response())
 }
 
 async fn ranking(State(server): Shared, Path(id): Path<String>, Paging(number): Paging) -> Reply {
-    let (_, standing) = server.board(&id)?;
-    listing(standing.cached("ranking.json", number, || {
-        let mut json = page(&Page::of(standing.ranked(), number)?);
-        let points = standing.points().into_iter();
+    let (_, snapshot) = server.board(&id)?;
+    listing(snapshot.cached("ranking.json", number, || {
+        let mut json = page(&Page::of(snapshot.ranked(), number)?);
+        let points = snapshot.points().into_iter();
         let frontier = points.filter_map(|(entry, _, is_best)| is_best.then_some(entry.id));
         json["frontier"] = frontier.collect();
         Some(json.to_string())
@@ -99,9 +54,9 @@ async fn submissions(
     Path(id): Path<String>,
     Paging(number): Paging,
 ) -> Reply {
-    let (_, standing) = server.board(&id)?;
-    listing(standing.cached("submissions.json", number, || {
-        Some(page(&Page::of(standing.newest(), number)?).to_string())
+    let (_, snapshot) = server.board(&id)?;
+    listing(snapshot.cached("submissions.json", number, || {
+        Some(page(&Page::of(snapshot.newest(), number)?).to_string())
     }))
 }
 
@@ -142,10 +97,8 @@ async fn submit(
         server.submitter(&token)?;
         let choices = Query::try_from_uri(&uri).map_err(|why| Problem::invalid(why.body_text()));
         let Query(Choices { name, model }) = choices?;
-        let application = Application { token, name, model };
-        server
-            .submit(server.board(&id)?.0, &application, &mut file)
-            .await
+        let given = SubmitRequest { token, name, model };
+        server.submit(server.board(&id)?.0, &given, &mut file).await
     };
     let (status, id) = match accepted.await {
         Ok(Accepted::New(id)) => (StatusCode::CREATED, id),

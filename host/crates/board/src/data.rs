@@ -1,4 +1,4 @@
-//! The data folder: where each thing is kept.
+//! The data folder has a place for each thing that a server keeps.
 
 use std::fs::{self, DirBuilder, File};
 use std::os::unix::fs::DirBuilderExt;
@@ -61,7 +61,7 @@ impl DataFolder {
         Ok(folder)
     }
 
-    /// Made at the first start.
+    /// The key is made at the first start.
     pub(super) fn signing_key(&self) -> Result<SigningKey> {
         let path = self.0.join(SIGNING_KEY);
         if !path.exists() {
@@ -95,7 +95,7 @@ impl DataFolder {
         self.0.join(RUNS).join(format!("{id}.{run}"))
     }
 
-    /// The signed run, as it is downloaded.
+    /// The signed run is kept here, as it is downloaded.
     pub(super) fn archive(&self, id: i64) -> PathBuf {
         self.0.join(PUBLISHED).join(format!("{id}.tar.gz"))
     }

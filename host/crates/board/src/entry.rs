@@ -1,4 +1,4 @@
-//! A submission as the world sees it. Its submitter sees no more.
+//! An entry is a submission as the world sees it. Its submitter sees no more.
 
 use std::fmt;
 use std::path::PathBuf;
@@ -9,7 +9,7 @@ use proctor_report::format::{dollars, percent};
 use serde::{Deserialize, Serialize};
 
 use super::DataFolder;
-use super::rules::Board;
+use super::board::Board;
 use super::score::Score;
 use super::secrecy::Band;
 use super::store::{Kind, State, Submission, time};
@@ -20,10 +20,11 @@ pub enum Status {
     Queued,
     Running,
     Stalled,
-    /// On a private board, stands for all three of the above, and for a result that is not yet due.
+    /// On a private board, this stands for all three of the above, and for a result that is not yet
+    /// due.
     Pending,
     Scored,
-    /// Scored under settings that the board no longer has.
+    /// It was scored under settings that the board no longer has.
     Outdated,
     Cancelled,
     Withdrawn,
@@ -33,7 +34,7 @@ pub enum Status {
 pub struct Entry {
     pub id: i64,
     pub board: String,
-    /// None once it is withdrawn, since the name may have been the reason.
+    /// A withdrawn entry has none, since the name may have been the reason.
     pub name: Option<String>,
     pub submitter: String,
     pub model: Option<String>,
@@ -43,18 +44,18 @@ pub struct Entry {
     pub reason: Option<String>,
     pub queue_position: Option<usize>,
     pub rank: Option<usize>,
-    /// Rounded on a private board.
+    /// A private board rounds this.
     pub accuracy: Option<f64>,
 
-    // Only on a private board.
+    // Only a private board sets these.
     pub due: Option<DateTime<Utc>>,
     pub cost_band: Option<Band>,
 
-    // Only on a public board.
+    // Only a public board sets these.
     pub digest: Option<Digest>,
     pub progress: Option<Progress>,
     pub score: Option<Score>,
-    /// Where the run is, if anyone may read it.
+    /// The run is in this folder, if anyone may read it.
     #[serde(skip)]
     pub run: Option<PathBuf>,
 }
@@ -77,15 +78,15 @@ impl Status {
         Self::Withdrawn,
     ];
 
-    /// Whether it will change with no word from the operator.
+    /// Says whether it will change with no word from the operator.
     pub fn is_under_way(self) -> bool {
         matches!(self, Self::Queued | Self::Running | Self::Pending)
     }
 
     fn of(submission: &Submission, board: &Board, now_ms: i64) -> Self {
         // A board may have been private when this began.
-        let is_veiled = board.is_private() || submission.due_ms.is_some();
-        let is_shown = !is_veiled || submission.shown_ms.is_some_and(|ms| ms <= now_ms);
+        let is_private = board.is_private() || submission.due_ms.is_some();
+        let is_shown = !is_private || submission.shown_ms.is_some_and(|ms| ms <= now_ms);
         let is_current =
             (submission.terms, submission.grading) == (Some(board.terms), Some(board.grading));
         match submission.state {
@@ -94,7 +95,7 @@ impl Status {
             State::Scored if is_shown && is_current => Self::Scored,
             State::Scored if is_shown => Self::Outdated,
             State::Scored => Self::Pending,
-            _ if is_veiled => Self::Pending,
+            _ if is_private => Self::Pending,
             State::Queued => Self::Queued,
             State::Running => Self::Running,
             State::Stalled => Self::Stalled,
@@ -109,7 +110,8 @@ impl fmt::Display for Status {
 }
 
 impl Entry {
-    /// With no rank and no place in the queue yet. `done` counts a running submission's attempts.
+    /// The entry has no rank and no place in the queue yet. `done` counts a running submission's
+    /// attempts.
     pub(super) fn of(
         submission: &Submission,
         board: &Board,
@@ -171,7 +173,7 @@ impl Entry {
         self.name.clone().unwrap_or_else(unnamed)
     }
 
-    /// Exact, or the start of its band.
+    /// Returns the exact cost, or the start of its band.
     pub(super) fn cost_usd(&self) -> Option<f64> {
         match &self.score {
             Some(score) => score.cost_usd,
@@ -196,7 +198,7 @@ impl Entry {
         }
     }
 
-    /// What there is to say beside the status.
+    /// Returns what there is to say beside the status.
     pub fn state_in_words(&self) -> Option<String> {
         if let Some(Progress { done, total }) = self.progress {
             return Some(format!("{done} of {total} attempts done"));

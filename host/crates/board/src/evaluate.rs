@@ -1,30 +1,32 @@
-//! Takes a submission from its upload, or from wherever a killed server left it, to its score.
+//! An evaluation takes a submission from its upload, or from wherever a killed server left it, to
+//! its score.
 
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
 use proctor_attempt::{AttemptId, COMMAND_AGENT};
 use proctor_model::ModelConfig;
-use proctor_run::{AttemptResult, Manifest, Observer, Run, RunFolder};
+use proctor_run::{AttemptResult, Manifest, Observer, Plan, RunFolder};
 use proctor_wasm::{Agent, Plugin, World};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
+use super::board::Board;
 use super::offers::Offer;
+use super::permits::Permits;
 use super::publish::publish;
-use super::rules::Board;
-use super::seats::Seats;
+use super::score::FinalScore;
 use super::server::Server;
-use super::store::{Finish, Kind, Submission};
+use super::store::{Kind, Submission};
 
-/// What every uploaded component is called in its run. A name of the submitter's could be `command`.
+/// Every uploaded component has this name in its run. A name of the submitter's could be `command`.
 pub const AGENT_NAME: &str = "agent.wasm";
 
 /// Returns whether it came to a score, rather than being cancelled.
 pub async fn evaluate(
     server: Arc<Server>,
     mut submission: Submission,
-    seats: Seats,
+    permits: Permits,
     cancel: CancellationToken,
 ) -> Result<bool> {
     let board = server.site.board(&submission.board).context("no board")?;
@@ -33,62 +35,84 @@ pub async fn evaluate(
         offer.with_context(|| format!("the board no longer has the model {label:?}"))
     });
     let offer = offer.transpose()?;
-    let folder = loop {
-        let Ok(folder) = RunFolder::open(&server.data.run(&submission)) else {
-            break create(&server, board, &submission, offer).await?;
-        };
-        let Some(changed) = change(&server, board, offer, &folder.manifest()?).await else {
-            break folder;
-        };
-        tracing::info!(submission = submission.id, changed, "starting afresh");
-        if !server.store.next_run(&mut submission)? {
-            return Ok(false);
-        }
+    let Some(plan) = plan(&server, board, &mut submission, offer).await? else {
+        return Ok(false);
     };
-    let (was, now) = (folder.manifest()?.config, &board.config);
-    if (&was.grader, was.tasks.digest) != (&now.grader, now.tasks.digest) {
-        grade_again(board, &folder).await?;
-    }
-
-    let mut manifest = folder.manifest()?;
-    let conditions = &mut manifest.config.conditions;
-    if let Some((model, offer)) = conditions.model.as_mut().zip(offer) {
-        set_addresses(model, Some(&offer.config));
-        model.concurrency = offer.config.concurrency;
-    }
-    let agent = Agent::new(folder.plugin(&conditions.agent).await?)?;
-    let run = Arc::new(Run::resume(folder.clone(), board.judge())?);
-    let unfinished = run.unfinished()?;
+    let run = block_in_place(|| plan.start(&server.data.run(&submission)))?;
+    let (folder, unfinished) = (run.folder().clone(), run.unfinished()?);
     let watcher = Arc::new(Watcher {
         server: server.clone(),
         submission: submission.clone(),
         is_public: !board.is_private(),
     });
     watcher.advance(board.attempts().saturating_sub(unfinished.len()));
-    let executor = server
-        .fleet
-        .executor(&manifest, agent, folder.blobs())
-        .await?;
-    let attempts = unfinished.into_iter().map(|(id, _)| id).collect();
-    let executor = seats.around(executor, attempts, !board.is_private());
+    let executor = run.executor(&server.machines, |model| {
+        if let Some(offer) = offer {
+            set_addresses(model, Some(&offer.config));
+            model.concurrency = offer.config.concurrency;
+        }
+    });
+    let executor = permits.around(executor.await?, unfinished, !board.is_private());
     run.execute(executor, board.jobs, watcher, &cancel).await?;
-    drop(run);
     if cancel.is_cancelled() {
         return Ok(false);
     }
-    let finish = conclude(&server, board, &submission, &folder)?;
-    server.store.finish(&submission, board, &finish)?;
+    let score = conclude(&server, board, &submission, &folder)?;
+    server.store.finish(&submission, board, &score)?;
     Ok(true)
 }
 
 /// Grades the stored reports with the board's grader and answers of today.
-pub async fn regrade(server: &Server, board: &Board, submission: &Submission) -> Result<Finish> {
+pub async fn regrade(
+    server: &Server,
+    board: &Board,
+    submission: &Submission,
+) -> Result<FinalScore> {
     let folder = RunFolder::open(&server.data.run(submission))?;
-    grade_again(board, &folder).await?;
+    board.judge().regrade(&folder, &board.config).await?;
     conclude(server, board, submission, &folder)
 }
 
-/// What keeps a run from being continued, of the things that leave a finished score standing.
+/// Resumes the submission's run if it can go on. Returns None if the operator has stepped in.
+async fn plan(
+    server: &Server,
+    board: &Board,
+    submission: &mut Submission,
+    offer: Option<&Offer>,
+) -> Result<Option<Plan>> {
+    while let Ok(folder) = RunFolder::open(&server.data.run(submission)) {
+        let changed = match change(server, board, offer, &folder.manifest()?).await {
+            Some(changed) => changed,
+            None => match resumed_plan(board, folder).await? {
+                plan if plan.check_archives().is_ok() => return Ok(Some(plan)),
+                _ => "a capsule's archive",
+            },
+        };
+        tracing::info!(submission = submission.id, changed, "starting afresh");
+        if !server.store.next_run(submission)? {
+            return Ok(None);
+        }
+    }
+    let earlier = Submission {
+        run: submission.run.saturating_sub(1),
+        ..submission.clone()
+    };
+    abandon(server, &earlier).await;
+    new_plan(server, board, submission, offer).await.map(Some)
+}
+
+/// A run is first brought up to the board's grader and answers, if those have changed.
+async fn resumed_plan(board: &Board, folder: RunFolder) -> Result<Plan> {
+    let (was, now) = (folder.manifest()?.config, &board.config);
+    if (&was.grader, was.tasks.digest) != (&now.grader, now.tasks.digest) {
+        board.judge().regrade(&folder, now).await?;
+    }
+    let config = folder.manifest()?.config;
+    let agent = Agent::new(folder.plugin(&config.conditions.agent).await?)?;
+    Plan::resume(folder, &config, agent, board.judge())
+}
+
+/// Names a change that keeps a run from going on, though it would not outdate a finished score.
 async fn change(
     server: &Server,
     board: &Board,
@@ -105,8 +129,9 @@ async fn change(
     } else if was.model.as_ref().map(settings) != offer.map(|offer| settings(&offer.config)) {
         Some("the model")
     } else {
-        let has_changed = server.fleet.has_other_images(manifest).await;
-        has_changed.then_some("an image")
+        let lost = server.machines.lost_images(manifest).await;
+        let is_replaced = lost.iter().any(|image| image.is_replaced);
+        is_replaced.then_some("an image")
     }
 }
 
@@ -114,45 +139,40 @@ async fn change(
 pub async fn abandon(server: &Server, submission: &Submission) {
     let folder = RunFolder::open(&server.data.run(submission));
     if let Ok(manifest) = folder.and_then(|folder| folder.manifest()) {
-        server.fleet.abandon(&manifest).await;
+        server.machines.abandon(&manifest).await;
     }
 }
 
-async fn create(
+async fn new_plan(
     server: &Server,
     board: &Board,
     submission: &Submission,
     offer: Option<&Offer>,
-) -> Result<RunFolder> {
-    let earlier = Submission {
-        run: submission.run.saturating_sub(1),
-        ..submission.clone()
-    };
-    abandon(server, &earlier).await;
-    let path = server.data.run(submission);
+) -> Result<Plan> {
     let upload = block_in_place(|| server.data.uploads().get(submission.digest))?;
     let mut config = board.config.clone();
     let conditions = &mut config.conditions;
-    let agent = match submission.kind {
+    let (plugin, files) = match submission.kind {
         Kind::Component => {
-            let agent = Plugin::compile(AGENT_NAME, upload.into()).await?;
-            conditions.agent = (&agent).into();
+            let plugin = Plugin::compile(AGENT_NAME, upload.into()).await?;
+            conditions.agent = (&plugin).into();
             conditions.agent.options = board.agent_options.clone();
-            agent
+            (plugin, None)
         }
-        Kind::Bundle => {
-            let blobs = RunFolder::create(&path)?.blobs();
-            conditions.agent_files = Some(block_in_place(|| blobs.put(&upload))?);
-            Plugin::load(COMMAND_AGENT, World::Agent).await?
-        }
+        Kind::Bundle => (
+            Plugin::load(COMMAND_AGENT, World::Agent).await?,
+            Some(upload),
+        ),
     };
     if let Some(offer) = offer {
         conditions.limits.cost_usd = offer.cost_limit_usd;
         set_addresses(conditions.model.insert(offer.config.clone()), None);
     }
-    let manifest = Manifest::new(submission.name.clone(), config, board.tasks.clone());
-    let run = block_in_place(|| Run::create(&path, manifest, &agent, board.judge()))?;
-    Ok(run.folder)
+    let (name, tasks) = (submission.name.clone(), board.tasks.clone());
+    let (agent, judge) = (Agent::new(plugin)?, board.judge());
+    Ok(block_in_place(|| {
+        Plan::new(name, config, tasks, agent, files, judge)
+    }))
 }
 
 /// The operator's model servers are kept out of the manifest, which may be published.
@@ -163,36 +183,21 @@ fn set_addresses(model: &mut ModelConfig, from: Option<&ModelConfig>) {
     }
 }
 
-/// The manifest goes last, so that work which is cut short is done again.
-async fn grade_again(board: &Board, folder: &RunFolder) -> Result<()> {
-    let _lock = folder.lock()?;
-    let (judge, mut manifest) = (board.judge(), folder.manifest()?);
-    for mut result in folder.results(&manifest)? {
-        let grading = judge.grade_stored(&mut result, &folder.blobs()).await?;
-        judge.flag(&mut result, folder).await?;
-        folder.save_result(&result, &grading)?;
-    }
-    folder.blobs().put(&judge.grader.plugin.bytes)?;
-    manifest.config.grader = board.config.grader.clone();
-    manifest.config.tasks = board.config.tasks.clone();
-    folder.save_manifest(&manifest)
-}
-
 fn conclude(
     server: &Server,
     board: &Board,
     submission: &Submission,
     folder: &RunFolder,
-) -> Result<Finish> {
+) -> Result<FinalScore> {
     block_in_place(|| {
         if !board.is_private() {
             publish(folder, &server.key, &server.data, submission.id)?;
         }
-        Finish::of(folder)
+        FinalScore::of(folder)
     })
 }
 
-/// Tells the world of a run's progress, if the world may know.
+/// A watcher tells the world of a run's progress, if the world may know.
 struct Watcher {
     server: Arc<Server>,
     submission: Submission,

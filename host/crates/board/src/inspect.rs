@@ -1,4 +1,4 @@
-//! Finds out what a stranger's upload is, and refuses one that could not run.
+//! An inspection finds out what a stranger's upload is, and refuses one that could not run.
 
 use std::fs;
 use std::io::{self, Read};
@@ -21,7 +21,7 @@ use super::problem::Problem;
 use super::store::Kind;
 use crate::limits::{BUNDLE_EXPANSION, REFUSAL_CHARACTERS};
 
-/// What a bundle is started by.
+/// This file starts a bundle.
 const PROGRAM: &str = "run";
 
 pub struct Upload {
@@ -70,7 +70,7 @@ pub async fn inspect(
     Ok(Upload { kind, file, digest })
 }
 
-/// Writes the bundle to `place` as `--agent-files` would have packed it.
+/// Writes the bundle to `place`, packed as any agent's files are.
 fn repack(
     archive: impl Read,
     place: &Path,

@@ -1,4 +1,4 @@
-//! Serves HTTP to strangers, none of whom can hold a connection for ever.
+//! The listener serves HTTP to strangers, none of whom can hold a connection for ever.
 
 use std::net::IpAddr;
 use std::sync::Arc;
@@ -14,18 +14,18 @@ use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
 use tokio::time::{sleep, timeout};
 
-use super::crowd::Crowd;
-use super::idle::ImpatientStream;
-use super::throttle::{client, is_proxy};
+use super::client_address::{client, is_proxy};
+use super::idle_timeout::IdleTimeoutStream;
+use super::per_client_limit::PerClientLimit;
 use crate::limits::{
     CLIENT_SHARE, CONNECTION_TIME, CONNECTIONS, HEAD_TIME, REFRESH, RESPONSE_TIME, WRITE_IDLE_TIME,
 };
 
-/// Never returns.
+/// This never returns.
 pub async fn listen(listener: TcpListener, router: Router, proxies: Vec<IpAddr>) {
-    let crowd = Crowd::new(CLIENT_SHARE);
-    let room = Arc::new(Semaphore::new(CONNECTIONS));
-    while let Ok(place) = room.clone().acquire_owned().await {
+    let per_client = PerClientLimit::new(CLIENT_SHARE);
+    let connections = Arc::new(Semaphore::new(CONNECTIONS));
+    while let Ok(permit) = connections.clone().acquire_owned().await {
         let (stream, peer) = match listener.accept().await {
             Ok(accepted) => accepted,
             Err(error) => {
@@ -34,12 +34,12 @@ pub async fn listen(listener: TcpListener, router: Router, proxies: Vec<IpAddr>)
                 continue;
             }
         };
-        let presence = crowd.enter(client(peer.ip(), &HeaderMap::new(), &[]), 1);
-        if presence.is_none() && !is_proxy(peer.ip(), &proxies) {
+        let client_permit = per_client.try_acquire(client(peer.ip(), &HeaderMap::new(), &[]), 1);
+        if client_permit.is_none() && !is_proxy(peer.ip(), &proxies) {
             continue;
         }
         let _ = stream.set_nodelay(true);
-        let stream = ImpatientStream::new(stream, WRITE_IDLE_TIME);
+        let stream = IdleTimeoutStream::new(stream, WRITE_IDLE_TIME);
         let router = TowerToHyperService::new(router.clone());
         let service = service_fn(move |mut request: hyper::Request<_>| {
             request.extensions_mut().insert(ConnectInfo(peer));
@@ -55,7 +55,7 @@ pub async fn listen(listener: TcpListener, router: Router, proxies: Vec<IpAddr>)
                 connection.as_mut().graceful_shutdown();
                 let _ = timeout(RESPONSE_TIME, connection).await;
             }
-            drop((place, presence));
+            drop((permit, client_permit));
         });
     }
 }

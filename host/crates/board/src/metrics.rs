@@ -1,5 +1,6 @@
-//! Figures for Prometheus. Anyone may read them, so they hold nothing that the pages do not.
+//! These figures are for Prometheus. Anyone may read them, so they hold nothing that the pages do not.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
@@ -13,7 +14,9 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::metrics::histogram::{Histogram, exponential_buckets};
 use prometheus_client::registry::Registry;
 
-use super::{Server, Status};
+use super::board::Board;
+use super::entry::Status;
+use super::snapshot::Snapshot;
 
 /// Every value is the operator's or the host's own, so no request can add a series.
 type Labels = Vec<(&'static str, String)>;
@@ -64,7 +67,7 @@ impl Metrics {
         self.request_seconds.observe(took.as_secs_f64());
     }
 
-    /// Only for a public board.
+    /// Counts an attempt, which must be a public board's.
     pub fn attempt(&self, board: &str, result: &AttemptResult) {
         let mut labels = vec![("board", board.to_owned())];
         let cost_usd = result.cost_usd.unwrap_or(0.0);
@@ -72,19 +75,20 @@ impl Metrics {
         labels.push(("ending", result.ending.to_string()));
         self.attempts.get_or_create(&labels).inc();
     }
-}
 
-impl Server {
-    pub(super) fn metrics_text(&self) -> Result<String> {
-        for (board, standing) in self.boards() {
+    pub fn encode<'a>(
+        &self,
+        boards: impl Iterator<Item = (&'a Board, Arc<Snapshot>)>,
+    ) -> Result<String> {
+        for (board, snapshot) in boards {
             for status in Status::ALL {
                 let labels = vec![("board", board.id.clone()), ("status", status.to_string())];
-                let gauge = self.metrics.submissions.get_or_create(&labels);
-                gauge.set(standing.count(status) as i64);
+                let gauge = self.submissions.get_or_create(&labels);
+                gauge.set(snapshot.count(status) as i64);
             }
         }
         let mut text = String::new();
-        encode(&mut text, &self.metrics.registry)?;
+        encode(&mut text, &self.registry)?;
         Ok(text)
     }
 }

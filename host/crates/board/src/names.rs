@@ -1,11 +1,11 @@
-//! The names that people choose.
+//! These functions check the names that people choose.
 
 use anyhow::{Result, ensure};
 use proctor_core::text;
 
 use crate::limits::{LABEL_CHARACTERS, NAME_CHARACTERS};
 
-/// An agent's or a submitter's name, trimmed. It may hold any text that shows as itself on one line.
+/// Trims an agent's or a submitter's name. It may hold any text that shows as itself on one line.
 pub fn check_name(name: &str) -> Result<&str, String> {
     let name = name.trim();
     let fits = (1..=NAME_CHARACTERS).contains(&name.chars().count());

@@ -1,19 +1,19 @@
-//! The models that a board lets its submitters choose from.
+//! An offer is a model that a board lets its submitters choose.
 
 use anyhow::{Context, Result, bail, ensure};
 use proctor_core::limits::Limits;
 use proctor_model::{BaseUrl, ModelChoice, ModelConfig, ModelName, Options, Prices};
+use proctor_run::limits::CONCURRENT_REQUESTS;
 
 use super::settings::{BoardSettings, ModelSettings, Settings};
-use crate::limits::CONCURRENT_REQUESTS;
 
-/// What a submitter chooses in order to have no model.
+/// A submitter chooses this in order to have no model.
 pub const NO_MODEL: &str = "none";
 
 pub struct Offer {
     pub label: String,
     pub config: ModelConfig,
-    /// For one attempt. None where the model has no known price.
+    /// This bounds one attempt. A model with no known price has none.
     pub cost_limit_usd: Option<f64>,
 }
 

@@ -1,4 +1,4 @@
-//! Why a request is refused. `routes` turns it into a page or into JSON.
+//! A problem says why a request is refused. `routes` turns it into a page or into JSON.
 
 use std::time::Duration;
 
@@ -9,7 +9,7 @@ use axum::response::{IntoResponse, Response};
 #[derive(Clone, Debug)]
 pub struct Problem {
     pub status: StatusCode,
-    /// For programs.
+    /// Programs read this.
     pub code: &'static str,
     pub message: String,
     retry_after: Option<Duration>,
@@ -47,7 +47,7 @@ impl Problem {
     }
 
     /// Gives `body` this problem's status and headers.
-    pub fn answer(&self, body: impl IntoResponse) -> Response {
+    pub fn respond(&self, body: impl IntoResponse) -> Response {
         let mut response = (self.status, body).into_response();
         let headers = response.headers_mut();
         if let Some(wait) = self.retry_after {

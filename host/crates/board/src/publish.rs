@@ -1,4 +1,4 @@
-//! A run as it is given to the world: signed, without the grader's words or the operator's affairs.
+//! A run is published with a signature, and without the grader's words or the operator's affairs.
 
 use std::fs::OpenOptions;
 use std::os::unix::fs::FileExt;
@@ -20,13 +20,13 @@ use walkdir::WalkDir;
 use super::DataFolder;
 use super::data::settle;
 
-/// Made once and not for each download, so that a download is cheap and never sees half a regrading.
+/// Makes the archive once, so that a download is cheap and never sees half a regrading.
 pub fn publish(folder: &RunFolder, key: &SigningKey, data: &DataFolder, id: i64) -> Result<()> {
     check_room(folder, data)?;
     proctor_run::sign(folder, key)?;
     let file = data.scratch_file()?;
     let mut archive = tar::Builder::new(GzEncoder::new(file.as_file(), Compression::fast()));
-    // No owner and no time.
+    // The archive records no owner and no time.
     archive.mode(tar::HeaderMode::Deterministic);
     let grading = folder.path().join(RunFolder::GRADING);
     let walk = WalkDir::new(folder.path()).sort_by_file_name().into_iter();

@@ -1,4 +1,4 @@
-//! Whether a submitter may submit once more.
+//! Quotas decide whether a submitter may submit once more.
 
 use serde::Serialize;
 
@@ -6,11 +6,11 @@ use super::settings::Quotas;
 
 pub const DAY_MS: i64 = 86_400_000;
 
-/// How much of each quota is taken.
+/// This says how much of each quota is taken.
 #[derive(Default, Serialize)]
 pub struct Used {
     pub submissions: u32,
-    /// In the last 24 hours.
+    /// This counts the last 24 hours.
     pub submissions_per_day: u32,
     pub unfinished: u32,
     /// An unfinished submission counts at the most that it can cost.

@@ -1,4 +1,4 @@
-//! A run's exact figures.
+//! A score holds a run's exact figures.
 
 use std::collections::BTreeMap;
 
@@ -8,17 +8,15 @@ use proctor_report::{Accuracy, RunRecord, RunSummary};
 use proctor_run::RunFolder;
 use serde::{Deserialize, Serialize};
 
-use super::store::Finish;
-
 /// Every denominator is the board's own: an attempt that is missing or met a fault has failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Score {
     pub tasks: Accuracy,
     pub levels: BTreeMap<Level, Accuracy>,
-    /// Of the whole run, without the tries that were abandoned. None where it is not known.
+    /// This is the whole run's cost, if it is known, without the tries that were abandoned.
     pub cost_usd: Option<f64>,
     pub flags: BTreeMap<String, u64>,
-    /// Attempts that are missing or met a fault.
+    /// This counts the attempts that are missing or met a fault.
     pub unfinished: u64,
 }
 
@@ -28,7 +26,13 @@ impl Score {
     }
 }
 
-impl Finish {
+/// The store keeps this of a run that has ended.
+pub struct FinalScore {
+    pub score: Score,
+    pub breakdowns: serde_json::Value,
+}
+
+impl FinalScore {
     pub fn of(folder: &RunFolder) -> Result<Self> {
         let RunRecord {
             manifest, scores, ..

@@ -1,4 +1,4 @@
-//! How little a private board shows, and when.
+//! A private board shows little, and only at set times.
 //!
 //! Its agents have seen the tasks, so whatever they can influence is a way to spell them out.
 
@@ -12,18 +12,18 @@ use crate::limits::{ATTEMPT_OVERHEAD, COST_BANDS_USD, LONGEST_SLOT, ROUND_TO};
 
 #[derive(Clone, Debug)]
 pub struct Secrecy {
-    /// In percentage points.
+    /// This is in percentage points.
     pub round_to: u32,
-    /// Where one band ends and the next begins, rising.
+    /// One band ends and the next begins at each of these, in rising order.
     pub cost_bands_usd: Vec<f64>,
-    /// The time that a submission is given in the timetable, however long it really takes.
+    /// A submission is given this much time in the timetable, however long it really takes.
     pub slot: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Band {
     pub from_usd: f64,
-    /// None in the last band.
+    /// The last band has no end.
     pub below_usd: Option<f64>,
 }
 
@@ -53,7 +53,7 @@ impl Secrecy {
         })
     }
 
-    /// To the nearest step, with a half going up.
+    /// Rounds to the nearest step, with a half going up.
     pub fn round(&self, passed: u64, attempts: u64) -> f64 {
         let (step, attempts) = (u64::from(self.round_to), attempts.max(1));
         let steps = (200 * passed + step * attempts) / (2 * step * attempts);
@@ -69,13 +69,13 @@ impl Secrecy {
         }
     }
 
-    /// What a run takes from a quota. The submitter sees it, so it follows from the band alone.
+    /// Returns what a run takes from a quota. The submitter sees it, so it follows from the band alone.
     pub fn charge(&self, cost_usd: f64, reserved_usd: f64) -> f64 {
         let top = self.band(cost_usd).below_usd;
         top.map_or(reserved_usd, |top| top.min(reserved_usd))
     }
 
-    /// When a run that ended at `ended_ms` is shown: when it is due, or a whole number of slots later.
+    /// A run that ended at `ended_ms` is shown when it is due, or a whole number of slots later.
     pub fn release_ms(&self, due_ms: i64, ended_ms: i64) -> i64 {
         let slot = self.slot_ms();
         due_ms + ((ended_ms - due_ms).max(0) + slot - 1) / slot * slot

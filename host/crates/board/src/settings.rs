@@ -1,4 +1,5 @@
-//! The TOML file, as the operator wrote it. An unknown key is refused: it may be a misspelt `private`.
+//! The settings are the operator's TOML file. An unknown key is refused: it may be a misspelt
+//! `private`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::IpAddr;
@@ -37,7 +38,7 @@ pub struct Settings {
     pub models: BTreeMap<String, ModelSettings>,
     #[serde(default)]
     pub boards: BTreeMap<String, BoardSettings>,
-    /// Where the file's relative paths start.
+    /// The file's relative paths start here.
     #[serde(skip)]
     pub folder: PathBuf,
 }
@@ -101,7 +102,7 @@ pub struct BoardSettings {
     pub release_after: Option<Time>,
 }
 
-/// For each attempt.
+/// These limits hold for each attempt.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct LimitSettings {
@@ -116,7 +117,7 @@ pub struct LimitSettings {
     pub transcript: Option<Size>,
 }
 
-/// For each submitter, on one board.
+/// These quotas hold for each submitter, on one board.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Quotas {
@@ -162,7 +163,7 @@ impl Settings {
         Ok(settings)
     }
 
-    /// The file that `name` leads to from this file's folder, or else `name`, as a built-in's.
+    /// Returns the file that `name` leads to from this file's folder, or else `name`, as a built-in's.
     pub fn locate(&self, name: &str, is_built_in: bool) -> String {
         if is_built_in {
             return name.to_owned();
@@ -213,7 +214,7 @@ fn unquoted(value: toml::Value) -> String {
     }
 }
 
-/// In the order of their keys, so that moving a line changes nothing.
+/// Options are sorted by key, so that moving a line changes nothing.
 fn options<'de, D: Deserializer<'de>>(reader: D) -> Result<Options, D::Error> {
     let table = BTreeMap::<String, toml::Value>::deserialize(reader)?;
     let option = |(key, value)| (key, unquoted(value).replace("\r\n", "\n"));

@@ -1,4 +1,4 @@
-//! The operator's file, checked and loaded.
+//! A site is the operator's file, checked and loaded.
 
 use std::net::IpAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
@@ -7,11 +7,13 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use proctor_core::limits::KIB;
 use proctor_core::text;
+use proctor_run::Machines;
 use proctor_wasm::limits::COMPONENT_BYTES;
+use serde_json::{Value, json};
 
-use super::Fleet;
+use super::board::Board;
 use super::names::title_or;
-use super::rules::Board;
+use super::offers::Offer;
 use super::settings::Settings;
 use crate::limits::{UPLOAD_BYTES, UPLOADS_PER_HOUR};
 
@@ -29,7 +31,7 @@ impl Site {
     pub async fn load(
         file: Option<&Path>,
         jobs: Option<NonZeroUsize>,
-        fleet: &dyn Fleet,
+        machines: &Machines,
     ) -> Result<Self> {
         let mut settings = Settings::read(file)?;
         settings.jobs = jobs.or(settings.jobs);
@@ -41,7 +43,7 @@ impl Site {
         );
         let mut boards = Vec::new();
         for id in settings.boards.keys() {
-            let board = Board::load(id, &settings, fleet).await;
+            let board = Board::load(id, &settings, machines).await;
             boards.push(board.with_context(|| format!("[boards.{id}]"))?);
         }
         warn_of_shared_capsules(&boards);
@@ -61,15 +63,58 @@ impl Site {
         self.boards.iter().find(|board| board.id == id)
     }
 
-    /// The boards as the API describes them, and what only the operator is told.
-    pub fn describe(&self) -> serde_json::Value {
+    /// Describes a board's rules. Of a private board's tasks it says only their levels.
+    pub(super) fn describe_board(&self, board: &Board) -> Value {
+        let (config, conditions) = (&board.config, &board.config.conditions);
+        let model = |offer: &Offer| {
+            json!({
+                "label": offer.label,
+                "model": offer.config.main().name,
+                "vision_model": offer.config.vision.name,
+                "options": offer.config.options,
+            })
+        };
+        let secrecy = board.secrecy.as_ref().map(|secrecy| {
+            json!({
+                "round_to": secrecy.round_to,
+                "cost_bands_usd": secrecy.cost_bands_usd,
+                "release_after_seconds": secrecy.slot.as_secs_f64(),
+            })
+        });
+        let tasks = (!board.is_private()).then(|| {
+        json!({"set": config.tasks.source, "digest": config.tasks.digest, "count": board.tasks.len()})
+    });
+        json!({
+            "id": board.id,
+            "title": board.title,
+            "description": board.description,
+            "closed": board.closed,
+            "private": board.is_private(),
+            "public_answers": !board.is_private(),
+            "variant": config.tasks.variant,
+            "tasks": tasks,
+            "secrecy": secrecy,
+            "levels": board.levels(),
+            "repeats": config.repeats,
+            "grader": config.grader.name,
+            "models": Vec::from_iter(board.offers.iter().map(model)),
+            "network": board.network(),
+            "denied": conditions.denied,
+            "limits": conditions.limits,
+            "quotas": board.quotas,
+            "upload_limit_bytes": self.upload_bytes,
+        })
+    }
+
+    /// Describes the boards as the API does, and adds what only the operator is told.
+    pub fn describe(&self) -> Value {
         let describe = |board: &Board| {
-            let mut description = super::api::describe(self, board);
+            let mut description = self.describe_board(board);
             description["attempts"] = board.attempts().into();
             description["jobs"] = board.jobs.into();
             description
         };
-        serde_json::json!({"boards": Vec::from_iter(self.boards.iter().map(describe))})
+        json!({"boards": Vec::from_iter(self.boards.iter().map(describe))})
     }
 }
 

@@ -1,4 +1,4 @@
-//! All that decides a run's results.
+//! A configuration holds all that decides a run's results.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,6 @@ use proctor_core::limits::Limits;
 use proctor_core::text;
 use proctor_sandbox::recipe::DEFAULT_IMAGE;
 use proctor_tasks::{Selection, TaskSet};
-use proctor_wasm::Plugin;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -28,7 +27,7 @@ pub struct Config {
 pub struct TaskSetConfig {
     pub source: String,
     pub digest: Digest,
-    /// Where `--capsules` said they are.
+    /// The capsules are in this folder, if it is not the set's own.
     pub capsules: Option<PathBuf>,
     /// Scores on variants are never ranked against those on a full set.
     #[serde(default)]
@@ -36,11 +35,11 @@ pub struct TaskSetConfig {
 }
 
 impl Config {
-    /// Every task once, under the paper's limits.
-    pub fn new(agent: &Plugin, grader: &Plugin, tasks: &TaskSet) -> Self {
+    /// Configures every task once, under the paper's limits.
+    pub fn new(agent: PluginConfig, grader: PluginConfig, tasks: &TaskSet) -> Self {
         Self {
             conditions: Conditions {
-                agent: agent.into(),
+                agent,
                 agent_files: None,
                 model: None,
                 names_results: false,
@@ -50,14 +49,14 @@ impl Config {
                 image: DEFAULT_IMAGE.to_owned(),
                 runtime: None,
             },
-            grader: grader.into(),
+            grader,
             tasks: tasks.into(),
             selection: Selection::default(),
             repeats: 1,
         }
     }
 
-    /// Each setting that differs in `other`, in words. Where a file is kept is no difference.
+    /// Describes each setting that differs in `other`. Where a file is kept is no difference.
     pub fn differences(&self, other: &Self) -> Vec<String> {
         let settings = |config: &Self| {
             let mut config = config.clone();
@@ -118,7 +117,7 @@ impl TaskSetConfig {
         Ok(source)
     }
 
-    /// `tasks`, if it is the set that the run had.
+    /// Returns `tasks`, if it is the set that the run had.
     pub fn confirm(&self, tasks: TaskSet) -> Result<TaskSet> {
         let source = &tasks.source;
         ensure!(

@@ -1,4 +1,4 @@
-//! Hints that an answer was not earned. They never change a score.
+//! Flags are hints that an answer was not earned. They never change a score.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -14,10 +14,10 @@ use serde_json::Value;
 use super::{AttemptResult, Flag};
 use crate::limits::TRACED_ANSWER_BYTES;
 
-/// The search for one reported answer.
+/// A trace is the search for one reported answer.
 struct Trace {
     answer: Answer,
-    /// The first event that holds it, and whether that is a reply.
+    /// This is the first event that holds it, and whether that is a reply.
     first: Option<(u64, bool)>,
 }
 
@@ -83,7 +83,7 @@ fn as_graded(answer: &Value) -> Option<Answer> {
     (number.map(Answer::Number)).or_else(|| Answer::of(&Value::from(text)))
 }
 
-/// Whether honest reading could make this number of a reply that does not state it exactly: by
+/// Says whether honest reading could make this number of a reply that does not state it exactly: by
 /// rounding to a whole number, or from a percentage or a number with commas.
 fn follows_from(answer: &Answer, reply: &str) -> bool {
     let Answer::Number(given) = answer else {
@@ -133,7 +133,7 @@ fn follow(mut open: Vec<&mut Trace>, transcript: &Path, blobs: &Blobs) -> Result
     Ok(())
 }
 
-/// What the agent wrote into its workspace, or was shown from it. A model's word is neither.
+/// Finds what the agent wrote into its workspace, or was shown from it. A model's word is neither.
 struct Said {
     text: String,
     is_reply: bool,
@@ -190,7 +190,8 @@ impl Said {
     }
 }
 
-/// Whether it is a published answer, one of them rounded or as a percentage, or a number between them.
+/// Says whether it is a published answer, one of them rounded or as a percentage, or a number
+/// between them.
 fn recites(answer: &Answer, published: &[Value]) -> bool {
     let mut published = published.iter().filter_map(as_graded);
     let Answer::Number(given) = answer else {

@@ -1,4 +1,4 @@
-//! The run folder: where each thing is kept, and how to read it back.
+//! The run folder has a place for each thing that a run keeps.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File};
@@ -12,7 +12,7 @@ use proctor_core::transcript::chat::Spend;
 use proctor_core::transcript::{self, Blobs};
 use proctor_wasm::{Grading, Plugin};
 
-use super::{AttemptResult, Manifest};
+use super::{AttemptResult, InputError, Manifest};
 use crate::limits::LOCK_WAITS;
 
 #[derive(Clone, Debug)]
@@ -20,23 +20,24 @@ pub struct RunFolder(PathBuf);
 
 impl RunFolder {
     pub const MANIFEST: &str = "run.json";
-    /// All that the grader said. It may quote the answers, so a run is published without it.
+    /// This folder holds all that the grader said. It may quote the answers, so a run is published
+    /// without it.
     pub const GRADING: &str = "grading";
     const ABANDONED: &str = "abandoned";
 
     /// Takes a folder that is new, or holds no more than a start that was killed left in it.
-    pub fn create(path: &Path) -> Result<Self> {
+    pub(crate) fn create(path: &Path) -> Result<Self> {
         let shown = path.display();
         fs::create_dir_all(path).with_context(|| format!("cannot make {shown}"))?;
         ensure!(
             !path.join(Self::MANIFEST).exists(),
-            "{shown} already holds a run; continue it with --resume, or name another --out"
+            InputError::FolderHoldsRun(path.to_owned())
         );
         for entry in fs::read_dir(path)? {
             let name = entry?.file_name();
             ensure!(
                 name == "blobs" || name.as_encoded_bytes().starts_with(b".partial-"),
-                "{shown} is not empty; --out names a new folder for the run"
+                InputError::FolderNotEmpty(path.to_owned())
             );
         }
         Ok(Self(path.to_owned()))
@@ -73,7 +74,7 @@ impl RunFolder {
         }
     }
 
-    /// Whether a process is working on the run.
+    /// Says whether a process is working on the run.
     pub fn is_locked(&self) -> bool {
         let looked = File::open(&self.0).map(|folder| folder.try_lock_shared());
         matches!(looked, Ok(Err(fs::TryLockError::WouldBlock)))
@@ -87,7 +88,7 @@ impl RunFolder {
         Blobs::at(self.0.join("blobs"))
     }
 
-    /// The run's own copy of its agent or grader.
+    /// Loads the run's own copy of its agent or grader.
     pub async fn plugin(&self, config: &PluginConfig) -> Result<Plugin> {
         Plugin::compile(&config.name, self.blobs().get(config.digest)?.into()).await
     }
@@ -122,7 +123,7 @@ impl RunFolder {
         self.abandoned_try(id, number).join(transcript::FILE_NAME)
     }
 
-    /// None until the attempt has ended.
+    /// Returns None until the attempt has ended.
     pub fn result(&self, id: &AttemptId) -> Result<Option<AttemptResult>> {
         let result = load_if_there(&self.attempt(id).join("result.json"));
         let result: Option<AttemptResult> = result.with_context(|| {
@@ -138,7 +139,7 @@ impl RunFolder {
         Ok(result)
     }
 
-    /// The attempts that have no result, or a fault for one.
+    /// Lists the attempts that have no result, or a fault for one.
     pub fn unfinished(&self, manifest: &Manifest) -> Result<Vec<(AttemptId, Task)>> {
         let mut unfinished = Vec::new();
         for (id, task) in manifest.attempts() {
@@ -149,13 +150,13 @@ impl RunFolder {
         Ok(unfinished)
     }
 
-    /// Of the attempts that have ended, in the run's order.
+    /// Reads the results of the attempts that have ended, in the run's order.
     pub fn results(&self, manifest: &Manifest) -> Result<Vec<AttemptResult>> {
         let results = manifest.attempts().map(|(id, _)| self.result(&id));
         results.filter_map(Result::transpose).collect()
     }
 
-    /// None in a run that was published without it.
+    /// Returns None in a run that was published without it.
     pub fn grading(&self, id: &AttemptId) -> Result<Option<Grading>> {
         load_if_there(&self.0.join(Self::GRADING).join(format!("{id}.json")))
     }
@@ -169,7 +170,7 @@ impl RunFolder {
     }
 
     /// Makes room for a new try, setting aside what an earlier one left. Returns its number.
-    pub fn begin_try(&self, id: &AttemptId) -> Result<u32> {
+    pub(crate) fn begin_try(&self, id: &AttemptId) -> Result<u32> {
         let (current, abandoned) = (self.attempt(id), self.0.join(Self::ABANDONED));
         let place = |number| self.abandoned_try(id, number);
         let mut number = 1;
@@ -186,11 +187,11 @@ impl RunFolder {
         Ok(number)
     }
 
-    /// What each try that was set aside had spent. A damaged one's cost is unknown.
+    /// Reads what each try that was set aside had spent. A damaged one's cost is unknown.
     pub fn abandoned(&self) -> Result<Vec<Spend>> {
         let tries = fs::read_dir(self.0.join(Self::ABANDONED)).into_iter();
         let tries = tries.flatten().map(|entry| Ok(entry?.path()));
-        // In order, since a sum of costs depends on it.
+        // The tries are sorted, since a sum of costs depends on their order.
         let tries: BTreeSet<PathBuf> = tries.collect::<Result<_>>()?;
         let spend = |folder: PathBuf| {
             transcript::spend(&folder.join(transcript::FILE_NAME)).unwrap_or_else(|error| {

@@ -1,4 +1,4 @@
-//! Result files of the original harness, as attempts to grade.
+//! Result files of the original harness become attempts to grade.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -34,7 +34,7 @@ struct Entry {
     ending: Option<Value>,
 }
 
-/// Each entry as an ungraded result, with its report. A capsule that comes again is a repeat.
+/// Returns each entry as an ungraded result, with its report. A capsule that comes again is a repeat.
 ///
 /// An entry's level is its own, or else `level`, or else the one in the file's name. With `level`,
 /// those at another are left out.

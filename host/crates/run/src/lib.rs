@@ -1,28 +1,42 @@
-//! A run: its configuration, its attempts, its folder, and the proofs that go with it.
+//! This crate plans, starts, resumes and grades runs, and keeps their folders and signatures.
+//!
+//! A caller makes a [`Plan`], starts it as a [`Run`], and executes that on its [`Machines`].
 //!
 //! This crate is internal to Proctor, and any release may change it.
 
+mod capsules;
 mod config;
 mod flags;
 mod folder;
-mod grading;
 mod imported;
+mod input_error;
+mod judge;
 pub mod limits;
+mod machines;
 mod manifest;
+mod plan;
 mod replay;
 mod result;
+mod run;
 mod scheduler;
 mod scores;
 mod shown_report;
 mod signature;
+mod verifier;
 
+pub use capsules::fetch_selected;
 pub use config::{Config, TaskSetConfig};
 pub use folder::RunFolder;
-pub use grading::Judge;
 pub use imported::import_results;
+pub use input_error::InputError;
+pub use judge::Judge;
+pub use machines::{Capacity, Machines};
 pub use manifest::{Manifest, Skipped};
+pub use plan::Plan;
 pub use replay::replay;
 pub use result::{AttemptResult, Flag};
-pub use scheduler::{Observer, Run};
+pub use run::Run;
+pub use scheduler::Observer;
 pub use scores::{Scores, Summary};
 pub use signature::{generate_key, read_public_key, read_signing_key, sign, verify};
+pub use verifier::Verifier;

@@ -1,27 +1,32 @@
-//! Bounds on a run, and on the files that it reads.
+//! These are the bounds on a run, and on the files that it reads.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use proctor_core::limits::{KIB, MIB};
 
 /// A longer answer in a report is not looked for in the transcript.
 pub const TRACED_ANSWER_BYTES: usize = 4096;
-/// What a replay shows of a call that differs, before and after the first byte that does.
+/// A replay shows this much of a call that differs, before and after the first byte that does.
 pub const DIFFERENCE_BYTES: [usize; 2] = [100, 200];
-/// In one envelope. Each is checked against the whole payload.
+/// One envelope may hold this many. Each is checked against the whole payload.
 pub const SIGNATURES: usize = 8;
 
-/// A result file of the original harness.
+/// This bounds a result file of the original harness.
 pub const RESULT_FILE_BYTES: u64 = 256 * MIB;
 pub const KEY_FILE_BYTES: u64 = 64 * KIB;
 /// A deeper or busier report is graded, but only its answers are copied into the attempt's result.
 pub const REPORT_DEPTH: usize = 32;
 pub const REPORT_VALUES: usize = 200_000;
-/// The waits for a run folder's lock, before another process is taken to be working on it.
+/// After these waits for a run folder's lock, another process is taken to be working on it.
 pub const LOCK_WAITS: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(200)];
 
 pub const REPEATS: u32 = 10_000;
-/// The wait before each new try of an attempt that met a fault.
+/// By default, a whole run has this many model requests in flight.
+pub const CONCURRENT_REQUESTS: NonZeroU32 = NonZeroU32::new(64).unwrap();
+/// By default, a coordinator keeps this many attempts queued or running.
+pub const QUEUED_ATTEMPTS: usize = 512;
+/// An attempt that met a fault waits this long before each new try.
 pub const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
 
 /// A replay may take this long, and this many times as long as its attempt did.

@@ -1,4 +1,4 @@
-//! `run.json`.
+//! The manifest, `run.json`, says what a run is to do and under which conditions.
 
 use std::collections::BTreeMap;
 
@@ -15,20 +15,21 @@ use crate::limits::REPEATS;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Manifest {
-    /// The release that began the run.
+    /// This release began the run.
     pub proctor: String,
     pub name: String,
     pub created: DateTime<Utc>,
     pub config: Config,
-    /// False where the agent is a program in the container: its calls are recorded, but cannot be made again.
+    /// An agent that is a program in the container is not: its calls are recorded, but cannot be
+    /// made again.
     pub replayable: bool,
     /// Each is attempted `config.repeats` times.
     pub tasks: Vec<Task>,
-    /// Selected, but not attempted.
+    /// These were selected, but not attempted.
     pub skipped: Vec<Skipped>,
-    /// The id of each image that an attempt has used, by its name.
+    /// This holds the id of each image that an attempt has used, by its name.
     pub images: BTreeMap<String, String>,
-    /// The digest of each capsule's archive, by its id, where Proctor fetched it.
+    /// This holds the digest of each capsule's archive, by its id, where Proctor fetched it.
     #[serde(default)]
     pub archives: BTreeMap<String, Digest>,
 }
@@ -45,13 +46,13 @@ impl Versioned for Manifest {
 }
 
 impl Manifest {
-    /// Tells this run from any other, and stays the same when it is resumed.
+    /// The id tells this run from any other, and stays the same when it is resumed.
     pub fn id(&self) -> String {
         let json = serde_json::to_vec(&(self.created, &self.name)).expect("plain data");
         Digest::of(json).short()
     }
 
-    pub fn new(name: String, config: Config, tasks: Vec<Task>) -> Self {
+    pub(crate) fn new(name: String, config: Config, tasks: Vec<Task>) -> Self {
         Self {
             proctor: env!("CARGO_PKG_VERSION").to_owned(),
             name,
@@ -76,7 +77,7 @@ impl Manifest {
     }
 
     /// Sets aside the tasks that cannot run here.
-    pub fn skip(&mut self, reason: &str, cannot_run: impl Fn(&Task) -> bool) {
+    pub(crate) fn skip(&mut self, reason: &str, cannot_run: impl Fn(&Task) -> bool) {
         let skipped = self.tasks.extract_if(.., |task| cannot_run(task));
         self.skipped.extend(skipped.map(|task| Skipped {
             capsule: task.capsule.id.clone(),
@@ -85,7 +86,7 @@ impl Manifest {
         }));
     }
 
-    /// Every attempt of the run, a whole repeat at a time.
+    /// Lists every attempt of the run, a whole repeat at a time.
     pub fn attempts(&self) -> impl Iterator<Item = (AttemptId, &Task)> {
         (1..=self.config.repeats).flat_map(|repeat| {
             let tasks = self.tasks.iter();
@@ -93,7 +94,7 @@ impl Manifest {
         })
     }
 
-    /// The network policy in words, to show beside any score.
+    /// Describes the network policy in words, to show beside any score.
     pub fn network(&self) -> String {
         let policy = self.config.conditions.network_in_force();
         policy.describe(&self.tasks)

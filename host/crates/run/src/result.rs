@@ -1,4 +1,4 @@
-//! An attempt's `result.json`. It holds nothing that a grader said, so it can be published.
+//! An attempt's `result.json` holds nothing that a grader said, so it can be published.
 
 use std::fmt;
 
@@ -20,19 +20,19 @@ pub struct AttemptResult {
     pub field: String,
     pub language: String,
     pub ending: Ending,
-    /// Why it ended, unless it finished. It may be the agent's own text.
+    /// This says why it ended, unless it finished. It may be the agent's own text.
     pub detail: Option<String>,
     pub fault: Option<Fault>,
     pub passed: bool,
-    /// None where the model has no known price.
+    /// This is None where the model has no known price.
     pub cost_usd: Option<f64>,
     pub flags: Vec<Flag>,
-    /// Null where none could be read.
+    /// This is null where none could be read.
     pub report: Value,
-    /// The report as the agent wrote it, among the run's blobs.
+    /// This names the report as the agent wrote it, among the run's blobs.
     pub report_digest: Option<Digest>,
     pub questions: Vec<QuestionResult>,
-    /// On the agent's clock.
+    /// This is on the agent's clock.
     pub seconds: f64,
     pub calls: u64,
     pub model_calls: u64,
@@ -45,7 +45,7 @@ pub struct QuestionResult {
     pub text: String,
     pub kind: QuestionKind,
     pub correct: bool,
-    /// The event that first held the reported answer: its line in the transcript, counted from 0.
+    /// The reported answer first appeared on this line of the transcript, counted from 0.
     #[serde(default)]
     pub first_seen: Option<u64>,
 }
@@ -72,7 +72,7 @@ impl Versioned for AttemptResult {
 }
 
 impl AttemptResult {
-    /// With every question wrong, until a `Judge` says otherwise.
+    /// Every question is wrong, until a `Verifier` says otherwise.
     pub fn ungraded(task: &Task, repeat: u32, outcome: Outcome) -> Self {
         let question = |text: &String| QuestionResult {
             text: text.clone(),

@@ -1,88 +1,46 @@
-//! Takes a run from whatever its folder holds to a result for every attempt.
+//! The scheduler takes a run from whatever its folder holds to a result for every attempt.
 
-use std::fs::File;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::Result;
 use proctor_attempt::bridge::Image;
 use proctor_attempt::{AttemptId, Executor, Job};
 use proctor_core::locking::Locked;
 use proctor_core::task::Task;
-use proctor_wasm::Plugin;
+use proctor_tasks::TaskSet;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use super::{AttemptResult, Judge, Manifest, RunFolder};
-use crate::limits::RETRY_DELAYS;
+use crate::folder::RunFolder;
+use crate::manifest::Manifest;
+use crate::result::AttemptResult;
+use crate::verifier::Verifier;
 
-/// Hears of a run's progress.
+/// An observer hears of a run's progress.
 pub trait Observer: Send + Sync {
     fn started(&self, id: &AttemptId);
-    /// Called once for an attempt, after its last try.
+    /// The scheduler calls this once for an attempt, after its last try.
     fn ended(&self, result: &AttemptResult);
 }
 
-/// A run that this process alone may write to.
-pub struct Run {
+pub struct Scheduler {
     pub folder: RunFolder,
-    manifest: Mutex<Manifest>,
-    judge: Judge,
-    _lock: File,
+    pub manifest: Mutex<Manifest>,
+    pub tasks: Arc<TaskSet>,
+    pub executor: Arc<dyn Executor>,
+    pub verifier: Arc<dyn Verifier>,
+    pub observer: Arc<dyn Observer>,
+    /// An attempt that meets a fault gets one new try after each of these.
+    pub retry_delays: Vec<Duration>,
 }
 
-impl Run {
-    pub fn create(path: &Path, manifest: Manifest, agent: &Plugin, judge: Judge) -> Result<Self> {
-        let folder = RunFolder::create(path)?;
-        let lock = folder.lock()?;
-        folder.blobs().put(&agent.bytes)?;
-        folder.blobs().put(&judge.grader.plugin.bytes)?;
-        // Last, since it makes the folder a run that can be resumed.
-        folder.save_manifest(&manifest)?;
-        Ok(Self {
-            folder,
-            manifest: Mutex::new(manifest),
-            judge,
-            _lock: lock,
-        })
-    }
-
-    /// The caller has checked that `judge` is the run's own.
-    pub fn resume(folder: RunFolder, judge: Judge) -> Result<Self> {
-        let lock = folder.lock()?;
-        Ok(Self {
-            manifest: Mutex::new(folder.manifest()?),
-            folder,
-            judge,
-            _lock: lock,
-        })
-    }
-
-    pub fn manifest(&self) -> Manifest {
-        self.manifest.locked().clone()
-    }
-
-    pub fn unfinished(&self) -> Result<Vec<(AttemptId, Task)>> {
-        self.folder.unfinished(&self.manifest.locked())
-    }
-
-    /// Sets aside, for good, the tasks that cannot run here.
-    pub fn skip(&self, reason: &str, cannot_run: impl Fn(&Task) -> bool) -> Result<()> {
-        let mut manifest = self.manifest.locked();
-        manifest.skip(reason, cannot_run);
-        self.folder.save_manifest(&manifest)
-    }
-
-    /// Does the unfinished attempts, `jobs` at a time. Whenever it returns, nothing is still running.
-    pub async fn execute(
-        self: &Arc<Self>,
-        executor: Arc<dyn Executor>,
-        jobs: usize,
-        observer: Arc<dyn Observer>,
-        cancel: &CancellationToken,
-    ) -> Result<()> {
-        let cancel = cancel.child_token();
-        let mut waiting = self.unfinished()?.into_iter();
+impl Scheduler {
+    /// Makes the unfinished attempts, `jobs` at a time. The first error cancels the others.
+    pub async fn run(self, jobs: usize, cancel: &CancellationToken) -> Result<()> {
+        let (scheduler, cancel) = (Arc::new(self), cancel.child_token());
+        let waiting = scheduler.folder.unfinished(&scheduler.manifest.locked())?;
+        let mut waiting = waiting.into_iter();
         let mut running = JoinSet::new();
         let mut first_error = None;
         loop {
@@ -90,14 +48,7 @@ impl Run {
                 && !cancel.is_cancelled()
                 && let Some((id, task)) = waiting.next()
             {
-                let (run, executor) = (self.clone(), executor.clone());
-                let (observer, cancel) = (observer.clone(), cancel.clone());
-                running.spawn(async move {
-                    observer.started(&id);
-                    let result = run.attempt(id, task, &*executor, &cancel).await?;
-                    result.inspect(|result| observer.ended(result));
-                    anyhow::Ok(())
-                });
+                running.spawn(scheduler.clone().attempt(id, task, cancel.clone()));
             }
             let Some(ended) = running.join_next().await else {
                 break;
@@ -107,48 +58,55 @@ impl Run {
                 cancel.cancel();
             }
         }
-        executor.close().await;
+        scheduler.executor.close().await;
         first_error.map_or(Ok(()), Err)
     }
 
     /// Tries until the attempt ends in something other than a fault, or has no retry left.
     async fn attempt(
-        &self,
+        self: Arc<Self>,
         id: AttemptId,
         task: Task,
-        executor: &dyn Executor,
+        cancel: CancellationToken,
+    ) -> Result<()> {
+        self.observer.started(&id);
+        let mut delays = self.retry_delays.iter();
+        while let Some(result) = self.try_once(&id, &task, &cancel).await? {
+            if result.is_fault()
+                && let Some(&delay) = delays.next()
+                && let Some(()) = cancel.run_until_cancelled(tokio::time::sleep(delay)).await
+            {
+                continue;
+            }
+            self.observer.ended(&result);
+            break;
+        }
+        Ok(())
+    }
+
+    /// Saves the try's result, and returns it. A try that was cancelled has none.
+    async fn try_once(
+        &self,
+        id: &AttemptId,
+        task: &Task,
         cancel: &CancellationToken,
     ) -> Result<Option<AttemptResult>> {
-        let mut delays = RETRY_DELAYS.into_iter();
-        loop {
-            let job = Job {
-                id: id.clone(),
-                try_number: self.folder.begin_try(&id)?,
-                task: task.clone(),
-                pristine: self.judge.tasks.pristine(&task.capsule),
-                transcript: self.folder.transcript(&id),
-                blobs: self.folder.blobs(),
-            };
-            let Some(outcome) = executor.execute(&job, cancel).await? else {
-                return Ok(None);
-            };
-            self.record_images(&outcome.images)?;
-            let mut result = AttemptResult::ungraded(&task, id.repeat, outcome);
-            let grading = self
-                .judge
-                .grade_stored(&mut result, &self.folder.blobs())
-                .await?;
-            self.judge.flag(&mut result, &self.folder).await?;
-            self.folder.save_result(&result, &grading)?;
-
-            let Some(delay) = delays.next().filter(|_| result.is_fault()) else {
-                return Ok(Some(result));
-            };
-            let wait = cancel.run_until_cancelled(tokio::time::sleep(delay));
-            if wait.await.is_none() {
-                return Ok(Some(result));
-            }
-        }
+        let job = Job {
+            id: id.clone(),
+            try_number: self.folder.begin_try(id)?,
+            task: task.clone(),
+            pristine: self.tasks.pristine(&task.capsule),
+            transcript: self.folder.transcript(id),
+            blobs: self.folder.blobs(),
+        };
+        let Some(outcome) = self.executor.execute(&job, cancel).await? else {
+            return Ok(None);
+        };
+        self.record_images(&outcome.images)?;
+        let mut result = AttemptResult::ungraded(task, id.repeat, outcome);
+        let grading = self.verifier.verify(&mut result, &self.folder).await?;
+        self.folder.save_result(&result, &grading)?;
+        Ok(Some(result))
     }
 
     fn record_images(&self, images: &[Image]) -> Result<()> {
@@ -162,3 +120,6 @@ impl Run {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests;

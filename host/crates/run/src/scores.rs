@@ -1,4 +1,4 @@
-//! The object that `run`, `grade` and `report` print with `--json`.
+//! Scores are what `run`, `grade` and `report` print as JSON.
 
 use std::collections::BTreeMap;
 
@@ -20,34 +20,34 @@ pub struct Scores {
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Summary {
-    /// Those that have ended, faults included.
+    /// This many attempts have ended, faults included.
     pub attempts: usize,
     pub passed: usize,
     pub faults: usize,
-    /// Attempts that score nothing because the grader failed.
+    /// This many attempts score nothing because the grader failed.
     pub grader_errors: usize,
-    /// Planned attempts that have not ended.
+    /// This many planned attempts have not ended.
     pub missing: usize,
-    /// Tasks that could not run here.
+    /// This many tasks could not run here.
     pub skipped: usize,
     pub questions: usize,
     pub questions_correct: usize,
-    /// None where a model has no known price.
+    /// This is None where a model has no known price.
     pub cost_usd: Option<f64>,
     pub abandoned_tries: usize,
-    /// Not part of `cost_usd`.
+    /// This is not part of `cost_usd`.
     pub abandoned_cost_usd: Option<f64>,
     pub grader: String,
     pub grader_digest: Digest,
     pub grader_options: BTreeMap<String, String>,
-    /// Of the set whose answers they were graded against.
+    /// This names the set whose answers they were graded against.
     pub task_set_digest: Digest,
-    /// The policy in words. None for the results of another harness.
+    /// This is the policy in words. The results of another harness have none.
     pub network: Option<String>,
 }
 
 impl Summary {
-    /// `name`, followed by the grader's options if it had any.
+    /// Returns `name`, followed by the grader's options if it had any.
     pub fn with_grader_options(&self, name: &str) -> String {
         let options = self.grader_options.iter();
         let options = Vec::from_iter(options.map(|(key, value)| format!("{key}={value}")));
@@ -93,7 +93,7 @@ impl Scores {
         }
     }
 
-    /// As the run's own grader gave them.
+    /// Reads the scores that the run's own grader gave.
     pub fn of_run(folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
         let (config, results) = (&manifest.config, folder.results(manifest)?);
         Self::new(results, &config.grader, config.tasks.digest).within(folder, manifest)

@@ -1,4 +1,4 @@
-//! An agent's report as its result shows it, however deep, busy or malformed the report is.
+//! A result shows the agent's report, however deep, busy or malformed that is.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -10,8 +10,8 @@ use serde_json::{Map, Value};
 
 use crate::limits::{REPORT_DEPTH, REPORT_VALUES};
 
-/// As a result shows it. Of one that would make the result unreadable, only the answers are kept,
-/// so that an extra key cannot hide them. With none it is null, like a malformed one.
+/// Converts a report for its result. Of one that would make the result unreadable, only the answers
+/// are kept, so that an extra key cannot hide them. With none it is null, like a malformed one.
 pub fn to_value(report: &str, questions: &[String]) -> Value {
     let json = text::readable_json(report);
     showable(&json, REPORT_DEPTH, REPORT_VALUES).unwrap_or_else(|| {

@@ -1,4 +1,4 @@
-//! A run's signature: an in-toto statement in a DSSE envelope, over all but what the grader said.
+//! A run's signature is an in-toto statement in a DSSE envelope, over all but what the grader said.
 
 use std::collections::BTreeMap;
 use std::fs::{self, OpenOptions};
@@ -18,7 +18,7 @@ use proctor_core::{storage, text};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{RunFolder, Scores};
+use super::{InputError, RunFolder, Scores};
 use crate::limits::{KEY_FILE_BYTES, RESULT_FILE_BYTES, SIGNATURES};
 
 const FILE_NAME: &str = "signature.json";
@@ -157,7 +157,7 @@ fn open_envelope(json: &[u8], key: &VerifyingKey) -> Result<Statement> {
     Ok(statement)
 }
 
-/// DSSE's pre-authentication encoding.
+/// This is DSSE's pre-authentication encoding.
 fn signed_message(payload: &[u8]) -> Vec<u8> {
     let header = format!(
         "DSSEv1 {} {PAYLOAD_TYPE} {} ",
@@ -193,7 +193,7 @@ fn signed_files(folder: &RunFolder) -> Result<BTreeMap<String, Digest>> {
 /// Writes a new private key to `path`, and its public key beside it. Returns the latter's path.
 pub fn generate_key(path: &Path) -> Result<PathBuf> {
     let secret_key: [u8; 32] = rand::random();
-    // Without the public key inside, which OpenSSL cannot read.
+    // The public key is left out, since OpenSSL cannot read a file that holds it.
     let public_key = None;
     let private = KeypairBytes {
         secret_key,
@@ -217,11 +217,7 @@ pub fn generate_key(path: &Path) -> Result<PathBuf> {
 }
 
 pub fn read_signing_key(path: &Path) -> Result<SigningKey> {
-    ensure!(
-        path.exists(),
-        "there is no key {}; --new-key makes one",
-        path.display()
-    );
+    ensure!(path.exists(), InputError::NoKey(path.to_owned()));
     SigningKey::from_pkcs8_pem(&read_pem(path)?).map_err(|_| {
         anyhow!(
             "{} is not an unencrypted Ed25519 private key in PKCS#8 PEM",

@@ -1,4 +1,4 @@
-//! The boards, a board's ranking, and all of its submissions.
+//! These pages list the boards, a board's ranking, and all of its submissions.
 
 use std::collections::HashSet;
 
@@ -9,13 +9,13 @@ use maud::{Markup, html};
 use proctor_report::format::{counted, percent};
 use proctor_report::plot;
 
-use super::frame;
+use super::frame::frame;
 use super::parts::{self, Tab};
+use crate::board::Board;
+use crate::handler::{Paging, Reply, Shared};
 use crate::limits::PLOT_POINTS;
 use crate::problem::Problem;
-use crate::routes::{Paging, Reply, Shared};
-use crate::rules::Board;
-use crate::standing::{Page, Standing};
+use crate::snapshot::{Page, Snapshot};
 use crate::{Entry, Status};
 
 pub async fn home(State(server): Shared) -> Reply {
@@ -24,13 +24,13 @@ pub async fn home(State(server): Shared) -> Reply {
     }
     let body = html! {
         h1 { "Boards" }
-        div.cards { @for (board, standing) in server.boards() {
+        div.cards { @for (board, snapshot) in server.boards() {
             section.card {
                 h3 { a href={"/boards/" (board.id)} { (board.title) } " " (parts::labels(board)) }
                 p { (board.description) }
                 p.muted {
-                    (counted(standing.entries.len(), "submission"))
-                    @if let Some(best) = standing.ranked().next() {
+                    (counted(snapshot.entries.len(), "submission"))
+                    @if let Some(best) = snapshot.ranked().next() {
                         ", led by " a href={"/submissions/" (best.id)} { bdi { (best.title()) } }
                         " with " (best.accuracy_in_words().unwrap_or_default())
                     }
@@ -46,10 +46,10 @@ pub async fn ranking(
     Path(id): Path<String>,
     Paging(number): Paging,
 ) -> Reply {
-    let (board, standing) = server.board(&id)?;
-    found(standing.cached("ranking", number, || {
-        let page = Page::of(standing.ranked(), number)?;
-        let under_way = under_way(&standing);
+    let (board, snapshot) = server.board(&id)?;
+    found(snapshot.cached("ranking", number, || {
+        let page = Page::of(snapshot.ranked(), number)?;
+        let under_way = under_way(&snapshot);
         let body = html! {
             (parts::heading(board, Tab::Ranking))
             (parts::caveat(board))
@@ -62,7 +62,7 @@ pub async fn ranking(
                     @else { (ranking_table(board, &page)) }
                     (parts::pager(&format!("/boards/{id}"), &page))
                 }
-                @if number == 1 { (frontier(&standing)) }
+                @if number == 1 { (frontier(&snapshot)) }
             }
             (parts::rules(board))
         };
@@ -94,9 +94,9 @@ fn ranking_table(board: &Board, page: &Page<'_>) -> Markup {
     }
 }
 
-/// The frontier, and the best of the rest. Of entries in one place, the first stands for all.
-fn frontier(standing: &Standing) -> Markup {
-    let (mut all, mut places) = (standing.points(), HashSet::new());
+/// Plots the frontier, and the best of the rest. Of entries in one place, the first stands for all.
+fn frontier(snapshot: &Snapshot) -> Markup {
+    let (mut all, mut places) = (snapshot.points(), HashSet::new());
     all.retain(|(_, point, _)| places.insert([point.cost_usd, point.accuracy].map(f64::to_bits)));
     all.sort_by_key(|(_, _, is_best)| !is_best);
     let room = PLOT_POINTS.max(all.partition_point(|(_, _, is_best)| *is_best));
@@ -113,9 +113,9 @@ pub async fn submissions(
     Path(id): Path<String>,
     Paging(number): Paging,
 ) -> Reply {
-    let (board, standing) = server.board(&id)?;
-    found(standing.cached("submissions", number, || {
-        let page = Page::of(standing.newest(), number)?;
+    let (board, snapshot) = server.board(&id)?;
+    found(snapshot.cached("submissions", number, || {
+        let page = Page::of(snapshot.newest(), number)?;
         let body = html! {
             (parts::heading(board, Tab::Submissions))
             section.card #submissions data-live {
@@ -127,7 +127,7 @@ pub async fn submissions(
         let title = format!("Submissions to {}", board.title);
         Some(
             frame(&server)
-                .live_page(&title, under_way(&standing) > 0, body)
+                .live_page(&title, under_way(&snapshot) > 0, body)
                 .0,
         )
     }))
@@ -155,8 +155,8 @@ fn submissions_table(page: &Page<'_>) -> Markup {
     }
 }
 
-fn under_way(standing: &Standing) -> usize {
-    let entries = standing.entries.iter();
+fn under_way(snapshot: &Snapshot) -> usize {
+    let entries = snapshot.entries.iter();
     entries.filter(|entry| entry.status.is_under_way()).count()
 }
 

@@ -1,5 +1,6 @@
-//! The pages. They work with no script, and all that a submitter wrote is escaped by `maud`.
+//! The pages work with no script, and `maud` escapes all that a submitter wrote.
 
+mod frame;
 mod lists;
 mod parts;
 mod run;
@@ -14,8 +15,8 @@ use axum::http::header;
 use axum::response::Response;
 use axum::routing::get;
 use maud::{Markup, html};
-use proctor_report::web::Frame;
 
+use self::frame::frame;
 use super::Server;
 use super::problem::Problem;
 
@@ -48,14 +49,4 @@ pub fn problem(server: &Server, problem: &Problem) -> Markup {
 pub fn is_page(response: &Response) -> bool {
     let kind = response.headers().get(header::CONTENT_TYPE);
     kind.is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
-}
-
-fn frame(server: &Server) -> Frame {
-    let has_several = server.site.boards.len() > 1;
-    Frame {
-        root: "/".to_owned(),
-        site: server.site.title.clone(),
-        home: "",
-        links: Vec::from_iter(has_several.then_some(("Boards", ""))),
-    }
 }

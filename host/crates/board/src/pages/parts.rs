@@ -1,12 +1,12 @@
-//! What several of the leaderboard's pages show.
+//! Several of the leaderboard's pages show these parts.
 
 use maud::{Markup, html};
 use proctor_core::text;
 use proctor_report::format::{counted, dollars, seconds};
 use proctor_report::web::widgets;
 
-use crate::rules::Board;
-use crate::standing::Page;
+use crate::board::Board;
+use crate::snapshot::Page;
 use crate::{Entry, Status};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -48,7 +48,7 @@ pub fn labels(board: &Board) -> Markup {
     }
 }
 
-/// What a score on this board does and does not mean.
+/// Explains what a score on this board does and does not mean.
 pub fn caveat(board: &Board) -> Markup {
     html! {
         @match &board.secrecy {

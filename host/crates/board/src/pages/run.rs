@@ -1,4 +1,4 @@
-//! A published run, in the viewer's pages.
+//! The viewer's pages show a published run.
 
 use std::io::Cursor;
 use std::net::IpAddr;
@@ -13,14 +13,14 @@ use proctor_run::RunFolder;
 use serde::Deserialize;
 use tokio_util::io::ReaderStream;
 
-use super::frame;
+use super::frame::frame;
 use crate::Server;
+use crate::handler::{Reply, Shared, holding};
 use crate::limits::{PIECE_BYTES, UNSENT_BYTES};
 use crate::problem::Problem;
-use crate::routes::{Reply, Shared, holding};
 
 #[derive(Deserialize)]
-pub struct Place {
+pub struct RunPath {
     id: i64,
     #[serde(default)]
     name: String,
@@ -29,17 +29,17 @@ pub struct Place {
 pub async fn page(
     State(server): Shared,
     Extension(client): Extension<IpAddr>,
-    Path(Place { id, name }): Path<Place>,
+    Path(RunPath { id, name }): Path<RunPath>,
 ) -> Reply {
     let (_, entry) = server.entry(id)?;
     let run = entry
         .run
         .ok_or_else(|| Problem::not_found("published run"))?;
     let pages = RunPages::public(RunFolder::open(&run)?);
-    // A transcript can be huge. The turn is kept until it has been read, even if the client hangs up.
-    let turn = server.readers.clone().acquire_owned().await;
+    // A transcript can be huge. The permit is kept until it has been read, even if the client hangs up.
+    let permit = server.readers.clone().acquire_owned().await;
     let page = tokio::spawn(async move {
-        let _turn = turn;
+        let _permit = permit;
         within_budget(
             &server,
             client,
@@ -57,11 +57,15 @@ async fn within_budget(server: &Server, client: IpAddr, page: Response) -> Reply
     let bytes = bytes.map_err(anyhow::Error::from)?;
     let share = UNSENT_BYTES.min(bytes.len() as u64) as u32;
     let share = server.unsent.clone().try_acquire_many_owned(share);
-    let share = (share.ok()).zip(server.unsent_by_client.enter(client, bytes.len() as u64));
+    let share = (share.ok()).zip(
+        server
+            .unsent_by_client
+            .try_acquire(client, bytes.len() as u64),
+    );
     let share = share.ok_or_else(|| Problem::too_often("readers of runs", Duration::ZERO))?;
     head.headers
         .insert(header::CONTENT_LENGTH, bytes.len().into());
-    // In pieces, or the connection would take the whole page at once and drop the body.
+    // The page goes in pieces, or the connection would take all of it at once and drop the body.
     let pieces = ReaderStream::with_capacity(Cursor::new(bytes), PIECE_BYTES);
     Ok(Response::from_parts(
         head,

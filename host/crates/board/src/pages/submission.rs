@@ -1,4 +1,4 @@
-//! One submission.
+//! This page shows one submission.
 
 use axum::extract::{Path, State};
 use axum::response::IntoResponse;
@@ -6,9 +6,10 @@ use maud::{Markup, html};
 use proctor_report::tables;
 use proctor_report::web::widgets;
 
-use super::{frame, parts};
-use crate::routes::{Reply, Shared};
-use crate::rules::Board;
+use super::frame::frame;
+use super::parts;
+use crate::board::Board;
+use crate::handler::{Reply, Shared};
 use crate::{Entry, Status};
 
 pub async fn page(State(server): Shared, Path(id): Path<i64>) -> Reply {

@@ -1,4 +1,4 @@
-//! The upload form. The token is one of its fields and is kept nowhere, so there is no session to ride.
+//! The upload form needs no CSRF defence: the token is one of its fields, and there is no session.
 
 use axum::body::Body;
 use axum::extract::multipart::{Field, MultipartRejection};
@@ -10,33 +10,31 @@ use proctor_core::text;
 use proctor_report::format::dollars;
 use tokio_util::sync::CancellationToken;
 
-use super::frame;
+use super::frame::frame;
 use super::parts::{self, Tab};
 use crate::Server;
-use crate::intake::Application;
+use crate::board::Board;
+use crate::handler::{Reply, Shared};
 use crate::limits::{FIELD_BYTES, FORM_BYTES, HEAD_TIME, NAME_CHARACTERS};
 use crate::offers::NO_MODEL;
 use crate::problem::Problem;
-use crate::routes::{Reply, Shared};
-use crate::rules::Board;
 use crate::store::Accepted;
+use crate::submit::SubmitRequest;
 
 pub async fn form(State(server): Shared, Path(id): Path<String>) -> Reply {
     let (board, _) = server.board(&id)?;
-    Ok(page(&server, board, &Application::default(), None).into_response())
+    Ok(page(&server, board, &SubmitRequest::default(), None).into_response())
 }
 
 pub async fn take(State(server): Shared, Path(id): Path<String>, request: Request) -> Reply {
     let (board, _) = server.board(&id)?;
-    let mut application = Application::default();
-    Ok(
-        match read(&server, board, request, &mut application).await {
-            Ok(Accepted::New(id) | Accepted::Already(id)) => {
-                Redirect::to(&format!("/submissions/{id}")).into_response()
-            }
-            Err(problem) => problem.answer(page(&server, board, &application, Some(&problem))),
-        },
-    )
+    let mut given = SubmitRequest::default();
+    Ok(match read(&server, board, request, &mut given).await {
+        Ok(Accepted::New(id) | Accepted::Already(id)) => {
+            Redirect::to(&format!("/submissions/{id}")).into_response()
+        }
+        Err(problem) => problem.respond(page(&server, board, &given, Some(&problem))),
+    })
 }
 
 /// The file comes last, so none of it is kept for someone who has no token.
@@ -44,7 +42,7 @@ async fn read(
     server: &Server,
     board: &Board,
     request: Request,
-    application: &mut Application,
+    given: &mut SubmitRequest,
 ) -> Result<Accepted, Problem> {
     let file_began = CancellationToken::new();
     let request = request.map(|body| hold_back(body, file_began.clone()));
@@ -58,12 +56,12 @@ async fn read(
             .and_then(|field| field.ok()?)
             .ok_or_else(malformed)?;
         let place = match field.name() {
-            Some("token") => &mut application.token,
-            Some("name") => &mut application.name,
-            Some("model") => application.model.insert(String::new()),
+            Some("token") => &mut given.token,
+            Some("name") => &mut given.name,
+            Some("model") => given.model.insert(String::new()),
             Some("agent") => {
                 file_began.cancel();
-                let accepted = server.submit(board, application, &mut field).await;
+                let accepted = server.submit(board, given, &mut field).await;
                 if accepted.is_err() {
                     server.discard(&mut field).await;
                 }
@@ -107,7 +105,12 @@ fn malformed() -> Problem {
     )
 }
 
-fn page(server: &Server, board: &Board, given: &Application, problem: Option<&Problem>) -> Markup {
+fn page(
+    server: &Server,
+    board: &Board,
+    given: &SubmitRequest,
+    problem: Option<&Problem>,
+) -> Markup {
     let labels = board.offers.iter().map(|offer| offer.label.as_str());
     let body = html! {
         (parts::heading(board, Tab::Submit))

@@ -1,4 +1,4 @@
-//! What the operator does to submissions. A running server notices, and a stopped one finds it done.
+//! The operator gives these orders. A running server notices, and a stopped one finds them carried out.
 
 use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, params};
@@ -7,9 +7,9 @@ use super::submissions::select;
 use super::{State, Store, Submission, now_ms};
 
 pub enum Order {
-    /// Stops it for good, and gives the quota back unless a result of it has been shown.
+    /// This stops it for good, and gives the quota back unless a result of it has been shown.
     Cancel,
-    /// From nothing, or only the attempts that are missing or met a fault.
+    /// This runs it from nothing, or makes only the attempts that are missing or met a fault.
     Rerun {
         keep_results: bool,
     },
@@ -81,7 +81,7 @@ impl Order {
 }
 
 impl Store {
-    /// To all of `ids`, or to none if one of them cannot take it.
+    /// Applies an order to all of `ids`, or to none if one of them cannot take it.
     pub fn order(&self, order: &Order, ids: &[i64]) -> Result<()> {
         self.write(|database| {
             for &id in ids {
@@ -95,7 +95,7 @@ impl Store {
         })
     }
 
-    /// Those on a board that can take an order, leaving out what the operator has set aside.
+    /// Lists those on a board that can take an order, leaving out what the operator has set aside.
     pub fn subject_to(&self, order: &Order, board: &str) -> Result<Vec<i64>> {
         let all = self.read(|database| select(database, "WHERE board = ? ORDER BY id", [board]))?;
         ensure!(

@@ -1,18 +1,13 @@
-//! What the server does to a submission. Each step is void if the operator has stepped in since.
+//! The server takes a submission through these steps. Each is void if the operator has stepped in
+//! since.
 
 use anyhow::Result;
 use rusqlite::{Connection, params};
 
 use super::submissions::select;
 use super::{Store, Submission, now_ms};
-use crate::rules::Board;
-use crate::score::Score;
-
-/// What a run came to.
-pub struct Finish {
-    pub score: Score,
-    pub breakdowns: serde_json::Value,
-}
+use crate::board::Board;
+use crate::score::FinalScore;
 
 impl Store {
     /// Puts back whatever the last server left undone, in its old place.
@@ -49,11 +44,12 @@ impl Store {
         })
     }
 
-    /// Leaves a running submission's folder for a new one. False if the operator has stepped in.
+    /// Leaves a running submission's folder for a new one. Returns false if the operator has
+    /// stepped in.
     pub(crate) fn next_run(&self, submission: &mut Submission) -> Result<bool> {
         submission.run += 1;
         let query = "UPDATE submissions SET run = ? WHERE turn = ? AND state = 'running'";
-        let values = params![submission.run, submission.turn];
+        let values = params![submission.run, submission.ticket];
         self.write(|database| Ok(database.execute(query, values)? > 0))
     }
 
@@ -62,7 +58,7 @@ impl Store {
         &self,
         submission: &Submission,
         board: &Board,
-        finish: &Finish,
+        finish: &FinalScore,
     ) -> Result<()> {
         let reserved_usd = submission.reserved_usd;
         let cost_usd = finish.score.cost_usd.unwrap_or(reserved_usd);
@@ -86,7 +82,7 @@ impl Store {
                     board.grading.to_string(),
                     shown_ms,
                     charged_usd,
-                    submission.turn
+                    submission.ticket
                 ],
             )?;
             Ok(())
@@ -96,7 +92,7 @@ impl Store {
     pub(crate) fn stall(&self, submission: &Submission, error: &str) -> Result<()> {
         let query = "UPDATE submissions SET state = 'stalled', error = ?
                      WHERE turn = ? AND state = 'running'";
-        self.write(|database| Ok(database.execute(query, params![error, submission.turn])?))?;
+        self.write(|database| Ok(database.execute(query, params![error, submission.ticket])?))?;
         Ok(())
     }
 
@@ -108,7 +104,7 @@ impl Store {
     pub(crate) fn regraded(
         &self,
         id: i64,
-        outcome: Result<(&Board, Finish), String>,
+        outcome: Result<(&Board, FinalScore), String>,
     ) -> Result<()> {
         self.write(|database| {
             match outcome {

@@ -1,16 +1,14 @@
-//! Submissions as they are stored, and how one is accepted.
+//! The store keeps a row for each submission.
 
 use std::fmt;
 
 use anyhow::{Context, Result};
 use proctor_core::digest::Digest;
-use rusqlite::{Connection, OptionalExtension, Params, Row, params};
+use rusqlite::{Connection, Params, Row};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::{Store, Submitter, now_ms, queue};
-use crate::quota::{DAY_MS, Used};
-use crate::rules::Board;
+use super::Store;
 use crate::score::Score;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -29,7 +27,7 @@ pub enum State {
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
     Component,
-    /// Files for the agent `command`.
+    /// A bundle holds files for the agent `command`.
     Bundle,
 }
 
@@ -45,7 +43,7 @@ impl fmt::Display for Kind {
     }
 }
 
-/// The whole truth, which is for the operator. Anyone else is shown an `Entry`.
+/// A submission holds the whole truth, which is for the operator. Anyone else is shown an `Entry`.
 #[derive(Clone, Debug)]
 pub struct Submission {
     pub id: i64,
@@ -57,7 +55,8 @@ pub struct Submission {
     pub model: Option<String>,
     pub submitted_ms: i64,
     pub state: State,
-    pub turn: i64,
+    /// A rerun gets a new ticket, at the back of the queue. The column is called `turn`.
+    pub ticket: i64,
     pub run: u32,
     pub terms: Option<Digest>,
     pub grading: Option<Digest>,
@@ -70,24 +69,6 @@ pub struct Submission {
     pub reserved_usd: f64,
 }
 
-pub struct NewSubmission<'a> {
-    pub submitter: &'a Submitter,
-    pub name: &'a str,
-    pub kind: Kind,
-    pub digest: Digest,
-    pub model: Option<&'a str>,
-}
-
-pub enum Accepted {
-    New(i64),
-    /// The very same is still unfinished, so this is taken for a request that was sent twice.
-    Already(i64),
-}
-
-/// Whether a submitter has yet to see the end of it. `?3` is the time.
-const UNFINISHED: &str =
-    "(state IN ('queued', 'running', 'stalled') OR (state = 'scored' AND shown_ms > ?3))";
-
 impl Store {
     pub fn submissions(&self) -> Result<Vec<Submission>> {
         self.read(|database| select(database, "ORDER BY id", []))
@@ -97,94 +78,6 @@ impl Store {
         let query = "SELECT breakdowns FROM submissions WHERE id = ?";
         self.read(|database| Ok(database.query_row(query, [id], |row| row.get(0))?))
     }
-
-    pub(crate) fn used(&self, submitter: &Submitter, board: &Board) -> Result<Used> {
-        self.read(|database| used(database, submitter, board))
-    }
-
-    pub(crate) fn sent_before(
-        &self,
-        board: &Board,
-        new: &NewSubmission<'_>,
-    ) -> Result<Option<Accepted>> {
-        self.read(|database| sent_before(database, board, new))
-    }
-
-    /// The inner error says which quota is spent. `keep` stores the upload, if it is wanted.
-    pub(crate) fn accept(
-        &self,
-        board: &Board,
-        new: &NewSubmission<'_>,
-        keep: impl FnOnce() -> Result<()>,
-    ) -> Result<Result<Accepted, String>> {
-        let (submitter, digest) = (new.submitter.id, new.digest.to_string());
-        let reserved_usd = board.reserve_usd(new.model);
-        self.write(|database| {
-            if let Some(already) = sent_before(database, board, new)? {
-                return Ok(Ok(already));
-            }
-            let used = used(database, new.submitter, board)?;
-            if let Err(spent) = board.quotas.admit(&used, reserved_usd) {
-                return Ok(Err(spent));
-            }
-            keep()?;
-            database.execute(
-                "INSERT INTO submissions
-                     (board, submitter, name, kind, digest, model, submitted_ms, reserved_usd, state, turn)
-                 SELECT ?, ?, ?, ?, ?, ?, ?, ?, 'queued', coalesce(max(turn), 0) + 1 FROM submissions",
-                params![
-                    board.id,
-                    submitter,
-                    new.name,
-                    new.kind.to_string(),
-                    digest,
-                    new.model,
-                    now_ms(),
-                    reserved_usd
-                ],
-            )?;
-            let id = database.last_insert_rowid();
-            queue::timetable(database, board)?;
-            Ok(Ok(Accepted::New(id)))
-        })
-    }
-}
-
-fn sent_before(
-    database: &Connection,
-    board: &Board,
-    new: &NewSubmission<'_>,
-) -> Result<Option<Accepted>> {
-    let (submitter, digest) = (new.submitter.id, new.digest.to_string());
-    let same = database.query_row(
-        &format!(
-            "SELECT id FROM submissions WHERE submitter = ?1 AND board = ?2 AND {UNFINISHED}
-             AND name = ?4 AND digest = ?5 AND model IS ?6"
-        ),
-        params![submitter, board.id, now_ms(), new.name, digest, new.model],
-        |row| row.get(0),
-    );
-    Ok(same.optional()?.map(Accepted::Already))
-}
-
-/// Only what the submitter can see counts, or the quota would tell of a private run's progress.
-fn used(database: &Connection, submitter: &Submitter, board: &Board) -> Result<Used> {
-    let query = format!(
-        "SELECT count(*), count(*) FILTER (WHERE submitted_ms > ?3 - {DAY_MS}),
-                count(*) FILTER (WHERE {UNFINISHED}),
-                total(iif(charged_ms <= ?3, charged_usd, reserved_usd))
-         FROM submissions WHERE submitter = ?1 AND board = ?2
-                AND (state != 'cancelled' OR charged_ms <= ?3)"
-    );
-    let values = params![submitter.id, board.id, now_ms()];
-    Ok(database.query_row(&query, values, |row| {
-        Ok(Used {
-            submissions: row.get(0)?,
-            submissions_per_day: row.get(1)?,
-            unfinished: row.get(2)?,
-            spend_usd: row.get(3)?,
-        })
-    })?)
 }
 
 /// `rest` is the query from its `WHERE` on.
@@ -217,7 +110,7 @@ fn from_row(row: &Row<'_>) -> Result<Submission> {
         model: row.get(6)?,
         submitted_ms: row.get(7)?,
         state: word(text(8)?)?,
-        turn: row.get(9)?,
+        ticket: row.get(9)?,
         run: row.get(10)?,
         terms: word(text(11)?)?,
         grading: word(text(12)?)?,
@@ -231,7 +124,7 @@ fn from_row(row: &Row<'_>) -> Result<Submission> {
     })
 }
 
-/// A value that is stored as the string that stands for it in JSON.
+/// Reads a value that is stored as the string that stands for it in JSON.
 fn word<T: DeserializeOwned>(text: Option<String>) -> Result<T> {
     Ok(serde_json::from_value(text.into())?)
 }

@@ -1,4 +1,4 @@
-//! Submitters and their tokens. A token has 256 random bits, so a plain digest keeps it safe.
+//! Submitters hold tokens. A token has 256 random bits, so a plain digest keeps it safe.
 
 use anyhow::{Result, anyhow, ensure};
 use proctor_core::digest::Digest;
@@ -15,7 +15,7 @@ pub struct Submitter {
 }
 
 #[derive(Serialize)]
-pub struct Holding {
+pub struct TokenCounts {
     pub submitter: String,
     pub tokens: u32,
     pub revoked: u32,
@@ -54,7 +54,7 @@ impl Store {
         })
     }
 
-    /// None for a token that was revoked, as for one that never was.
+    /// Returns None for a token that was revoked, as for one that never was.
     pub fn holder(&self, token: &str) -> Result<Option<Submitter>> {
         self.read(|database| {
             let found = database.query_row(
@@ -72,22 +72,22 @@ impl Store {
         })
     }
 
-    pub fn holdings(&self) -> Result<Vec<Holding>> {
+    pub fn token_counts(&self) -> Result<Vec<TokenCounts>> {
         self.read(|database| {
             let mut query = database.prepare(
                 "SELECT name, count(*) - count(revoked_ms), count(revoked_ms),
                         (SELECT count(*) FROM submissions WHERE submitter = submitters.id)
                  FROM submitters JOIN tokens ON submitter = id GROUP BY id ORDER BY name",
             )?;
-            let holdings = query.query_map([], |row| {
-                Ok(Holding {
+            let token_counts = query.query_map([], |row| {
+                Ok(TokenCounts {
                     submitter: row.get(0)?,
                     tokens: row.get(1)?,
                     revoked: row.get(2)?,
                     submissions: row.get(3)?,
                 })
             })?;
-            Ok(holdings.collect::<Result<_, _>>()?)
+            Ok(token_counts.collect::<Result<_, _>>()?)
         })
     }
 }

@@ -1,4 +1,4 @@
-//! Shows where a call departs from the recorded one, however long both are.
+//! This module shows where a call departs from the recorded one, however long both are.
 
 use std::path::Path;
 
@@ -40,7 +40,7 @@ pub fn describe(
     Ok(excerpts([&stored, &recorded]))
 }
 
-/// None if they agree in all the messages that both have.
+/// Returns None if they agree in all the messages that both have.
 fn in_messages(
     request: &ChatRequest,
     chats: [&StoredChat; 2],
@@ -64,7 +64,7 @@ fn in_messages(
     Ok(Some(excerpts([&made, &recorded]).map(label)))
 }
 
-/// Each from a little before the first byte that differs.
+/// Shows each from a little before the first byte that differs.
 fn excerpts([one, other]: [&[u8]; 2]) -> [String; 2] {
     let same = one.iter().zip(other).take_while(|(a, b)| a == b).count();
     let [before, after] = DIFFERENCE_BYTES;

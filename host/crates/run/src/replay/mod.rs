@@ -1,4 +1,4 @@
-//! Runs a stored agent against its transcript, with no container, model or network.
+//! A replay runs a stored agent against its transcript, with no container, model or network.
 
 mod difference;
 
@@ -59,7 +59,7 @@ pub async fn replay(
 
 struct Player {
     script: Mutex<Script>,
-    /// Set when the replay is decided before the guest returns.
+    /// This is set when the replay is decided before the guest returns.
     verdict: SetOnce<Result<(), String>>,
 }
 
@@ -130,16 +130,16 @@ impl Player {
 impl Host for Player {
     async fn call(&self, call: Call) -> Result<CallResult, Stop> {
         let mut script = self.script();
-        let answer = script.answer(&call);
-        match &answer {
+        let reply = script.reply(&call);
+        match &reply {
             Ok(_) => self.stop_at_imposed_ending(&script),
             Err(difference) => drop(self.verdict.set(Err(format!("{difference:#}")))),
         }
-        let answer = answer
+        let reply = reply
             .ok()
             .flatten()
             .filter(|_| self.verdict.get().is_none());
-        answer.ok_or_else(|| Stop::Abort("the replay is over".into()))
+        reply.ok_or_else(|| Stop::Abort("the replay is over".into()))
     }
 
     fn print(&self, _: Stream, _: String) -> Result<(), Stop> {
@@ -149,7 +149,7 @@ impl Host for Player {
     async fn sleep(&self, _: Duration) {}
 }
 
-/// A transcript, read one of the agent's steps ahead.
+/// A script is a transcript, read one of the agent's steps ahead.
 struct Script {
     path: PathBuf,
     reader: Reader,
@@ -196,8 +196,8 @@ impl Script {
         Ok((start, script))
     }
 
-    /// None if the attempt ended before the call returned.
-    fn answer(&mut self, call: &Call) -> Result<Option<CallResult>> {
+    /// Returns None if the attempt ended before the call returned.
+    fn reply(&mut self, call: &Call) -> Result<Option<CallResult>> {
         self.calls += 1;
         let made = call.to_stored(|request| self.conversation.store(request, &mut Vec::new()));
         let id = match &self.next {
@@ -217,22 +217,22 @@ impl Script {
                 recorded.describe()
             ),
         };
-        let answer = self.advance(Some(id))?;
+        let reply = self.advance(Some(id))?;
         let was_cut_off = !matches!(
             self.next,
             Step::Call(..) | Step::End(Ending::Finished | Ending::AgentError)
         );
         ensure!(
-            answer.is_some() || was_cut_off,
+            reply.is_some() || was_cut_off,
             "call {} has no reply",
             self.calls
         );
-        Ok(answer)
+        Ok(reply)
     }
 
     /// Reads up to the agent's next step. Returns the reply to the `awaited` call, if that is on the way.
     fn advance(&mut self, awaited: Option<u64>) -> Result<Option<CallResult>> {
-        let mut answer = None;
+        let mut reply = None;
         self.next = loop {
             match self
                 .reader
@@ -252,15 +252,15 @@ impl Script {
                     result,
                 } if Some(id) == awaited => {
                     let result = match result {
-                        Ok(reply) => Ok(reply.convert(|content| content.bytes(&self.blobs))?),
+                        Ok(stored) => Ok(stored.convert(|content| content.bytes(&self.blobs))?),
                         Err(error) => Err(error),
                     };
                     let clock = Duration::from_nanos(clock_ns);
-                    answer = Some(CallResult { result, clock });
+                    reply = Some(CallResult { result, clock });
                 }
                 other => self.conversation.learn(&other),
             }
         };
-        Ok(answer)
+        Ok(reply)
     }
 }

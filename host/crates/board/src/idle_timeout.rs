@@ -1,4 +1,4 @@
-//! Gives up on a client that has stopped sending, or stopped reading.
+//! The server gives up on a client that has stopped sending, or stopped reading.
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
@@ -11,14 +11,14 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep, timeout};
 
-/// A request's body that fails once it has been waited for in vain for `patience`.
-pub fn impatient_body(body: Body, patience: Duration) -> Body {
+/// Makes a request's body fail once it has sent nothing for `limit`.
+pub fn with_idle_timeout(body: Body, limit: Duration) -> Body {
     if body.is_end_stream() {
         return body;
     }
     let chunks = futures::stream::unfold(Some(body.into_data_stream()), move |chunks| async move {
         let mut chunks = chunks?;
-        Some(match timeout(patience, chunks.next()).await {
+        Some(match timeout(limit, chunks.next()).await {
             Ok(chunk) => (chunk?, Some(chunks)),
             Err(elapsed) => (Err(axum::Error::new(elapsed)), None),
         })
@@ -26,24 +26,24 @@ pub fn impatient_body(body: Body, patience: Duration) -> Body {
     Body::from_stream(chunks.fuse())
 }
 
-/// A connection whose writes fail once one has been blocked for `patience`.
-pub struct ImpatientStream {
+/// This connection's writes fail once one has been blocked for `limit`.
+pub struct IdleTimeoutStream {
     stream: TcpStream,
-    patience: Duration,
+    limit: Duration,
     blocked: Option<Pin<Box<Sleep>>>,
 }
 
-impl ImpatientStream {
-    pub fn new(stream: TcpStream, patience: Duration) -> Self {
+impl IdleTimeoutStream {
+    pub fn new(stream: TcpStream, limit: Duration) -> Self {
         Self {
             stream,
-            patience,
+            limit,
             blocked: None,
         }
     }
 }
 
-impl AsyncRead for ImpatientStream {
+impl AsyncRead for IdleTimeoutStream {
     fn poll_read(
         mut self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -53,7 +53,7 @@ impl AsyncRead for ImpatientStream {
     }
 }
 
-impl AsyncWrite for ImpatientStream {
+impl AsyncWrite for IdleTimeoutStream {
     fn poll_write(
         self: Pin<&mut Self>,
         context: &mut Context<'_>,
@@ -72,8 +72,8 @@ impl AsyncWrite for ImpatientStream {
             self.blocked = None;
             return written;
         }
-        let patience = self.patience;
-        let blocked = (self.blocked).get_or_insert_with(|| Box::pin(sleep(patience)));
+        let limit = self.limit;
+        let blocked = (self.blocked).get_or_insert_with(|| Box::pin(sleep(limit)));
         ready!(blocked.as_mut().poll(context));
         Poll::Ready(Err(io::ErrorKind::TimedOut.into()))
     }
@@ -98,7 +98,7 @@ async fn writing_to_a_client_that_never_reads_fails() {
     let address = listener.local_addr().unwrap();
     let _client = TcpStream::connect(address).await.unwrap();
     let (stream, _) = listener.accept().await.unwrap();
-    let mut stream = ImpatientStream::new(stream, Duration::from_millis(20));
+    let mut stream = IdleTimeoutStream::new(stream, Duration::from_millis(20));
     let sent = tokio::io::copy(&mut tokio::io::repeat(0), &mut stream).await;
     assert_eq!(sent.unwrap_err().kind(), io::ErrorKind::TimedOut);
 }

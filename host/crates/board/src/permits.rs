@@ -1,4 +1,4 @@
-//! An executor that shares its lane's seats with other submissions.
+//! The submissions of one queue share its permits, and each try holds one while it runs.
 
 use std::collections::HashSet;
 use std::sync::{Arc, Mutex};
@@ -12,52 +12,55 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 
 use super::publish::redact_fault;
 
-/// A submission's claim on its lane. The lane goes on once this is dropped, if not before.
-pub struct Seats {
-    lane: Arc<Semaphore>,
-    all_seated: DropGuard,
+/// The queue goes on once each of this submission's attempts has had a permit, or this is dropped.
+pub struct Permits {
+    queue: Arc<Semaphore>,
+    all_started: DropGuard,
 }
 
-struct Seated {
-    seats: Seats,
+struct PermittedExecutor {
+    permits: Permits,
     executor: Arc<dyn Executor>,
-    unseated: Mutex<HashSet<AttemptId>>,
+    waiting: Mutex<HashSet<AttemptId>>,
     is_published: bool,
 }
 
-impl Seats {
-    pub fn new(lane: Arc<Semaphore>, all_seated: CancellationToken) -> Self {
-        let all_seated = all_seated.drop_guard();
-        Self { lane, all_seated }
+impl Permits {
+    pub fn new(queue: Arc<Semaphore>, all_started: CancellationToken) -> Self {
+        let all_started = all_started.drop_guard();
+        Self { queue, all_started }
     }
 
     pub fn around(
         self,
         executor: Arc<dyn Executor>,
-        attempts: HashSet<AttemptId>,
+        attempts: Vec<AttemptId>,
         is_published: bool,
     ) -> Arc<dyn Executor> {
-        Arc::new(Seated {
-            seats: self,
+        Arc::new(PermittedExecutor {
+            permits: self,
             executor,
-            unseated: Mutex::new(attempts),
+            waiting: Mutex::new(attempts.into_iter().collect()),
             is_published,
         })
     }
 }
 
 #[async_trait]
-impl Executor for Seated {
+impl Executor for PermittedExecutor {
     async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>> {
-        let Some(seat) = cancel.run_until_cancelled(self.seats.lane.acquire()).await else {
+        let Some(permit) = cancel
+            .run_until_cancelled(self.permits.queue.acquire())
+            .await
+        else {
             return Ok(None);
         };
-        let _seat = seat?;
+        let _permit = permit?;
         {
-            let mut unseated = self.unseated.locked();
-            unseated.remove(&job.id);
-            if unseated.is_empty() {
-                self.seats.all_seated.token().cancel();
+            let mut waiting = self.waiting.locked();
+            waiting.remove(&job.id);
+            if waiting.is_empty() {
+                self.permits.all_started.token().cancel();
             }
         }
         let mut outcome = self.executor.execute(job, cancel).await?;

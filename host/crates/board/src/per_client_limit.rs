@@ -1,4 +1,4 @@
-//! Limits on how much one client may have under way.
+//! A per-client limit bounds how much one client may have under way.
 
 use std::collections::HashMap;
 use std::net::IpAddr;
@@ -7,35 +7,36 @@ use std::sync::{Arc, Mutex};
 use proctor_core::locking::Locked;
 
 #[derive(Clone)]
-pub struct Crowd {
+pub struct PerClientLimit {
     share: u64,
     held: Arc<Mutex<HashMap<IpAddr, u64>>>,
 }
 
-/// Counts against its client until it is dropped.
-pub struct Presence {
-    crowd: Crowd,
+/// A permit counts against its client until it is dropped.
+pub struct ClientPermit {
+    limit: PerClientLimit,
     client: IpAddr,
     amount: u64,
 }
 
-impl Crowd {
+impl PerClientLimit {
     /// Each client may hold `share` in all.
     pub fn new(share: u64) -> Self {
         let held = Arc::default();
         Self { share, held }
     }
 
-    /// None if the client has too little of its share left. More than a share counts as a whole one.
-    pub fn enter(&self, client: IpAddr, amount: u64) -> Option<Presence> {
+    /// Returns None if the client has too little of its share left. More than a share counts as a
+    /// whole one.
+    pub fn try_acquire(&self, client: IpAddr, amount: u64) -> Option<ClientPermit> {
         let amount = amount.min(self.share);
         let mut all = self.held.locked();
         let held = all.entry(client).or_default();
         (*held + amount <= self.share).then(|| {
             *held += amount;
-            let crowd = self.clone();
-            Presence {
-                crowd,
+            let limit = self.clone();
+            ClientPermit {
+                limit,
                 client,
                 amount,
             }
@@ -43,9 +44,9 @@ impl Crowd {
     }
 }
 
-impl Drop for Presence {
+impl Drop for ClientPermit {
     fn drop(&mut self) {
-        let mut all = self.crowd.held.locked();
+        let mut all = self.limit.held.locked();
         if let Some(held) = all.remove(&self.client)
             && held > self.amount
         {

@@ -1,7 +1,7 @@
-//! Works through the queue.
+//! A queue starts its submissions in order.
 //!
-//! Public and private boards have a lane each. In one lane, the moment that a public run began would
-//! tell how long the private run before it had taken.
+//! Public and private boards have a queue each. If they shared one, the moment that a public run
+//! began would tell how long the private run before it had taken.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::evaluate::{abandon, evaluate, regrade};
-use super::seats::Seats;
+use super::permits::Permits;
 use super::server::{Active, Server};
 use super::store::{State, Submission};
 use crate::limits::DATABASE_WAIT;
@@ -25,55 +25,55 @@ pub async fn work(server: &Arc<Server>, stop: &CancellationToken) -> Result<()> 
         }
     }
     let running = TaskTracker::new();
-    let lane = |private| {
+    let queue = |private| {
         let boards = server.site.boards.iter();
         let jobs = boards.filter(|board| board.is_private() == private);
-        let lane = Lane {
+        let queue = Queue {
             server: server.clone(),
             private,
-            seats: Arc::new(Semaphore::new(
+            permits: Arc::new(Semaphore::new(
                 jobs.map(|board| board.jobs).max().unwrap_or(0),
             )),
             running: running.clone(),
             stop: stop.clone(),
         };
-        tokio::spawn(stop.clone().run_until_cancelled_owned(lane.work()))
+        tokio::spawn(stop.clone().run_until_cancelled_owned(queue.work()))
     };
     let regrading = stop
         .clone()
         .run_until_cancelled_owned(regrade_all(server.clone()));
-    let ended = tokio::try_join!(lane(false), lane(true), tokio::spawn(regrading));
+    let ended = tokio::try_join!(queue(false), queue(true), tokio::spawn(regrading));
     stop.cancel();
     running.close();
     running.wait().await;
     ended.map(drop).context("the queue has stopped")
 }
 
-struct Lane {
+struct Queue {
     server: Arc<Server>,
     private: bool,
-    seats: Arc<Semaphore>,
+    permits: Arc<Semaphore>,
     running: TaskTracker,
     stop: CancellationToken,
 }
 
-impl Lane {
+impl Queue {
     /// A submission starts once the one before has no attempt waiting, so a straggler idles nothing.
     async fn work(self) {
-        let mut bell = self.server.bell.subscribe();
+        let mut wakeup = self.server.wakeup.subscribe();
         loop {
-            drop(self.seats.acquire().await);
-            bell.mark_unchanged();
+            drop(self.permits.acquire().await);
+            wakeup.mark_unchanged();
             match self.take() {
                 Ok(Some((submission, cancel))) => {
-                    let all_seated = CancellationToken::new();
-                    let seats = Seats::new(self.seats.clone(), all_seated.clone());
+                    let all_started = CancellationToken::new();
+                    let permits = Permits::new(self.permits.clone(), all_started.clone());
                     let server = self.server.clone();
                     self.running
-                        .spawn(conduct(server, submission, seats, cancel));
-                    all_seated.cancelled().await;
+                        .spawn(supervise(server, submission, permits, cancel));
+                    all_started.cancelled().await;
                 }
-                Ok(None) => drop(bell.changed().await),
+                Ok(None) => drop(wakeup.changed().await),
                 Err(error) => wait_out(&error).await,
             }
         }
@@ -90,7 +90,7 @@ impl Lane {
         Ok(taken.map(|submission| {
             let cancel = self.stop.child_token();
             let state = Active {
-                turn: submission.turn,
+                ticket: submission.ticket,
                 cancel: cancel.clone(),
                 done: 0,
             };
@@ -100,16 +100,21 @@ impl Lane {
     }
 }
 
-async fn conduct(
+async fn supervise(
     server: Arc<Server>,
     submission: Submission,
-    seats: Seats,
+    permits: Permits,
     cancel: CancellationToken,
 ) {
     let (id, board) = (submission.id, &submission.board);
     tracing::info!(submission = id, board, "started");
-    // A task of its own, so that even a panic leaves the submission stalled and the lane moving.
-    let evaluation = tokio::spawn(evaluate(server.clone(), submission.clone(), seats, cancel));
+    // The evaluation has a task of its own, so that even a panic only stalls the submission.
+    let evaluation = tokio::spawn(evaluate(
+        server.clone(),
+        submission.clone(),
+        permits,
+        cancel,
+    ));
     match evaluation.await.unwrap_or_else(|panic| Err(panic.into())) {
         Ok(true) => tracing::info!(submission = id, board, "scored"),
         Ok(false) => tracing::info!(submission = id, board, "stopped"),
@@ -122,16 +127,16 @@ async fn conduct(
         }
     }
     server.active().remove(&id);
-    server.bell.send_replace(());
+    server.wakeup.send_replace(());
 }
 
-/// Apart from the lanes, so that when a score changes says nothing of what is running.
+/// Regrading is apart from the queues, so that when a score changes says nothing of what is running.
 async fn regrade_all(server: Arc<Server>) {
-    let mut bell = server.bell.subscribe();
+    let mut wakeup = server.wakeup.subscribe();
     loop {
-        bell.mark_unchanged();
+        wakeup.mark_unchanged();
         match regrade_waiting(&server).await {
-            Ok(()) => drop(bell.changed().await),
+            Ok(()) => drop(wakeup.changed().await),
             Err(error) => wait_out(&error).await,
         }
     }

@@ -1,20 +1,20 @@
-//! One board: all that the operator has decided about its runs.
+//! A board holds all that the operator has decided about its runs.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::MultiProgress;
 use proctor_attempt::COMMAND_AGENT;
 use proctor_attempt::bridge::{NetworkPolicy, Reach};
 use proctor_attempt::limits::WAIT_CREDIT;
 use proctor_core::digest::Digest;
-use proctor_core::limits::Limits;
+use proctor_core::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES, LEAST_PROCESSES, Limits};
 use proctor_core::task::{Level, Task};
 use proctor_core::transcript::Options;
 use proctor_run::limits::REPEATS;
-use proctor_run::{Config, Judge};
+use proctor_run::{Capacity, Config, InputError, Judge, Machines, fetch_selected};
 use proctor_tasks::{Selection, TaskSet};
 use proctor_wasm::{Grader, Plugin, World};
 use serde_json::json;
@@ -23,34 +23,33 @@ use super::names::{check_board_id, title_or};
 use super::offers::Offer;
 use super::secrecy::Secrecy;
 use super::settings::{BoardSettings, LimitSettings, Quotas, Settings};
-use super::{Demand, Fleet};
-use crate::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES};
 
 pub struct Board {
     pub id: String,
     pub title: String,
     pub description: String,
     pub closed: bool,
-    /// None on a public board.
+    /// A public board has none.
     pub secrecy: Option<Secrecy>,
     pub quotas: Quotas,
     pub offers: Vec<Offer>,
-    /// For the agent `command`, with no files and no model. Each submission fills in its own.
+    /// This names the agent `command`, with no files and no model. Each submission fills in its own.
     pub config: Config,
     pub agent_options: Options,
     pub tasks: Vec<Task>,
-    /// Attempts at once.
+    /// This many attempts run at once.
     pub jobs: usize,
-    /// Changes with any setting that a run cannot be brought up to without running it again.
+    /// This digest changes with any setting that a run cannot be brought up to without running it
+    /// again.
     pub terms: Digest,
-    /// Changes with the answers and the grader.
+    /// This digest changes with the answers and the grader.
     pub grading: Digest,
     set: Arc<TaskSet>,
     grader: Grader,
 }
 
 impl Board {
-    pub async fn load(id: &str, site: &Settings, fleet: &dyn Fleet) -> Result<Self> {
+    pub async fn load(id: &str, site: &Settings, machines: &Machines) -> Result<Self> {
         check_board_id(id)?;
         let settings = &site.boards[id];
         let set = open_tasks(settings, site).await?;
@@ -60,7 +59,7 @@ impl Board {
         let command = Plugin::load(COMMAND_AGENT, World::Agent).await?;
         let private = is_private(settings, &set)?;
 
-        let mut config = Config::new(&command, &grader.plugin, &set);
+        let mut config = Config::new((&command).into(), (&grader.plugin).into(), &set);
         configure(settings, private, &mut config)?;
         let tasks = provide_tasks(&config.selection, &set).await?;
         let offers = Offer::all(settings, site)?;
@@ -74,18 +73,16 @@ impl Board {
             config.grader.options
         ]);
 
+        let needs_gpu = (tasks.iter()).any(|task| task.needs_gpu(&set.pristine(&task.capsule)));
+        check_machines(machines, &offers, needs_gpu).await?;
         let limits = &mut config.conditions.limits;
-        let demand = Demand {
-            limits,
-            models: offers.iter().map(|offer| &offer.config).collect(),
-            gpu: (tasks.iter()).any(|task| task.needs_gpu(&set.pristine(&task.capsule))),
-        };
-        let fit = fleet.fit(demand).await?;
-        keep_what_was_asked(&settings.limits, limits)?;
-        let jobs = site.jobs.map_or(fit, usize::from);
+        if machines.is_local() {
+            fit_to_machine(&settings.limits, limits)?;
+        }
+        let jobs = site.jobs.map_or(machines.default_jobs(limits), usize::from);
         ensure!(
             !private
-                || fleet.knows_its_size()
+                || machines.is_local()
                 || site.jobs.is_some()
                 || settings.release_after.is_some(),
             "a private board's timetable follows from how many attempts run at once, which is not \
@@ -120,7 +117,7 @@ impl Board {
         self.secrecy.is_some()
     }
 
-    /// The denominator of every score.
+    /// Returns the denominator of every score.
     pub fn attempts(&self) -> usize {
         self.tasks.len() * self.config.repeats as usize
     }
@@ -129,7 +126,7 @@ impl Board {
         self.tasks.iter().map(|task| task.level).collect()
     }
 
-    /// In words.
+    /// Describes the network policy in words.
     pub fn network(&self) -> String {
         let policy = self.config.conditions.network_in_force();
         policy.describe(&self.tasks)
@@ -139,7 +136,7 @@ impl Board {
         self.offers.iter().find(|offer| offer.label == label)
     }
 
-    /// The most that a run can cost.
+    /// Returns the most that a run can cost.
     pub fn reserve_usd(&self, model: Option<&str>) -> f64 {
         let each = model.and_then(|label| self.offer(label)?.cost_limit_usd);
         each.unwrap_or(0.0) * self.attempts() as f64
@@ -185,21 +182,34 @@ fn is_named_set(source: &str) -> bool {
 
 /// The selection is made again once the capsules are here, since only they tell which need a GPU.
 async fn provide_tasks(selection: &Selection, set: &TaskSet) -> Result<Vec<Task>> {
-    let capsules = selection.capsules(set)?;
-    let fetched = set
-        .fetch(capsules.iter().map(Arc::as_ref), &MultiProgress::new())
-        .await;
-    fetched.context("fetch its capsules with `proctor tasks fetch`")?;
-    let tasks = selection.tasks(set)?;
-    for task in &tasks {
-        let folder = set.pristine(&task.capsule);
+    // A bad selection is refused first, so that it is not taken for a failed download.
+    selection.capsules(set)?;
+    let fetched = fetch_selected(set, selection, &MultiProgress::new()).await;
+    fetched.map_err(|error| match error.downcast_ref() {
+        Some(InputError::NoCapsule { .. }) => {
+            anyhow!("{error}; name the folder of capsules with `capsules`")
+        }
+        _ => error.context("fetch its capsules with `proctor tasks fetch`"),
+    })?;
+    selection.tasks(set)
+}
+
+/// A cluster's workers have keys of their own, and one with a GPU may join later.
+async fn check_machines(machines: &Machines, offers: &[Offer], needs_gpu: bool) -> Result<()> {
+    if machines.is_local() {
+        (offers.iter()).try_for_each(|offer| offer.config.check_keys())?;
+    }
+    if needs_gpu && machines.lack_a_gpu().await {
         ensure!(
-            folder.is_dir(),
-            "there is no capsule at {}; name the folder of capsules with `capsules`",
-            folder.display()
+            !machines.is_local(),
+            "some tasks need a GPU, and the engine has none; leave them out with `no_gpu = true`"
+        );
+        tracing::warn!(
+            "some tasks need a GPU, and no worker has one; start one that has, or leave them out \
+             with `no_gpu = true`"
         );
     }
-    Ok(tasks)
+    Ok(())
 }
 
 fn is_private(settings: &BoardSettings, set: &TaskSet) -> Result<bool> {
@@ -283,7 +293,10 @@ fn apply_limits(asked: &LimitSettings, limits: &mut Limits) -> Result<()> {
         transcript_bytes: (asked.transcript).map_or(limits.transcript_bytes, |size| size.0),
     };
     ensure!(limits.cpus >= LEAST_CPUS, "cpus is at least {LEAST_CPUS}");
-    ensure!(limits.processes >= 32, "processes is at least 32");
+    ensure!(
+        limits.processes >= LEAST_PROCESSES,
+        "processes is at least {LEAST_PROCESSES}"
+    );
     ensure!(
         limits.memory_bytes >= LEAST_MEMORY_BYTES,
         "memory is too little for a container; give it a unit, as in \"16g\""
@@ -291,18 +304,21 @@ fn apply_limits(asked: &LimitSettings, limits: &mut Limits) -> Result<()> {
     Ok(())
 }
 
-/// The machines may lower a default, but not what the operator wrote.
-fn keep_what_was_asked(asked: &LimitSettings, fitted: &mut Limits) -> Result<()> {
+/// Lowers the defaults that this machine cannot meet, but not what the operator wrote.
+fn fit_to_machine(asked: &LimitSettings, limits: &mut Limits) -> Result<()> {
+    let Capacity { cpus, memory_bytes } = Capacity::of_this_machine();
     ensure!(
-        asked.cpus.is_none_or(|cpus| cpus.0 <= fitted.cpus),
-        "limits.cpus is more than the machine's {}",
-        fitted.cpus
+        asked.cpus.is_none_or(|asked| asked.0 <= cpus),
+        "limits.cpus is more than the machine's {cpus}"
     );
-    fitted.memory_bytes = asked.memory.map_or(fitted.memory_bytes, |size| size.0);
+    limits.cpus = limits.cpus.min(cpus);
+    if asked.memory.is_none() {
+        limits.memory_bytes = limits.memory_bytes.min(memory_bytes);
+    }
     Ok(())
 }
 
-/// Spelt out, not taken from whole types: a field added to one must not outdate every score.
+/// The terms are spelt out, since a field that is added to a type must not outdate every score.
 fn terms(
     settings: &BoardSettings,
     private: bool,

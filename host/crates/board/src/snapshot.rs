@@ -1,4 +1,5 @@
-//! A board as the world sees it at one moment, with the pages that have been made of that.
+//! A snapshot is a board as the world sees it at one moment, with the pages that have been made of
+//! that.
 
 use std::collections::{BTreeMap, HashMap};
 use std::sync::Mutex;
@@ -13,25 +14,25 @@ use super::{DataFolder, Site};
 use crate::limits::PAGE_ROWS;
 
 #[derive(Default)]
-pub struct Standing {
-    /// The oldest first.
+pub struct Snapshot {
+    /// The oldest comes first.
     pub entries: Vec<Entry>,
-    /// Places in `entries`, the best first.
+    /// These are indexes into `entries`, the best first.
     ranking: Vec<usize>,
     pages: Mutex<HashMap<(&'static str, usize), Bytes>>,
 }
 
-/// Some of a list.
+/// A page holds some of a list.
 pub struct Page<'a> {
     pub entries: Vec<&'a Entry>,
-    /// From 1.
+    /// Pages are counted from 1.
     pub number: usize,
     pub count: usize,
     pub total: usize,
 }
 
-impl Standing {
-    /// Of every board. `done` has the progress of the submissions that are running.
+impl Snapshot {
+    /// Takes a snapshot of every board. `done` has the progress of the submissions that are running.
     pub fn all(
         site: &Site,
         data: &DataFolder,
@@ -42,10 +43,10 @@ impl Standing {
         let see = |submission: &Submission| {
             let (board, done) = (site.board(&submission.board)?, done.get(&submission.id));
             let entry = Entry::of(submission, board, data, done.copied(), now_ms);
-            Some((submission.turn, entry))
+            Some((submission.ticket, entry))
         };
         let mut seen = Vec::from_iter(submissions.iter().filter_map(see));
-        seen.sort_by_key(|(turn, _)| *turn);
+        seen.sort_by_key(|(ticket, _)| *ticket);
         // Public boards share one queue, and private ones another.
         for waiting in [Status::Queued, Status::Pending] {
             let queue = seen.iter_mut().filter(|(_, entry)| entry.status == waiting);
@@ -58,14 +59,15 @@ impl Standing {
         let boards = site.boards.iter();
         let mut all = BTreeMap::from_iter(boards.map(|board| (board.id.clone(), Self::default())));
         for (_, entry) in seen {
-            let standing = all.entry(entry.board.clone()).or_default();
-            standing.entries.push(entry);
+            let snapshot = all.entry(entry.board.clone()).or_default();
+            snapshot.entries.push(entry);
         }
         all.values_mut().for_each(Self::rank);
         all
     }
 
-    /// By what is shown and nothing else, or the order of a tie would give away what rounding hid.
+    /// Ranks by what is shown and nothing else, or the order of a tie would give away what rounding
+    /// hid.
     fn rank(&mut self) {
         let entries = &mut self.entries;
         let mut ranking = Vec::from_iter(0..entries.len());
@@ -104,7 +106,7 @@ impl Standing {
         entries.filter(|entry| entry.status == status).count()
     }
 
-    /// The entries with an exact cost, the best first, each with whether it is on the frontier.
+    /// Lists the entries with an exact cost, the best first, each with whether it is on the frontier.
     pub fn points(&self) -> Vec<(&Entry, Point, bool)> {
         let point = |entry: &Entry| {
             let score = entry.score.as_ref()?;
@@ -127,7 +129,8 @@ impl Standing {
         all
     }
 
-    /// Made once for as long as the standing lasts. None if `make` finds no such page.
+    /// A page is made once for as long as the snapshot lasts. Returns None if `make` finds no such
+    /// page.
     pub fn cached(
         &self,
         kind: &'static str,

@@ -1,8 +1,9 @@
-//! The one place where reports and reference answers meet.
+//! The judge is the one place where reports and reference answers meet.
 
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use async_trait::async_trait;
 use proctor_attempt::PluginConfig;
 use proctor_core::limits::processors;
 use proctor_core::task::Level;
@@ -13,15 +14,15 @@ use proctor_wasm::{Grader, Grading, Question, Submission};
 use serde_json::json;
 use tokio::sync::Semaphore;
 
-use super::{AttemptResult, Flag, RunFolder, Scores, flags, shown_report};
+use super::{AttemptResult, Config, Flag, RunFolder, Scores, Verifier, flags, shown_report};
 
-/// A grader, with the answers that it grades against.
+/// A judge holds a grader, and the answers that it grades against.
 pub struct Judge {
     pub grader: Grader,
     pub tasks: Arc<TaskSet>,
     options: Options,
     /// A grader's time limit is real time, so it must not be spent waiting for a processor.
-    turns: Semaphore,
+    permits: Semaphore,
 }
 
 impl Judge {
@@ -30,7 +31,7 @@ impl Judge {
             grader,
             tasks,
             options,
-            turns: Semaphore::new(2 * processors()),
+            permits: Semaphore::new(2 * processors()),
         }
     }
 
@@ -50,13 +51,28 @@ impl Judge {
         Ok(())
     }
 
-    /// Of results that this judge has graded.
+    /// Sums up results that this judge has graded.
     pub fn scores(&self, results: Vec<AttemptResult>) -> Scores {
         let grader = PluginConfig {
             options: self.options.clone(),
             ..(&self.grader.plugin).into()
         };
         Scores::new(results, &grader, self.tasks.digest)
+    }
+
+    /// Grades a stored run again, and records `config`'s grader and task set as the run's own.
+    pub async fn regrade(&self, folder: &RunFolder, config: &Config) -> Result<()> {
+        let _lock = folder.lock()?;
+        let mut manifest = folder.manifest()?;
+        for mut result in folder.results(&manifest)? {
+            let grading = self.verify(&mut result, folder).await?;
+            folder.save_result(&result, &grading)?;
+        }
+        folder.blobs().put(&self.grader.plugin.bytes)?;
+        manifest.config.grader = config.grader.clone();
+        manifest.config.tasks = config.tasks.clone();
+        // The manifest goes last, so that work which is cut short is done again.
+        folder.save_manifest(&manifest)
     }
 
     /// Grades the report that a result names. A fault has none, and is not graded.
@@ -74,7 +90,7 @@ impl Judge {
     }
 
     /// Adds a graded result's hints. They change no score, so a damaged transcript only loses them.
-    pub async fn flag(&self, result: &mut AttemptResult, folder: &RunFolder) -> Result<()> {
+    async fn flag(&self, result: &mut AttemptResult, folder: &RunFolder) -> Result<()> {
         let references = self.tasks.get(&result.id.capsule)?.1.clone();
         let (transcript, blobs) = (folder.transcript(&result.id), folder.blobs());
         let mut flagged = result.clone();
@@ -107,7 +123,7 @@ impl Judge {
         );
         let submission = self.submission(&capsule.id, result.id.level, report)?;
         let grading = {
-            let _turn = self.turns.acquire().await?;
+            let _permit = self.permits.acquire().await?;
             self.grader.grade(&submission).await
         };
 
@@ -138,5 +154,14 @@ impl Judge {
             options: self.options.clone(),
             details: json!({"capsule": capsule.id, "level": level}).to_string(),
         })
+    }
+}
+
+#[async_trait]
+impl Verifier for Judge {
+    async fn verify(&self, result: &mut AttemptResult, folder: &RunFolder) -> Result<Grading> {
+        let grading = self.grade_stored(result, &folder.blobs()).await?;
+        self.flag(result, folder).await?;
+        Ok(grading)
     }
 }
