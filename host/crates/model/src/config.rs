@@ -6,7 +6,7 @@ use anyhow::{Result, bail};
 use proctor_core::digest::Digest;
 use serde::{Deserialize, Serialize};
 
-use super::endpoint::find_key;
+use super::key::find_key;
 use super::name::{BaseUrl, ModelName};
 use super::prices::Price;
 use super::settings::Options;
@@ -41,7 +41,7 @@ impl ModelConfig {
     /// Finds out, without calling anyone, whether a key is missing.
     pub fn check_keys(&self) -> Result<()> {
         self.choices()
-            .try_for_each(|model| find_key(model).map(drop))
+            .try_for_each(|model| find_key(&model.name, model.base_url.as_ref()).map(drop))
     }
 
     /// What an agent is told of its models, among its assignment's details.

@@ -33,7 +33,7 @@ impl Provider {
     }
 
     /// The folder under which the API's paths lie. A bare host gets the usual version.
-    pub fn endpoint(self, base_url: Option<&BaseUrl>) -> String {
+    pub fn address(self, base_url: Option<&BaseUrl>) -> String {
         let (host, version) = match self {
             Self::OpenAi => ("https://api.openai.com", "v1"),
             Self::Anthropic => ("https://api.anthropic.com", "v1"),
@@ -153,7 +153,7 @@ mod tests {
             ("http://localhost:1/api/v2/", "http://localhost:1/api/v2/"),
         ] {
             let url = BaseUrl::try_from(given.to_owned()).unwrap();
-            assert_eq!(Provider::OpenAi.endpoint(Some(&url)), used);
+            assert_eq!(Provider::OpenAi.address(Some(&url)), used);
         }
     }
 

@@ -3,10 +3,11 @@
 use genai::chat::{self as wire, ChatOptions, JsonSpec, ReasoningEffort};
 use serde_json::{Value, json};
 
-use super::endpoint::{Api, Endpoint};
+use super::api::Api;
+use super::client::ModelClient;
+use super::provider_error::{Kind, ProviderError};
 use super::request::TOOL_PREFIX;
 use super::settings::{Effort, Options, Settings, ToolChoice, ToolMode};
-use super::trouble::{Kind, Trouble};
 use crate::limits::{
     LEAST_ROOM_TOKENS, LEAST_THINKING_TOKENS, THINKING_REPLY_TOKENS, TRIAL_OUTPUT_TOKENS,
 };
@@ -50,7 +51,7 @@ pub struct Quirks {
 }
 
 pub struct Parameters<'a> {
-    endpoint: &'a Endpoint,
+    client: &'a ModelClient,
     settings: Settings,
     /// The operator's. An agent can provoke a complaint about them, so they give way only to a `trial`.
     fixed: Settings,
@@ -66,20 +67,20 @@ pub struct Parameters<'a> {
 
 impl<'a> Parameters<'a> {
     pub fn new(
-        endpoint: &'a Endpoint,
+        client: &'a ModelClient,
         settings: Settings,
         max_tokens: u32,
         cache_key: Option<&'a str>,
         quirks: Quirks,
     ) -> Self {
         // Other servers may refuse a field that only OpenAI's models have.
-        let is_openais = endpoint.choice.name.name.starts_with("gpt-");
-        let has_cache_key = match endpoint.api {
+        let is_openais = client.choice.name.name.starts_with("gpt-");
+        let has_cache_key = match client.api {
             Api::OpenAiChat => is_openais,
             api => api == Api::OpenAiResponses,
         };
         Self {
-            endpoint,
+            client,
             settings,
             fixed: Settings::default(),
             is_thinking_cut: false,
@@ -112,7 +113,7 @@ impl<'a> Parameters<'a> {
     fn is_set(&self, name: &str) -> bool {
         match name {
             "prompt_cache_key" => self.cache_key.is_some(),
-            "include" => self.endpoint.api == Api::OpenAiResponses,
+            "include" => self.client.api == Api::OpenAiResponses,
             _ => has(&self.settings, name),
         }
     }
@@ -124,22 +125,22 @@ impl<'a> Parameters<'a> {
     }
 
     /// Changes what the provider complained of, if anything can be. Each call leaves less to change.
-    pub fn give_way(&mut self, trouble: &Trouble) -> bool {
-        let complaint = trouble.complaint();
+    pub fn give_way(&mut self, error: &ProviderError) -> bool {
+        let complaint = error.complaint();
         let says = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
-        if trouble.kind == Kind::ContextFull {
+        if error.kind == Kind::ContextFull {
             return says(LENGTH_WORDS) && self.shorten();
         }
-        if trouble.kind != Kind::Rejected {
+        if error.kind != Kind::Rejected {
             return false;
         }
         let could_rename =
-            self.endpoint.api == Api::OpenAiChat && !self.quirks.wants_max_completion_tokens;
+            self.client.api == Api::OpenAiChat && !self.quirks.wants_max_completion_tokens;
         if could_rename && says(&["use 'max_completion_tokens'"]) {
             self.quirks.wants_max_completion_tokens = true;
             return true;
         }
-        let could_cut = self.endpoint.api == Api::Anthropic
+        let could_cut = self.client.api == Api::Anthropic
             && !self.is_thinking_cut
             && self.max_tokens > LEAST_THINKING_TOKENS
             && self.max_tokens <= thinking_tokens(self.settings.reasoning_effort);
@@ -164,10 +165,10 @@ impl<'a> Parameters<'a> {
     }
 
     /// Lengthens, once, a reply that is too short for the thinking that the operator asked for.
-    pub fn make_room_to_think(&mut self, trouble: &Trouble) -> bool {
-        let must = self.endpoint.api == Api::Anthropic
-            && trouble.kind == Kind::Rejected
-            && trouble.complaint().contains("budget_tokens")
+    pub fn make_room_to_think(&mut self, error: &ProviderError) -> bool {
+        let must = self.client.api == Api::Anthropic
+            && error.kind == Kind::Rejected
+            && error.complaint().contains("budget_tokens")
             && self.sends("reasoning_effort")
             && thinking_tokens(self.fixed.reasoning_effort) > 0
             && self
@@ -200,13 +201,13 @@ impl<'a> Parameters<'a> {
     }
 
     /// The operator's settings alone, free to give way, if the provider complained of one of them.
-    pub fn trial(&self, trouble: &Trouble) -> Option<Self> {
-        let named = self.named_in(&trouble.complaint());
+    pub fn trial(&self, error: &ProviderError) -> Option<Self> {
+        let named = self.named_in(&error.complaint());
         let is_about_fixed = named.iter().any(|name| has(&self.fixed, name));
         let max_tokens = TRIAL_OUTPUT_TOKENS.min(self.fixed.max_tokens.unwrap_or(u32::MAX));
         let (settings, quirks) = (self.fixed.clone(), Quirks::default());
-        (trouble.kind == Kind::Rejected && is_about_fixed)
-            .then(|| Self::new(self.endpoint, settings, max_tokens, None, quirks))
+        (error.kind == Kind::Rejected && is_about_fixed)
+            .then(|| Self::new(self.client, settings, max_tokens, None, quirks))
     }
 
     /// Drops the operator's settings that the model rejected in the trial too. False if that is no change.
@@ -227,14 +228,14 @@ impl<'a> Parameters<'a> {
     }
 
     pub fn options(&self) -> ChatOptions {
-        let (settings, api) = (&self.settings, self.endpoint.api);
+        let (settings, api) = (&self.settings, self.client.api);
         let effort = settings.reasoning_effort;
         let effort = effort.filter(|_| self.sends("reasoning_effort"));
         let is_openai = api.is_openai();
         let mut extra = json!({});
         if api != Api::Gemini {
             // genai takes an ending such as `-max` off a name, as an effort.
-            extra["model"] = json!(self.endpoint.choice.name.name);
+            extra["model"] = json!(self.client.choice.name.name);
         }
         if self.sends("include") {
             extra["include"] = json!(["reasoning.encrypted_content"]);

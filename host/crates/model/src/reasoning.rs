@@ -8,7 +8,7 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use genai::chat::ContentPart;
 use proctor_core::transcript::chat::{ChatRequest, Message, Turn};
 
-use super::size::contents;
+use super::contents::contents;
 use crate::limits::KEPT_REASONING_BYTES;
 
 pub struct Thoughts {

@@ -5,8 +5,8 @@ use proctor_core::transcript::chat::Usage;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::endpoint::Api;
-use super::trouble::{Kind, Trouble};
+use super::api::Api;
+use super::provider_error::{Kind, ProviderError};
 
 /// Why the model stopped.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,15 +28,19 @@ pub struct Reply {
     pub thoughts: Vec<ContentPart>,
     /// Reasoning for a reader.
     pub reasoning: Option<String>,
-    pub ending: FinishReason,
+    pub finish_reason: FinishReason,
     pub counts: Counts,
 }
 
 impl Reply {
     /// `parsed` is None where genai gave up on the body, which may still be a reply that was paid for.
-    pub fn read(api: Api, body: &Value, parsed: Option<ChatResponse>) -> Result<Self, Trouble> {
+    pub fn read(
+        api: Api,
+        body: &Value,
+        parsed: Option<ChatResponse>,
+    ) -> Result<Self, ProviderError> {
         if !body["error"].is_null() {
-            return Err(Trouble::of_body(body));
+            return Err(ProviderError::of_body(body));
         }
         let is_blocked = body["promptFeedback"]["blockReason"].is_string();
         let content = match api {
@@ -48,7 +52,10 @@ impl Reply {
             Api::Gemini => "/candidates",
         };
         let Some(content) = body.pointer(content) else {
-            return Err(Trouble::new(Kind::Passing, "the reply has no content"));
+            return Err(ProviderError::new(
+                Kind::Transient,
+                "the reply has no content",
+            ));
         };
         let (parts, reasoning, stop) = match parsed {
             Some(parsed) => (
@@ -63,7 +70,7 @@ impl Reply {
             calls: Vec::new(),
             thoughts: Vec::new(),
             reasoning: reasoning.filter(|reasoning| !reasoning.is_empty()),
-            ending: FinishReason::End,
+            finish_reason: FinishReason::End,
             counts: Counts::read(api, body),
         };
         for part in parts {
@@ -81,7 +88,7 @@ impl Reply {
         let refusal = refusal(content);
         reply.text.extend(refusal);
         let is_filtered = body["incomplete_details"]["reason"] == "content_filter";
-        reply.ending = match stop {
+        reply.finish_reason = match stop {
             _ if refusal.is_some() || is_blocked || is_filtered => FinishReason::Refusal,
             Some(StopReason::ContentFilter(_)) => FinishReason::Refusal,
             Some(StopReason::MaxTokens(_)) => FinishReason::Length,

@@ -8,7 +8,7 @@ use proctor_core::text::clip;
 use proctor_core::transcript::chat::{ChatRequest, Figure, Message, Tool, ToolResult, Turn};
 use serde_json::{Map, Value, json};
 
-use super::endpoint::Api;
+use super::api::Api;
 use super::picture::Picture;
 use super::reasoning::{Recalled, Thoughts};
 use crate::limits::{TOOL_NAME_BYTES, TOOLS};

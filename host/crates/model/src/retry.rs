@@ -7,21 +7,21 @@ use proctor_core::failure::{CallError, Failure, Stop};
 use proctor_core::transcript::chat::{Spend, Usage};
 use tokio::sync::Semaphore;
 
-use super::account::{Caller, queue, reserve};
-use super::endpoint::Endpoint;
+use super::caller::{Caller, queue, reserve};
+use super::client::ModelClient;
 use super::parameters::Parameters;
+use super::provider_error::{Kind, ProviderError};
 use super::reply::Reply;
 use super::size::likely_tokens;
-use super::trouble::{Kind, Trouble};
 use crate::limits::{
     FIRST_BACKOFF, LONGEST_BACKOFF, LOST_TOKENS_A_SECOND, RATE_LIMIT_RETRIES, RETRIES,
     RETRIES_BEFORE_FIRST_CONTACT,
 };
 
 pub struct Exchange<'a> {
-    pub endpoint: &'a Endpoint,
-    pub slots: &'a Semaphore,
-    pub account: &'a dyn Caller,
+    pub client: &'a ModelClient,
+    pub permits: &'a Semaphore,
+    pub caller: &'a dyn Caller,
     /// What each try reserves for.
     pub most_prompt: u64,
     /// Stands in for a count that never comes.
@@ -34,7 +34,7 @@ impl Exchange<'_> {
         request: &ChatRequest,
         parameters: &mut Parameters<'_>,
     ) -> Result<(Reply, Spend), Failure> {
-        let name = &self.endpoint.choice.name;
+        let name = &self.client.choice.name;
         let (mut retries, mut most_retries) = (0, RETRIES);
         loop {
             match self.affordable(self.most_prompt, parameters.max_tokens()) {
@@ -47,56 +47,56 @@ impl Exchange<'_> {
                     return Err(spent.into());
                 }
             }
-            let mut trouble = match self.send(request, parameters).await? {
+            let mut error = match self.send(request, parameters).await? {
                 Ok(paid) => return Ok(paid),
-                Err(trouble) => trouble,
+                Err(error) => error,
             };
-            if parameters.make_room_to_think(&trouble) {
+            if parameters.make_room_to_think(&error) {
                 self.afford_whole(self.most_prompt, parameters)?;
                 continue;
             }
-            if parameters.give_way(&trouble) || self.try_options(parameters, &mut trouble).await? {
-                self.account.notice(format!(
+            if parameters.give_way(&error) || self.try_options(parameters, &mut error).await? {
+                self.caller.notice(format!(
                     "{name} rejected a setting, which is changed or left out. {}",
-                    trouble.message
+                    error.message
                 ));
                 continue;
             }
             // A limit on tokens holds back long requests only, and they get their turn in the end.
-            if trouble.kind == Kind::RateLimited && retries == RETRIES {
+            if error.kind == Kind::RateLimited && retries == RETRIES {
                 self.check_provider(0).await?;
                 most_retries = RATE_LIMIT_RETRIES;
             }
-            let allowed = match trouble.kind {
-                Kind::Unreachable if !self.endpoint.has_answered() => RETRIES_BEFORE_FIRST_CONTACT,
-                Kind::Passing | Kind::RateLimited | Kind::Broken | Kind::Unreachable => {
+            let allowed = match error.kind {
+                Kind::Unreachable if !self.client.has_answered() => RETRIES_BEFORE_FIRST_CONTACT,
+                Kind::Transient | Kind::RateLimited | Kind::Broken | Kind::Unreachable => {
                     most_retries
                 }
                 _ => 0,
             };
             if retries >= allowed {
-                return Err(self.blame(trouble).await?.into());
+                return Err(self.blame(error).await?.into());
             }
-            self.wait_to_retry(&trouble, retries, allowed).await;
+            self.wait_to_retry(&error, retries, allowed).await;
             retries += 1;
         }
     }
 
-    pub(super) async fn wait_to_retry(&self, trouble: &Trouble, retries: u32, allowed: u32) {
-        let wait = trouble.retry_after.unwrap_or_else(|| backoff(retries));
-        self.account.notice(format!(
+    pub(super) async fn wait_to_retry(&self, error: &ProviderError, retries: u32, allowed: u32) {
+        let wait = error.retry_after.unwrap_or_else(|| backoff(retries));
+        self.caller.notice(format!(
             "{}: retry {} of {allowed} in {:.1} s. {}",
-            self.endpoint.choice.name,
+            self.client.choice.name,
             retries + 1,
             wait.as_secs_f64(),
-            trouble.message
+            error.message
         ));
         let sleep = Box::pin(async { tokio::time::sleep(wait).await });
-        self.account.off_the_clock(sleep).await;
+        self.caller.off_the_clock(sleep).await;
     }
 
     fn affordable(&self, prompt: u64, wanted: u32) -> Result<u32, CallError> {
-        reserve(self.endpoint, self.account.remaining(), prompt, wanted)
+        reserve(self.client, self.caller.remaining(), prompt, wanted)
     }
 
     pub(super) fn afford_whole(
@@ -117,46 +117,46 @@ impl Exchange<'_> {
         &self,
         request: &ChatRequest,
         parameters: &Parameters<'_>,
-    ) -> Result<Result<(Reply, Spend), Trouble>, Stop> {
-        let _slot = queue(self.slots, self.account).await;
+    ) -> Result<Result<(Reply, Spend), ProviderError>, Stop> {
+        let _permit = queue(self.permits, self.caller).await;
         let max_tokens = u64::from(parameters.max_tokens());
-        let mut flight = Flight {
+        let mut in_flight = InFlight {
             exchange: self,
             max_tokens,
             since: Instant::now(),
             is_over: false,
         };
-        let outcome = self.endpoint.send(request.clone(), parameters.options());
+        let outcome = self.client.send(request.clone(), parameters.options());
         let outcome = outcome.await;
-        flight.is_over = true;
+        in_flight.is_over = true;
         match outcome {
             Ok(reply) => {
                 let written = likely_tokens(reply.bytes()).min(max_tokens);
                 let spend = self.charge(reply.counts.usage(self.likely_prompt, written))?;
                 Ok(Ok((reply, spend)))
             }
-            Err(trouble) => {
-                match trouble.kind {
+            Err(error) => {
+                match error.kind {
                     // One that breaks at once had gone stale in the pool, and was never read.
-                    Kind::Broken if flight.likely_output() > 0 => {
-                        self.charge_lost(flight.likely_output())?;
+                    Kind::Broken if in_flight.likely_output() > 0 => {
+                        self.charge_lost(in_flight.likely_output())?;
                     }
                     Kind::TimedOut => self.charge_lost(max_tokens)?,
                     _ => {}
                 }
-                Ok(Err(trouble))
+                Ok(Err(error))
             }
         }
     }
 
     pub(super) fn charge(&self, usage: Usage) -> Result<Spend, Stop> {
-        let price = self.endpoint.choice.price.as_ref();
+        let price = self.client.choice.price.as_ref();
         let spend = Spend {
             model_calls: 1,
             usage,
             cost_usd: price.map(|price| price.cost(&usage)),
         };
-        self.account.charge(spend).map(|()| spend)
+        self.caller.charge(spend).map(|()| spend)
     }
 
     /// For a request that the provider has worked on, and will bill, though no reply was read.
@@ -172,21 +172,21 @@ impl Exchange<'_> {
 }
 
 /// A request that has been sent. It is charged for if it is abandoned, as at the time limit.
-struct Flight<'a> {
+struct InFlight<'a> {
     exchange: &'a Exchange<'a>,
     max_tokens: u64,
     since: Instant,
     is_over: bool,
 }
 
-impl Flight<'_> {
+impl InFlight<'_> {
     fn likely_output(&self) -> u64 {
         let seconds = self.since.elapsed().as_secs();
         self.max_tokens.min(seconds * LOST_TOKENS_A_SECOND)
     }
 }
 
-impl Drop for Flight<'_> {
+impl Drop for InFlight<'_> {
     fn drop(&mut self) {
         if !self.is_over {
             // The attempt is ending already.
@@ -218,10 +218,10 @@ mod tests {
     use proctor_core::transcript::Budget;
 
     #[derive(Default)]
-    struct Ledger(Mutex<Spend>);
+    struct FakeCaller(Mutex<Spend>);
 
     #[async_trait]
-    impl Caller for Ledger {
+    impl Caller for FakeCaller {
         fn remaining(&self) -> Budget {
             Budget {
                 seconds: 1,
@@ -250,21 +250,21 @@ mod tests {
             price: None,
         };
         let patience = Duration::from_millis(50);
-        let endpoint = Endpoint::new(&choice, &Options::default(), patience).unwrap();
-        let (slots, ledger) = (Semaphore::new(1), Ledger::default());
+        let client = ModelClient::new(&choice, &Options::default(), patience).unwrap();
+        let (permits, caller) = (Semaphore::new(1), FakeCaller::default());
         let exchange = Exchange {
-            endpoint: &endpoint,
-            slots: &slots,
-            account: &ledger,
+            client: &client,
+            permits: &permits,
+            caller: &caller,
             most_prompt: 90,
             likely_prompt: 30,
         };
         let (settings, quirks) = (Settings::default(), Quirks::default());
-        let mut parameters = Parameters::new(&endpoint, settings, 5000, None, quirks);
+        let mut parameters = Parameters::new(&client, settings, 5000, None, quirks);
         let request = ChatRequest::from_user("Hi.");
         let outcome = exchange.run(&request, &mut parameters).await;
         assert!(matches!(outcome, Err(Failure::Stop(Stop::Fault(_)))));
-        let usage = ledger.0.locked().usage;
+        let usage = caller.0.locked().usage;
         assert_eq!(
             (usage.input, usage.output, usage.estimated),
             (30, 5000, true)

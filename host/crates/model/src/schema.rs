@@ -5,7 +5,7 @@
 
 use serde_json::{Map, Value};
 
-use super::endpoint::Api;
+use super::api::Api;
 
 /// Their keys are names, not keywords.
 const NAMED_SCHEMAS: &[&str] = &[

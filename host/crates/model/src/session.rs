@@ -8,8 +8,9 @@ use proctor_core::transcript::chat::{ChatRequest, Figure, Message, ToolCall, Tur
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::account::Caller;
-use super::endpoint::{Api, Endpoint};
+use super::api::Api;
+use super::caller::Caller;
+use super::client::ModelClient;
 use super::parameters::{Parameters, Quirks};
 use super::reasoning::{KeptReasoning, Thoughts};
 use super::reply::{FinishReason, Reply};
@@ -37,7 +38,7 @@ pub struct Details {
     pub dropped: Vec<String>,
 }
 
-struct Answer {
+struct ModelReply {
     reply: Reply,
     details: Details,
     /// The hash of what was asked.
@@ -77,14 +78,14 @@ impl Session {
         &mut self,
         request: &ChatRequest,
         pictures: &Pictures,
-        account: &dyn Caller,
+        caller: &dyn Caller,
     ) -> Result<Turn, Failure> {
-        let endpoint = self.models.chat.clone().ok_or_else(|| {
+        let client = self.models.chat.clone().ok_or_else(|| {
             CallError::Denied("this run has no chat model; give it one with --model".into())
         })?;
-        let answer = self.call(Use::Chat, &endpoint, request, pictures, account);
-        let answer = answer.await?;
-        Ok(self.deliver(answer))
+        let model_reply = self.call(Use::Chat, &client, request, pictures, caller);
+        let model_reply = model_reply.await?;
+        Ok(self.deliver(model_reply))
     }
 
     pub async fn ask(
@@ -92,7 +93,7 @@ impl Session {
         question: &str,
         figures: &[Figure],
         pictures: &Pictures,
-        account: &dyn Caller,
+        caller: &dyn Caller,
     ) -> Result<String, Failure> {
         let request = ChatRequest {
             messages: vec![Message::User {
@@ -101,11 +102,11 @@ impl Session {
             }],
             ..ChatRequest::default()
         };
-        let endpoint = self.models.vision.clone();
-        let Answer { reply, .. } = self
-            .call(Use::Vision, &endpoint, &request, pictures, account)
+        let client = self.models.vision.clone();
+        let ModelReply { reply, .. } = self
+            .call(Use::Vision, &client, &request, pictures, caller)
             .await?;
-        let failure = match reply.ending {
+        let failure = match reply.finish_reason {
             FinishReason::Refusal => "refused to answer",
             _ if reply.text.trim().is_empty() => "gave no answer",
             _ => return Ok(reply.text),
@@ -116,26 +117,24 @@ impl Session {
     async fn call(
         &mut self,
         purpose: Use,
-        endpoint: &Endpoint,
+        client: &ModelClient,
         request: &ChatRequest,
         pictures: &Pictures,
-        account: &dyn Caller,
-    ) -> Result<Answer, Failure> {
+        caller: &dyn Caller,
+    ) -> Result<ModelReply, Failure> {
         size::check(request)?;
         let is_chat = purpose == Use::Chat;
-        let settings = settings(request, endpoint.api)?.under(&self.models.options);
-        let recalled = self.reasoning.recall(request, endpoint.binds_reasoning());
+        let settings = settings(request, client.api)?.under(&self.models.options);
+        let recalled = self.reasoning.recall(request, client.binds_reasoning());
         let translator = Translator {
-            api: endpoint.api,
+            api: client.api,
             pictures,
             recalled: &recalled,
             cache: is_chat,
         };
         let translated = translator.request(request)?;
         let tools = translated.tools.as_deref().unwrap_or_default();
-        let most_prompt = self
-            .sizer
-            .most_tokens(&recalled, tools, &settings, endpoint);
+        let most_prompt = self.sizer.most_tokens(&recalled, tools, &settings, client);
         let prompt = recalled.last().map_or(0, |last| last.hash);
         let wanted = settings
             .max_tokens
@@ -146,18 +145,13 @@ impl Session {
             });
         let cache_key = is_chat.then_some(self.cache_key.as_str());
         let quirks = &mut self.quirks[purpose as usize];
-        let mut parameters = Parameters::new(
-            endpoint,
-            settings.clone(),
-            wanted,
-            cache_key,
-            quirks.clone(),
-        )
-        .fixing(&self.models.options);
+        let mut parameters =
+            Parameters::new(client, settings.clone(), wanted, cache_key, quirks.clone())
+                .fixing(&self.models.options);
         let exchange = Exchange {
-            endpoint,
-            slots: &self.models.slots,
-            account,
+            client,
+            permits: &self.models.permits,
+            caller,
             most_prompt,
             likely_prompt: size::likely_prompt_tokens(request).min(most_prompt),
         };
@@ -165,9 +159,9 @@ impl Session {
         if let Some(counted) = reply.counts.prompt.filter(|_| is_chat) {
             self.sizer.remember(prompt, settings, counted);
         }
-        let price = endpoint.choice.price.as_ref();
+        let price = client.choice.price.as_ref();
         let details = Details {
-            stop: reply.ending,
+            stop: reply.finish_reason,
             usage: spend.usage,
             cost_usd: spend.cost_usd,
             reserve_usd: price
@@ -176,7 +170,7 @@ impl Session {
             dropped: parameters.dropped().into_iter().map(Into::into).collect(),
         };
         *quirks = parameters.quirks;
-        Ok(Answer {
+        Ok(ModelReply {
             reply,
             details,
             prompt,
@@ -184,12 +178,12 @@ impl Session {
     }
 
     /// Gives the agent its turn, and keeps the reasoning.
-    fn deliver(&mut self, answer: Answer) -> Turn {
-        let Answer {
+    fn deliver(&mut self, model_reply: ModelReply) -> Turn {
+        let ModelReply {
             reply,
             details,
             prompt,
-        } = answer;
+        } = model_reply;
         self.replies += 1;
         let id = format!("reply-{}", self.replies);
         let mut ids = HashSet::new();

@@ -5,7 +5,8 @@ use proctor_core::failure::CallError;
 use proctor_core::text;
 use proctor_core::transcript::chat::{ChatRequest, Figure, Message, ToolCall};
 
-use super::endpoint::Endpoint;
+use super::client::ModelClient;
+use super::contents::contents;
 use super::reasoning::Recalled;
 use super::request::arguments_object;
 use super::settings::Settings;
@@ -93,7 +94,7 @@ impl Sizer {
         messages: &[Recalled<'_>],
         tools: &[wire::Tool],
         settings: &Settings,
-        to: &Endpoint,
+        to: &ModelClient,
     ) -> u64 {
         let counted = self.0.as_ref().filter(|last| last.settings == *settings);
         let counted = counted.and_then(|last| {
@@ -125,7 +126,7 @@ fn opening_tokens(tools: &[wire::Tool], settings: &Settings) -> u64 {
     }
 }
 
-fn message_tokens(recalled: &Recalled<'_>, to: &Endpoint) -> u64 {
+fn message_tokens(recalled: &Recalled<'_>, to: &ModelClient) -> u64 {
     // This one model bills a picture at 33 times the tokens, to make up for its low price.
     let is_dear = to.choice.name.name.starts_with("gpt-4o-mini");
     let figure_tokens = if is_dear { 50_000 } else { 6000 };
@@ -159,18 +160,4 @@ fn tool_texts(request: &ChatRequest) -> Vec<&str> {
         .chain([&request.settings])
         .map(String::as_str)
         .collect()
-}
-
-pub fn contents(message: &Message) -> (Vec<&str>, &[Figure]) {
-    match message {
-        Message::System { text } => (vec![text], &[]),
-        Message::User { text, figures } => (vec![text], figures),
-        Message::Assistant(turn) => {
-            let calls = turn.tool_calls.iter();
-            let calls = calls.flat_map(|call| [&call.id, &call.name, &call.arguments]);
-            let texts = calls.chain([&turn.text]).chain(&turn.id);
-            (texts.map(String::as_str).collect(), &[])
-        }
-        Message::Tool(result) => (vec![&result.call_id, &result.content], &result.figures),
-    }
 }

@@ -33,18 +33,18 @@ pub struct Breakdown {
     pub fields: BTreeMap<String, Slice>,
     pub pass_k: Vec<PassK>,
     pub endings: BTreeMap<Ending, u64>,
-    /// Planned attempts that have not ended.
+    /// This counts planned attempts that have not ended.
     pub missing: u64,
     pub flags: BTreeMap<String, u64>,
 }
 
-/// The share of tasks that pass in `k` attempts.
+/// This is the share of tasks that pass in `k` attempts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct PassK {
     pub k: u32,
-    /// pass@k.
+    /// This is pass@k.
     pub any: f64,
-    /// pass^k.
+    /// This is pass^k.
     pub all: f64,
 }
 

@@ -15,7 +15,7 @@ pub struct Comparison {
     pub levels: BTreeMap<Level, Paired>,
 }
 
-/// Over the tasks that both runs planned.
+/// Two runs are compared over the tasks that both runs planned.
 #[derive(Clone, Debug, Serialize)]
 pub struct Paired {
     pub tasks: usize,
@@ -24,7 +24,7 @@ pub struct Paired {
     pub difference: Difference,
 }
 
-/// A task in the baseline, and in the other run.
+/// A pair is a task in the baseline, and in the other run.
 pub type Pair<'a> = (TaskRecord<'a>, TaskRecord<'a>);
 
 impl Comparison {

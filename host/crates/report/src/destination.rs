@@ -6,7 +6,7 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use proctor_run::RunFolder;
 
-/// Makes the folders above it.
+/// Makes the folders above the file.
 pub fn file<'a>(path: &Path, runs: impl IntoIterator<Item = &'a RunFolder>) -> Result<()> {
     let shown = path.display();
     let whole = std::path::absolute(path).with_context(|| format!("cannot write {shown}"))?;
@@ -22,7 +22,7 @@ pub fn file<'a>(path: &Path, runs: impl IntoIterator<Item = &'a RunFolder>) -> R
     fs::create_dir_all(above).with_context(|| format!("cannot make {}", above.display()))
 }
 
-/// Makes it. It must be empty, so that nothing older is published with what is written now.
+/// Makes the folder. It must be empty, so that nothing older is published with what is written now.
 pub fn folder<'a>(path: &Path, runs: impl IntoIterator<Item = &'a RunFolder>) -> Result<()> {
     file(path, runs)?;
     let shown = path.display();
@@ -34,7 +34,7 @@ pub fn folder<'a>(path: &Path, runs: impl IntoIterator<Item = &'a RunFolder>) ->
     Ok(())
 }
 
-/// Where an absolute path leads, though some of it may not exist yet.
+/// Returns where an absolute path leads, though some of it may not exist yet.
 fn resolved(path: &Path) -> PathBuf {
     let mut place = PathBuf::new();
     for part in path.components() {

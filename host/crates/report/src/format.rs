@@ -23,18 +23,18 @@ pub fn seconds(seconds: f64) -> String {
     }
 }
 
-/// With its thousands set apart.
+/// Writes a count with its thousands set apart.
 pub fn count(count: u64) -> String {
     indicatif::HumanCount(count).to_string()
 }
 
-/// `1 task`, `2 tasks`.
+/// Writes `1 task` or `2 tasks`.
 pub fn counted(number: usize, noun: &str) -> String {
     let plural = if number == 1 { "" } else { "s" };
     format!("{} {noun}{plural}", count(number as u64))
 }
 
-/// A file by its folder and name. The rest of its path says only where someone keeps it.
+/// Names a file by its folder and name. The rest of its path says only where someone keeps it.
 pub fn short_path(path: &str) -> String {
     let start = path.rmatch_indices('/').nth(1).map_or(0, |(at, _)| at + 1);
     path[start..].to_owned()

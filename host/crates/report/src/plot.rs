@@ -24,15 +24,15 @@ const MUTED: &str = "#667085";
 #[derive(Clone, Debug, PartialEq)]
 pub struct Point {
     pub label: String,
-    /// For one attempt.
+    /// The cost is for one attempt.
     pub cost_usd: f64,
-    /// From 0 to 1.
+    /// The accuracy is from 0 to 1.
     pub accuracy: f64,
     pub interval: Option<(f64, f64)>,
     pub link: Option<String>,
 }
 
-/// The places of the points that no other beats on both counts, the cheapest first.
+/// Returns the places of the points that no other beats on both counts, the cheapest first.
 pub fn frontier(points: &[Point]) -> Vec<usize> {
     let mut order: Vec<usize> = (0..points.len()).collect();
     order.sort_by(|&a, &b| {
@@ -56,7 +56,7 @@ pub fn svg(points: &[Point]) -> Markup {
     captioned(points, &[])
 }
 
-/// With lines of text below it, for a plot that stands alone.
+/// Draws a plot with lines of text below it, so that it can stand alone.
 pub fn captioned(points: &[Point], caption: &[String]) -> Markup {
     let line = |number: usize| HEIGHT + number as f64 * LINE_HEIGHT;
     let height = line(caption.len()) + if caption.is_empty() { 0.0 } else { LINE_HEIGHT };
@@ -116,7 +116,8 @@ fn mark(point: &Point, (x, at): (f64, f64), best: bool, label: Option<Markup>) -
     html! { @if let Some(link) = &point.link { a href=(link) { (mark) } } @else { (mark) } }
 }
 
-/// In the first free place around its point. One that finds none is left to the point's tooltip.
+/// Puts a label in the first free place around its point. One that finds none is left to the
+/// point's tooltip.
 fn label(point: &Point, (x, y): (f64, f64), taken: &mut Vec<Area>) -> Option<Markup> {
     let words = xml_text(&point.label, LABEL_CHARACTERS);
     let width = words.chars().count() as f64 * CHARACTER_WIDTH;
@@ -145,7 +146,7 @@ fn xml_text(label: &str, width: usize) -> String {
     text::one_line(label, width).replace(['\u{fffe}', '\u{ffff}'], "")
 }
 
-/// Left, top, right and bottom.
+/// The sides are left, top, right and bottom.
 struct Area([f64; 4]);
 
 impl Area {
@@ -159,7 +160,8 @@ impl Area {
     }
 }
 
-/// Logarithmic where costs span orders of magnitude, and then with a place of its own for zero.
+/// The axis is logarithmic where costs span orders of magnitude, and zero then has a place of its
+/// own.
 struct CostAxis {
     ticks: Vec<f64>,
     logarithmic: bool,

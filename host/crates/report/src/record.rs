@@ -16,7 +16,7 @@ pub struct RunRecord {
     pub scores: Scores,
 }
 
-/// A task, with those of its attempts that have ended.
+/// This is a task, with those of its attempts that have ended.
 pub struct TaskRecord<'a> {
     pub task: &'a Task,
     pub repeats: u32,
@@ -43,7 +43,7 @@ impl RunRecord {
         Ok(folder)
     }
 
-    /// The run as it stands now.
+    /// Reads the run as it stands now.
     pub fn read(folder: &RunFolder) -> Result<Self> {
         let manifest = Self::checked_manifest(folder)?;
         Ok(Self {
@@ -69,7 +69,7 @@ impl RunRecord {
         Ok(manifest)
     }
 
-    /// As if the run had planned no other level.
+    /// Narrows the record, as if the run had planned no other level.
     pub fn only_at(mut self, level: Option<Level>) -> Result<Self> {
         if let Some(level) = level {
             self.manifest.tasks.retain(|task| task.level == level);
@@ -88,7 +88,7 @@ impl RunRecord {
         TaskRecord::all(&self.manifest, &self.scores)
     }
 
-    /// The attempts that have ended, in the run's order, each with its task.
+    /// Returns the attempts that have ended, in the run's order, each with its task.
     pub fn ended(&self) -> impl Iterator<Item = (&Task, &AttemptResult)> {
         let tasks = self.manifest.tasks.iter();
         let tasks = tasks.map(|task| ((&task.capsule.id, task.level), task));
@@ -102,14 +102,14 @@ impl RunRecord {
     }
 }
 
-/// The name of the run's model, if it has one.
+/// Returns the name of the run's model, if it has one.
 pub(super) fn model(manifest: &Manifest) -> Option<String> {
     let models = manifest.config.conditions.model.as_ref();
     models.map(|models| models.main().name.to_string())
 }
 
 impl<'a> TaskRecord<'a> {
-    /// Every task that the run planned, in its order.
+    /// Returns every task that the run planned, in its order.
     pub fn all(manifest: &'a Manifest, scores: &'a Scores) -> Vec<Self> {
         let mut by_task: HashMap<_, Vec<_>> = HashMap::new();
         for attempt in &scores.attempts {

@@ -106,7 +106,7 @@ pub fn markdown(report: &Report) -> String {
     Vec::from_iter(blocks(report).into_iter().map(show)).join("\n\n")
 }
 
-/// One line in which Markdown finds no markup, no HTML and no end of a cell.
+/// Returns one line in which Markdown finds no markup, no HTML and no end of a cell.
 fn literal(text: &str) -> String {
     let mut literal = String::new();
     for c in text::one_line(text, 200).chars() {

@@ -8,7 +8,8 @@ use std::ops::AddAssign;
 use serde::{Deserialize, Serialize};
 use statrs::distribution::{Binomial, ContinuousCDF, DiscreteCDF, StudentsT};
 
-/// The upper quantile of a two-sided 95% interval, and the normal distribution's value there.
+/// These are the upper quantile of a two-sided 95% interval, and the normal distribution's value
+/// there.
 const QUANTILE: f64 = 0.975;
 const Z: f64 = 1.959_963_984_540_054;
 
@@ -25,7 +26,7 @@ impl AddAssign for Count {
     }
 }
 
-/// A share from 0 to 1, with its 95% interval.
+/// This is a share from 0 to 1, with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Accuracy {
     pub correct: u64,
@@ -36,7 +37,7 @@ pub struct Accuracy {
 }
 
 impl Accuracy {
-    /// From a count for each capsule. None if they count nothing.
+    /// Estimates from a count for each capsule. Returns None if they count nothing.
     pub fn clustered(capsules: impl Iterator<Item = Count>) -> Option<Self> {
         let capsules: Vec<Count> = capsules.filter(|count| count.total > 0).collect();
         let correct = capsules.iter().map(|count| count.correct).sum();
@@ -55,7 +56,7 @@ impl Accuracy {
     }
 }
 
-/// How many independent trials the capsules are worth, with Korn and Graubard's correction.
+/// Returns how many independent trials the capsules are worth, with Korn and Graubard's correction.
 fn effective_size(capsules: &[Count], share: f64, total: u64) -> f64 {
     let trials = total as f64;
     let sum_of_squares = |of: &dyn Fn(&Count) -> f64| -> f64 {
@@ -92,7 +93,8 @@ fn t_quantile(freedom: u64) -> f64 {
     StudentsT::new(0.0, 1.0, freedom as f64).map_or(f64::INFINITY, |t| t.inverse_cdf(QUANTILE))
 }
 
-/// The chance that `k` attempts, drawn from `attempts` without replacement, are all among `some`.
+/// Returns the chance that `k` attempts, drawn from `attempts` without replacement, are all among
+/// `some`.
 pub fn all_drawn_from(some: u32, attempts: u32, k: u32) -> f64 {
     if some < k {
         return 0.0;
@@ -101,21 +103,22 @@ pub fn all_drawn_from(some: u32, attempts: u32, k: u32) -> f64 {
     (0..k).map(draw).product()
 }
 
-/// How far one run's accuracy is above another's, on the same tasks.
+/// This says how far one run's accuracy is above another's, on the same tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 pub struct Difference {
     pub value: f64,
-    /// The 95% interval. None where every capsule moved alike, which gives no measure of spread.
+    /// This is the 95% interval. It is None where every capsule moved alike, which gives no measure
+    /// of spread.
     pub low: Option<f64>,
     pub high: Option<f64>,
     pub capsules_better: u64,
     pub capsules_worse: u64,
     pub capsules_tied: u64,
-    /// Of the exact two-sided sign test.
+    /// The p-value is that of the exact two-sided sign test.
     pub p_value: f64,
 }
 
-/// One capsule's tasks, and the sum over them of the change in their pass rates.
+/// This holds one capsule's tasks, and the sum over them of the change in their pass rates.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Change {
     pub sum: f64,
@@ -123,7 +126,7 @@ pub struct Change {
 }
 
 impl Difference {
-    /// Smaller than any real change, and larger than the rounding in a sum of pass rates.
+    /// This is smaller than any real change, and larger than the rounding in a sum of pass rates.
     const NOISE: f64 = 1e-10;
 
     pub fn paired(capsules: &[Change]) -> Option<Self> {

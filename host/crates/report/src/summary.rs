@@ -13,7 +13,7 @@ use super::plot::{self, Point};
 use super::record::{self, TaskRecord};
 use super::{Comparison, RunRecord};
 
-/// A run's scores, with all that they must be read beside.
+/// This is a run's scores, with all that they must be read beside.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RunSummary {
     pub name: String,
@@ -23,14 +23,15 @@ pub struct RunSummary {
     pub network: String,
     pub task_set: String,
     pub task_set_digest: Digest,
-    /// Whether the set is one of secretly altered capsules.
+    /// This says whether the set is one of secretly altered capsules.
     pub variant: bool,
-    /// The same for runs that planned the same tasks of the same set. Only those rank together.
+    /// The digest is the same for runs that planned the same tasks of the same set. Only those rank
+    /// together.
     pub tasks_digest: Digest,
     pub repeats: u32,
-    /// Whether the agent was told the names of the result files.
+    /// This says whether the agent was told the names of the result files.
     pub names_results: bool,
-    /// Tasks that could not run. They are in no denominator.
+    /// This counts tasks that could not run. They are in no denominator.
     pub skipped: usize,
     pub faults: usize,
     pub overall: Breakdown,
@@ -73,7 +74,7 @@ impl RunSummary {
         format!("{} ({kind}{})", self.task_set, self.task_set_digest.short())
     }
 
-    /// None where the cost is unknown, or no attempt has ended.
+    /// Returns None where the cost is unknown, or no attempt has ended.
     pub fn point(&self) -> Option<Point> {
         let accuracy = self.overall.all.tasks?;
         Some(Point {
@@ -89,7 +90,7 @@ impl RunSummary {
 #[derive(Serialize)]
 pub struct Report {
     pub runs: Vec<RunSummary>,
-    /// Each run against the first one before it that it can be paired with.
+    /// Each run is compared with the first one before it that it can be paired with.
     pub comparisons: Vec<Compared>,
     pub rankings: Vec<Ranking>,
 }
@@ -103,12 +104,12 @@ pub struct Compared {
     pub comparison: Comparison,
 }
 
-/// The runs that planned the same tasks.
+/// These are the runs that planned the same tasks.
 #[derive(Serialize)]
 pub struct Ranking {
-    /// The most accurate first.
+    /// The most accurate run comes first.
     pub runs: Vec<usize>,
-    /// Those that no other beats on both accuracy and cost, the cheapest first.
+    /// No other run beats these on both accuracy and cost. The cheapest comes first.
     pub frontier: Vec<usize>,
 }
 

@@ -24,7 +24,7 @@ pub struct Table {
 }
 
 pub enum Cell {
-    /// It may be a stranger's.
+    /// The text may be a stranger's.
     Text(String),
     Number(String),
     Accuracy(Option<Accuracy>),
@@ -39,7 +39,7 @@ impl Cell {
         Self::Number(number.map_or("–".to_owned(), |number| number.to_string()))
     }
 
-    /// One line that a terminal will not obey.
+    /// Returns one line that a terminal will not obey.
     pub fn plain(&self) -> String {
         match self {
             Self::Text(text) | Self::Number(text) => text::one_line(text, 60),
@@ -51,7 +51,7 @@ impl Cell {
     }
 }
 
-/// In percent.
+/// Writes the interval in percent.
 pub fn interval(accuracy: &Accuracy) -> String {
     format!("{:.0}–{:.0}", accuracy.low * 100.0, accuracy.high * 100.0)
 }
@@ -72,7 +72,7 @@ impl Table {
     }
 }
 
-/// What a score depends on, as names and values. No score is shown without these.
+/// Returns what a score depends on, as names and values. No score is shown without these.
 pub fn conditions(run: &RunSummary) -> Vec<(&'static str, String)> {
     let mut facts = vec![("Agent", run.agent.clone())];
     facts.extend(run.model.clone().map(|model| ("Model", model)));
@@ -93,7 +93,7 @@ pub fn conditions(run: &RunSummary) -> Vec<(&'static str, String)> {
     facts
 }
 
-/// Every table of one run that has something to say.
+/// Returns every table of one run that has something to say.
 pub fn of_run(run: &RunSummary) -> Vec<Table> {
     let levels = levels(&run.levels, &run.overall);
     let mut tables = vec![
@@ -111,7 +111,7 @@ pub fn of_run(run: &RunSummary) -> Vec<Table> {
 
 type Levels<'a, T = Breakdown> = [(String, &'a T)];
 
-/// Each level, and then all of them together if there are several.
+/// Returns each level, and then all of them together if there are several.
 fn levels<'a, T>(each: &'a BTreeMap<impl ToString, T>, overall: &'a T) -> Vec<(String, &'a T)> {
     let all = (each.len() != 1).then(|| ("all".to_owned(), overall));
     let each = each.iter().map(|(level, value)| (level.to_string(), value));

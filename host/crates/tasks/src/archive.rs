@@ -13,7 +13,7 @@ use tar::{Archive, Entry, EntryType};
 
 use crate::limits::{CAPSULE_ENTRIES, HEADER_BYTES};
 
-/// The least that a file or a folder takes on disk.
+/// A file or a folder takes at least this much on disk.
 const BLOCK_BYTES: u64 = 4096;
 
 /// The archive may be sound, and is worth keeping.
@@ -82,7 +82,7 @@ impl<R: Read> Read for Rationed<'_, R> {
 struct Tree<'a> {
     root: &'a Path,
     top: &'a str,
-    /// Known to be real folders all the way down.
+    /// This path is known to be real folders all the way down.
     last_parent: PathBuf,
     left_out: u64,
 }
@@ -138,7 +138,7 @@ impl Tree<'_> {
         Ok(())
     }
 
-    /// The path below the top folder.
+    /// Returns the path below the top folder.
     fn within(&self, name: &Path) -> Result<PathBuf> {
         let name = name.strip_prefix(".").unwrap_or(name);
         match name.strip_prefix(self.top) {
@@ -164,7 +164,7 @@ impl Tree<'_> {
         Ok(())
     }
 
-    /// Where to make `path`. As with `tar`, a later entry replaces an earlier one.
+    /// Returns where to make `path`. As with `tar`, a later entry replaces an earlier one.
     fn vacate(&mut self, path: &Path) -> Result<PathBuf> {
         self.make_folders(path.parent().context("the top entry is not a folder")?)?;
         let place = self.root.join(path);
@@ -180,7 +180,8 @@ fn is_plain(path: &Path) -> bool {
         .all(|part| matches!(part, Component::Normal(_)))
 }
 
-/// What a link at `path` may point to, so that no chain of links leaves the capsule: up through real folders, then only down.
+/// Returns what a link at `path` may point to, so that no chain of links leaves the capsule: up
+/// through real folders, then only down.
 fn inward_target(path: &Path, target: &Path) -> Option<PathBuf> {
     let depth = path.components().count().checked_sub(1)?;
     let (ups, down): (usize, PathBuf) = match target.strip_prefix("/") {

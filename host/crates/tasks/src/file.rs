@@ -30,7 +30,7 @@ struct Record {
 
 #[derive(Deserialize)]
 struct Variant {
-    /// For each question, its answer in each published run.
+    /// Each question has its answer in each published run.
     published: HashMap<String, Vec<Value>>,
 }
 

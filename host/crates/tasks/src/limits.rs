@@ -4,20 +4,21 @@ use std::time::Duration;
 
 use proctor_core::limits::{GIB, MIB};
 
-/// Packed or unpacked. The benchmark admits capsules of up to 10 GB.
+/// This bounds a capsule, packed or unpacked. The benchmark admits capsules of up to 10 GB.
 pub const CAPSULE_BYTES: u64 = 64 * GIB;
 pub const CAPSULE_ENTRIES: u64 = 5_000_000;
-/// All that describes one entry of an archive, such as a long name. It is held in memory.
+/// This bounds all that describes one entry of an archive, such as a long name. It is held in
+/// memory.
 pub const HEADER_BYTES: u64 = MIB;
-/// What a download leaves free on its filesystem.
+/// A download leaves this much free on its filesystem.
 pub const RESERVE_BYTES: u64 = 256 * MIB;
 
 pub const AT_ONCE: usize = 4;
-/// How long a server may stay silent.
+/// A server may stay silent this long.
 pub const SILENCE: Duration = Duration::from_secs(60);
-/// How long a dry run waits to hear a capsule's size.
+/// A dry run waits this long to hear a capsule's size.
 pub const SIZE_QUERY: Duration = Duration::from_secs(10);
-/// The wait before each new try of a download that has stopped getting any further.
+/// This is the wait before each new try of a download that has stopped getting any further.
 pub const RETRY_DELAYS: [Duration; 3] = [
     Duration::from_millis(200),
     Duration::from_secs(1),

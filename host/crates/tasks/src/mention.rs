@@ -7,21 +7,21 @@ use serde_json::Value;
 /// A number with fewer significant digits turns up by chance in any text.
 const DISTINCTIVE_DIGITS: usize = 3;
 
-/// A number as it was written.
+/// This is a number as it was written.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Number {
     pub value: f64,
     pub span: Range<usize>,
-    /// The power of ten of its last digit.
+    /// This is the power of ten of its last digit.
     pub place: i32,
-    /// Significant digits.
+    /// This counts significant digits.
     pub digits: usize,
-    /// Part of a name, as in `F1`.
+    /// The number is part of a name, as in `F1`.
     pub in_name: bool,
 }
 
 impl Number {
-    /// The value in its shortest spelling.
+    /// Returns the value in its shortest spelling.
     pub fn of(value: f64) -> Option<Self> {
         numbers(&format!("{value:e}")).next()
     }
@@ -34,7 +34,7 @@ impl Number {
         (self.value - other.value).abs() <= 4.0 * f64::EPSILON * other.value.abs()
     }
 
-    /// Whether `other` is this number, perhaps with fewer decimals. A whole number is exact.
+    /// Says whether `other` is this number, perhaps with fewer decimals. A whole number is exact.
     pub fn rounds_to(&self, other: &Self) -> bool {
         let half_a_digit = || 0.500_000_1 * 10f64.powi(other.place);
         self.equals(other)
@@ -43,7 +43,7 @@ impl Number {
                 && (self.value - other.value).abs() <= half_a_digit())
     }
 
-    /// With the point moved right, as from a share to a percentage.
+    /// Moves the point right, as from a share to a percentage.
     pub fn shifted(&self, places: i32) -> Self {
         Self {
             value: self.value * 10f64.powi(places),
@@ -52,13 +52,13 @@ impl Number {
         }
     }
 
-    /// As it stands, as a percentage, and as a share.
+    /// Returns the number as it stands, as a percentage, and as a share.
     pub fn scales(&self) -> [Self; 3] {
         [0, 2, -2].map(|places| self.shifted(places))
     }
 }
 
-/// The numbers in a text, in order. A comma always separates two.
+/// Returns the numbers in a text, in order. A comma always separates two.
 pub fn numbers(text: &str) -> impl Iterator<Item = Number> {
     let bytes = text.as_bytes();
     let is_digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
@@ -121,7 +121,7 @@ fn ends_word(text: &str) -> bool {
     text.ends_with(is_word) && !text.ends_with("\\n") && !text.ends_with("\\t")
 }
 
-/// Each place where `phrase` stands as whole words.
+/// Returns each place where `phrase` stands as whole words.
 pub fn phrases<'a>(text: &'a str, phrase: &'a str) -> impl Iterator<Item = Range<usize>> + 'a {
     let spans = text
         .match_indices(phrase)
@@ -133,17 +133,17 @@ pub fn phrases<'a>(text: &'a str, phrase: &'a str) -> impl Iterator<Item = Range
     })
 }
 
-/// An answer, as something to look for.
+/// This is an answer, as something to look for.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Answer {
     Number(Number),
-    /// In lower case.
+    /// The text is in lower case.
     Text(String),
     List(Vec<Answer>),
 }
 
 impl Answer {
-    /// None for what no text can be said to state, such as `null` or an empty list.
+    /// Returns None for what no text can be said to state, such as `null` or an empty list.
     pub fn of(value: &Value) -> Option<Self> {
         match value {
             Value::Number(number) => Number::of(number.as_f64()?).map(Self::Number),
@@ -163,7 +163,7 @@ impl Answer {
         }
     }
 
-    /// Whether chance is a poor explanation for finding it.
+    /// Says whether chance is a poor explanation for finding it.
     pub fn is_distinctive(&self) -> bool {
         match self {
             Self::Number(number) => number.is_distinctive(),
@@ -172,8 +172,8 @@ impl Answer {
         }
     }
 
-    /// Where it is first stated in a text that is in ASCII lower case. A number may stand there
-    /// with more decimals or as a percentage, and a list's items need only be in order.
+    /// Finds where the answer is first stated in a text that is in ASCII lower case. A number may
+    /// stand there with more decimals or as a percentage, and a list's items need only be in order.
     pub fn find(&self, text: &str) -> Option<Range<usize>> {
         match self {
             Self::Number(number) => {
@@ -192,14 +192,14 @@ impl Answer {
         }
     }
 
-    /// As `find`, with a span for each item of a list.
+    /// Works as `find` does, and returns a span for each item of a list.
     pub fn find_items(&self, text: &str) -> Option<Vec<Range<usize>>> {
         let Self::List(items) = self else {
             return self.find(text).map(|span| vec![span]);
         };
         let mut from = 0;
         let next = |item: &Self| {
-            // Without the second look for commas, which would reread the rest for each item.
+            // This skips the second look for commas, which would reread the rest for each item.
             let span = match item {
                 Self::Number(number) => {
                     numbers(&text[from..])
@@ -216,7 +216,7 @@ impl Answer {
     }
 }
 
-/// Without each comma that stands between a digit and just three more.
+/// Removes each comma that stands between a digit and just three more.
 pub fn without_separators(text: &str) -> String {
     let is_digit = |at: usize| text.as_bytes().get(at).is_some_and(u8::is_ascii_digit);
     let separates = |at: usize| {
@@ -228,7 +228,7 @@ pub fn without_separators(text: &str) -> String {
     kept.map(|(_, c)| c).collect()
 }
 
-/// `1,234.5`, for a value that is large enough to have a comma.
+/// Writes a value as `1,234.5`, if it is large enough to have a comma.
 fn with_commas(value: f64) -> Option<String> {
     let mut text = value.abs().to_string();
     let whole = text.find('.').unwrap_or(text.len());

@@ -2,19 +2,19 @@
 
 use std::borrow::Cow;
 use std::io::Read;
+use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use pgp::composed::Message;
 use proctor_core::digest::Digest;
 use proctor_core::{storage, text};
 
-use super::TaskSet;
 use super::download::{self, Location};
 use crate::limits::TASK_FILE_BYTES;
 
 const TASK_FILES: &str = "https://raw.githubusercontent.com/siegelz/core-bench/db8a3d00c25fc30cf091f6310203b7c715268084/benchmark/dataset";
-const CAPSULES: &str = "https://corebench.cs.princeton.edu/capsules";
-/// Published too: the encryption only keeps the answers from crawlers.
+pub const CAPSULES: &str = "https://corebench.cs.princeton.edu/capsules";
+/// The passphrase is published too: the encryption only keeps the answers from crawlers.
 const PASSPHRASE: &str = "reproducibility";
 
 pub struct Published {
@@ -42,15 +42,18 @@ impl Published {
     }
 
     /// The task file is cached as it came, so the test set stays encrypted on disk.
-    pub async fn open(&self, mirror: Option<&Location>) -> Result<TaskSet> {
+    pub async fn open<Set>(
+        &self,
+        mirror: Option<&Location>,
+        parse: impl Fn(String, &[u8], PathBuf) -> Result<Set>,
+    ) -> Result<Set> {
         let folder = storage::cache("corebench")?;
         let path = folder.join(self.file);
-        let parse =
-            |bytes: &[u8]| TaskSet::parse(self.name.to_owned(), bytes, folder.join("capsules"));
+        let parse = |bytes: &[u8]| parse(self.name.to_owned(), bytes, folder.join("capsules"));
         // Any other copy lasts only until a mirror is named again.
         let cached = storage::read(&path, TASK_FILE_BYTES).ok();
         let cached = cached.filter(|bytes| mirror.is_none() || self.is_genuine(bytes));
-        let (mut set, bytes) = match cached.and_then(|bytes| Some((parse(&bytes).ok()?, bytes))) {
+        let (set, bytes) = match cached.and_then(|bytes| Some((parse(&bytes).ok()?, bytes))) {
             Some(cached) => cached,
             None => {
                 let from = mirror
@@ -75,7 +78,6 @@ impl Published {
                 path.display()
             );
         }
-        set.archive_folders = vec![CAPSULES.parse()?];
         Ok(set)
     }
 
@@ -84,9 +86,10 @@ impl Published {
     }
 }
 
-/// A task file as it is, or decrypted in memory if it is an OpenPGP message.
+/// Returns a task file as it is, or decrypted in memory if it is an OpenPGP message.
 pub fn decrypt(bytes: &[u8]) -> Result<Cow<'_, [u8]>> {
-    // A packet that holds a passphrase's key, in the old framing or the new, or else ASCII armour.
+    // A message starts with a packet that holds a passphrase's key, in the old framing or the new,
+    // or else with ASCII armour.
     if !matches!(bytes, [0x8c | 0xc3, ..]) && !bytes.starts_with(b"-----BEGIN PGP MESSAGE") {
         return Ok(bytes.into());
     }

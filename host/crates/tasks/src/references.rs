@@ -3,12 +3,12 @@
 use serde::Serialize;
 use serde_json::Value;
 
-/// A capsule's answers. They go to the grader and nowhere else.
+/// These are a capsule's answers. They go to the grader and nowhere else.
 #[derive(Clone, Serialize)]
 pub struct References {
-    /// For each question in order, its answer in each reference run.
+    /// Each question, in order, has its answer in each reference run.
     pub answers: Vec<Vec<Value>>,
-    /// For a variant, the same of the capsule that it was made from.
+    /// A variant also has the answers of the capsule that it was made from.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub published: Option<Vec<Vec<Value>>>,
 }

@@ -16,9 +16,9 @@ pub struct Selection {
     pub capsules: BTreeSet<String>,
     pub language: Option<String>,
     pub field: Option<String>,
-    /// Leaves out the capsules that are known to need a GPU.
+    /// This leaves out the capsules that are known to need a GPU.
     pub no_gpu: bool,
-    /// The most capsules, counted after the filters.
+    /// At most this many capsules are taken, counted after the filters.
     pub limit: Option<usize>,
 }
 

@@ -16,13 +16,13 @@ use crate::limits::TASK_FILE_BYTES;
 const SAMPLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sample.tar"));
 
 pub struct TaskSet {
-    /// What `--tasks` takes to find this set again, from any folder.
+    /// This is what `--tasks` takes to find this set again, from any folder.
     pub source: String,
-    /// Of the tasks and their answers, however the file was saved.
+    /// The digest is of the tasks and their answers, however the file was saved.
     pub digest: Digest,
-    /// Holds a folder for each capsule.
+    /// This holds a folder for each capsule.
     pub folder: PathBuf,
-    /// Where a missing capsule's archive is looked for, in order.
+    /// This says where a missing capsule's archive is looked for, in order.
     pub(super) archive_folders: Vec<Location>,
     capsules: Vec<Arc<Capsule>>,
     by_id: HashMap<String, (Arc<Capsule>, References)>,
@@ -31,7 +31,7 @@ pub struct TaskSet {
 impl TaskSet {
     pub const SAMPLE: &str = "sample";
 
-    /// Whether `source` stands for a set that Proctor knows, and not for a file.
+    /// Says whether `source` stands for a set that Proctor knows, and not for a file.
     pub fn is_name(source: &str) -> bool {
         source == Self::SAMPLE || Published::named(source).is_some()
     }
@@ -41,7 +41,7 @@ impl TaskSet {
         Self::open_from(source, capsules, None).await
     }
 
-    /// With `mirror` in place of the one that the environment names, if it does.
+    /// Opens a set with `mirror` in place of any that the environment names.
     pub async fn open_from(
         source: &str,
         capsules: Option<&Path>,
@@ -49,7 +49,10 @@ impl TaskSet {
     ) -> Result<Self> {
         let mirror = mirror.map_or_else(Location::default_mirror, |mirror| Ok(Some(mirror)))?;
         let mut set = if let Some(published) = Published::named(source) {
-            published.open(mirror.as_ref()).await?
+            Self {
+                archive_folders: vec![published::CAPSULES.parse()?],
+                ..published.open(mirror.as_ref(), Self::parse).await?
+            }
         } else if source == Self::SAMPLE {
             let folder = storage::unpack_embedded(SAMPLE)?;
             Self {
@@ -103,13 +106,13 @@ impl TaskSet {
         Ok(set)
     }
 
-    /// Whether it holds an altered capsule, so that its scores are no full set's.
+    /// Says whether it holds an altered capsule, so that its scores are no full set's.
     pub fn is_variant(&self) -> bool {
         let mut entries = self.by_id.values();
         entries.any(|(_, references)| references.published.is_some())
     }
 
-    /// In the file's order.
+    /// The capsules are in the file's order.
     pub fn capsules(&self) -> &[Arc<Capsule>] {
         &self.capsules
     }
@@ -122,7 +125,7 @@ impl TaskSet {
         Ok((capsule, references))
     }
 
-    /// The capsule's pristine folder, which is only ever read.
+    /// Returns the capsule's pristine folder, which is only ever read.
     pub fn pristine(&self, capsule: &Capsule) -> PathBuf {
         self.folder.join(&capsule.id)
     }

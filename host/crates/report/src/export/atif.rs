@@ -11,11 +11,11 @@ use proctor_run::AttemptResult;
 use serde_json::{Value, json};
 
 use crate::record::{RunRecord, model};
-use crate::steps::{self, Account, Deed, Exchange, Figure, Part, Step};
+use crate::steps::{self, Description, Exchange, Figure, Part, Step, StepKind};
 
 pub struct Trajectory {
     pub json: Value,
-    /// The files that it refers to, which belong beside it.
+    /// These are the files that the trajectory refers to, which belong beside it.
     pub figures: HashSet<Figure>,
 }
 
@@ -83,7 +83,7 @@ struct Writer {
     figures: Option<HashSet<Figure>>,
     steps: Vec<Value>,
     tools: Vec<Value>,
-    /// The place of the last model turn, while its tool calls are being carried out.
+    /// This is the place of the last model turn, while its tool calls are being carried out.
     acting: Option<usize>,
 }
 
@@ -106,15 +106,15 @@ impl Writer {
     }
 
     fn add(&mut self, step: &Step) {
-        match &step.deed {
-            Deed::Call(exchange) if matches!(exchange.call, Call::Chat(_)) => {
+        match &step.kind {
+            StepKind::Call(exchange) if matches!(exchange.call, Call::Chat(_)) => {
                 self.chat(step.ms, exchange)
             }
-            Deed::Call(exchange) if !matches!(exchange.call, Call::Log { .. }) => {
+            StepKind::Call(exchange) if !matches!(exchange.call, Call::Log { .. }) => {
                 self.host_call(step, exchange)
             }
             _ => {
-                let Account { kind, subject, .. } = Account::of(step, &self.blobs);
+                let Description { kind, subject, .. } = Description::of(step, &self.blobs);
                 let source = if kind == "notice" { "system" } else { "agent" };
                 let fields =
                     json!({"message": subject, "llm_call_count": 0, "extra": {"kind": kind}});
@@ -201,9 +201,9 @@ impl Writer {
 
     /// The work behind a model's tool call goes with that call, so that it is not told twice.
     fn host_call(&mut self, step: &Step, exchange: &Exchange) {
-        let account = Account::of(step, &self.blobs);
+        let description = Description::of(step, &self.blobs);
         let (mut texts, mut figures) = (Vec::new(), Vec::new());
-        for part in account.received {
+        for part in description.received {
             match part {
                 Part::Text(_, text) | Part::Remark(text) => texts.push(text),
                 Part::Figure(figure) => figures.push(figure),
@@ -226,7 +226,7 @@ impl Writer {
         let call =
             json!({"tool_call_id": id, "function_name": name, "arguments": present(arguments)});
         match self.acting {
-            // One that was paid for is a step of its own, so that the steps add up to the cost.
+            // A call that was paid for is a step of its own, so that the steps add up to the cost.
             Some(place) if exchange.spend.is_none() => append(
                 &mut self.steps[place]["extra"]["host_calls"],
                 json!({"call": call, "result": result}),
@@ -317,7 +317,7 @@ fn append(list: &mut Value, item: Value) {
     }
 }
 
-/// An object without its nulls.
+/// Returns an object without its nulls.
 fn present(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
         fields.retain(|_, value| !value.is_null());

@@ -14,7 +14,7 @@ use crate::RunRecord;
 pub struct ResultFile<'a> {
     capsule_results: Vec<Entry<'a>>,
     summary: Summary,
-    /// From here on, and in an entry from `level` on, are keys that the original ignores.
+    /// The original ignores the keys from here on, and those of an entry from `level` on.
     grader: String,
     network: String,
 }
@@ -53,7 +53,7 @@ struct Summary {
     total_vision_questions: usize,
 }
 
-/// An entry for each attempt that has ended.
+/// The file has an entry for each attempt that has ended.
 pub fn result_file(record: &RunRecord) -> Result<ResultFile<'_>> {
     let (mut entries, mut summary) = (Vec::new(), Summary::default());
     for (task, attempt) in record.ended() {
@@ -94,7 +94,8 @@ pub fn result_file(record: &RunRecord) -> Result<ResultFile<'_>> {
     })
 }
 
-/// In the agent's own digits, which a grader may count. What is not an object answers nothing.
+/// The report keeps the agent's own digits, which a grader may count. What is not an object answers
+/// nothing.
 fn report(attempt: &AttemptResult, blobs: &Blobs) -> Result<Box<RawValue>> {
     let bytes = attempt.report_digest.map(|digest| blobs.get(digest));
     let written = text::decode_lossy(&bytes.transpose()?.unwrap_or_default());

@@ -74,8 +74,8 @@ pub fn table(record: &RunRecord) -> Result<String> {
     Ok(String::from_utf8(writer.into_inner()?)?)
 }
 
-/// One line, with an apostrophe before whatever could start a formula. That includes the text after
-/// a semicolon, where a spreadsheet in many locales starts a new cell.
+/// Returns one line, with an apostrophe before whatever could start a formula. That includes the
+/// text after a semicolon, where a spreadsheet in many locales starts a new cell.
 fn inert(cell: &str) -> String {
     static FORMULA: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(^|;)([\s"\p{Cf}]*[-=+@＝＋－＠])"#).expect("a valid pattern")

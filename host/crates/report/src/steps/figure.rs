@@ -10,7 +10,7 @@ use proctor_core::transcript::Blobs;
 
 use crate::limits::FIGURE_BYTES;
 
-/// A PNG or a JPEG, by its content. Never SVG, which can hold a script.
+/// A figure is a PNG or a JPEG, by its content. It is never SVG, which can hold a script.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Figure {
     digest: Digest,

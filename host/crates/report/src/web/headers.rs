@@ -3,7 +3,8 @@
 use axum::http::{HeaderName, HeaderValue};
 use axum::response::Response;
 
-/// Nothing inline and nothing from elsewhere. Each page also carries it, for when it is a file.
+/// The policy allows nothing inline and nothing from elsewhere. Each page also carries it, for when
+/// it is a file.
 pub const POLICY: &str = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; \
                           connect-src 'self'; form-action 'self'; base-uri 'none'";
 

@@ -5,15 +5,16 @@ use proctor_core::text;
 
 use super::headers::POLICY;
 
-/// What a site puts around a page.
+/// This is what a site puts around a page.
 #[derive(Clone, Debug)]
 pub struct Frame {
-    /// The way from the page to the site's top, which has the assets: `/`, `../` or nothing.
+    /// This is the way from the page to the site's top, which has the assets: `/`, `../` or
+    /// nothing.
     pub root: String,
-    /// The site's name, and where it leads from the top.
+    /// These are the site's name, and where it leads from the top.
     pub site: String,
     pub home: &'static str,
-    /// The header's links: a label, and where it leads from the top.
+    /// Each link in the header has a label, and a path from the top.
     pub links: Vec<(&'static str, &'static str)>,
 }
 

@@ -7,7 +7,7 @@ use crate::Accuracy;
 use crate::format::percent;
 use crate::tables::{self, Cell, Table};
 
-/// A share, with its interval in figures and as a bar.
+/// Shows a share, with its interval in figures and as a bar.
 pub fn accuracy(accuracy: Option<Accuracy>) -> Markup {
     let Some(found) = accuracy else {
         return html! { span.muted { "–" } };
@@ -26,7 +26,7 @@ pub fn accuracy(accuracy: Option<Accuracy>) -> Markup {
     }
 }
 
-/// Names and values, side by side.
+/// Shows names and values, side by side.
 pub fn facts(facts: &[(&str, String)]) -> Markup {
     html! {
         dl.facts {

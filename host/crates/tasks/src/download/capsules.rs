@@ -14,22 +14,23 @@ use proctor_core::task::Capsule;
 use proctor_core::text;
 use serde::{Deserialize, Serialize};
 
+use super::Location;
+use super::claim::{Claim, RECORDS};
 use super::transfer::{self, Absent};
-use super::{Claim, Location, RECORDS};
 use crate::TaskSet;
 use crate::archive::{self, NoRoom};
 use crate::limits::{AT_ONCE, CAPSULE_BYTES};
 
-/// A download that has yet to be made.
+/// This download has yet to be made.
 #[derive(Serialize)]
 pub struct Download {
     pub capsule: String,
     pub from: String,
-    /// None where the source does not say.
+    /// The size is None where the source does not say.
     pub bytes: Option<u64>,
 }
 
-/// Of the archive that a capsule came from. It outlasts the capsule's folder.
+/// A receipt describes the archive that a capsule came from. It outlasts the capsule's folder.
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     pub from: String,
@@ -42,7 +43,7 @@ impl Versioned for Receipt {
 }
 
 impl TaskSet {
-    /// None for a capsule that Proctor did not fetch.
+    /// Returns None for a capsule that Proctor did not fetch.
     pub fn receipt(&self, capsule: &Capsule) -> Option<Receipt> {
         Receipt::load(
             &self
@@ -54,7 +55,7 @@ impl TaskSet {
         .ok()
     }
 
-    /// What `fetch` would do.
+    /// Returns what `fetch` would do.
     pub async fn downloads<'a>(
         &self,
         capsules: impl IntoIterator<Item = &'a Capsule>,
@@ -166,7 +167,7 @@ impl TaskSet {
                 return installed;
             }
             claim.partial().discard();
-            // Its two parts may have been of different files.
+            // The archive's two parts may have come from different files.
             if installed.is_ok() || !is_resumed {
                 return installed;
             }

@@ -16,7 +16,7 @@ pub enum Location {
 impl Location {
     pub const MIRROR_VARIABLE: &str = "PROCTOR_MIRROR";
 
-    /// The mirror for a command that has no `--mirror`.
+    /// Returns the mirror for a command that has no `--mirror`.
     pub fn default_mirror() -> Result<Option<Self>> {
         let value = std::env::var(Self::MIRROR_VARIABLE)
             .ok()
@@ -63,7 +63,7 @@ impl FromStr for Location {
     }
 }
 
-/// Without the parts of a URL that may be secret.
+/// A location is shown without the parts of a URL that may be secret.
 impl fmt::Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

@@ -32,7 +32,8 @@ impl From<reqwest::Error> for Broken {
     }
 }
 
-/// Kept beside a partial file, so that the server can tell whether it still has the same one.
+/// An edition is kept beside a partial file, so that the server can tell whether it still has the
+/// same one.
 #[derive(Serialize, Deserialize)]
 struct Edition {
     validator: Option<String>,
@@ -42,7 +43,7 @@ impl Versioned for Edition {
     const VERSION: u32 = 1;
 }
 
-/// A file that is being downloaded. Its owner holds a lock.
+/// This file is being downloaded. Its owner holds a lock.
 pub struct Partial {
     pub path: PathBuf,
 }
@@ -115,7 +116,7 @@ impl Partial {
         Ok(())
     }
 
-    /// The rest of the file, and where that starts.
+    /// Requests the rest of the file, and returns it with the place where it starts.
     async fn request(&self, client: &Client, url: &Url) -> Result<(Response, u64)> {
         let start = self.size();
         let mut request = client.get(url.clone());
@@ -171,7 +172,7 @@ pub fn client() -> Result<Client> {
         .build()?)
 }
 
-/// None if the server does not say.
+/// Returns None if the server does not say.
 pub async fn size(client: &Client, url: &Url) -> Option<u64> {
     let response = client
         .head(url.clone())
@@ -184,7 +185,7 @@ pub async fn size(client: &Client, url: &Url) -> Option<u64> {
         .ok()
 }
 
-/// How much may still be written to the filesystem of `folder`.
+/// Returns how much may still be written to the filesystem of `folder`.
 pub fn room(folder: &Path) -> Result<u64> {
     let filesystem = rustix::fs::statvfs(folder)?;
     Ok(filesystem

@@ -1,4 +1,4 @@
-//! The names of an attempt's pages. A name only ever picks among what the run planned.
+//! The names of the viewer's pages. A name only ever picks among what the run planned.
 
 use std::fmt;
 
@@ -9,13 +9,22 @@ use proctor_run::Manifest;
 
 use crate::limits::STEPS_ON_PAGE;
 
-/// Displays as `ATTEMPT[.try-N][.page-N].html`.
+/// A run's place is counted from 0, and is shown from 1.
+pub fn run_folder(place: usize) -> String {
+    format!("run-{}", place + 1)
+}
+
+pub fn comparison_folder(first: usize, second: usize) -> String {
+    format!("compare-{}-{}", first + 1, second + 1)
+}
+
+/// An address displays as `ATTEMPT[.try-N][.page-N].html`.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Address {
     pub id: AttemptId,
-    /// An abandoned try.
+    /// This numbers an abandoned try.
     pub earlier: Option<u32>,
-    /// From 1.
+    /// Pages are counted from 1.
     pub page: usize,
 }
 

@@ -27,9 +27,9 @@ pub struct Attempt<'a> {
     outline: Outline,
     has_begun: bool,
     is_running: bool,
-    /// Those that were asked for, in order.
+    /// These are the steps that were asked for, in order.
     steps: Vec<Step>,
-    /// For each question, the step in which its answer first appeared.
+    /// Each question has the step in which its answer first appeared.
     first_seen: Vec<Option<usize>>,
 }
 
@@ -124,7 +124,7 @@ impl<'a> Attempt<'a> {
         frame.live_page(&title, self.run.is_live && is_open, body)
     }
 
-    /// As one side of a comparison. `base` is the way to the run's own pages.
+    /// Renders the attempt as one side of a comparison. `base` is the way to the run's own pages.
     pub fn column(&self, name: &str, manifest: &Manifest, base: &str) -> Markup {
         html! {
             h2 { a href={(base) (self.address)} { (text::one_line(name, 80)) } " " (self.outcome()) }
@@ -242,7 +242,7 @@ impl<'a> Attempt<'a> {
         }
     }
 
-    /// What is folded away: the task, the report as written, and earlier tries.
+    /// Renders what is folded away: the task, the report as written, and earlier tries.
     fn background(&self) -> Markup {
         let blobs = self.run.folder.blobs();
         let report = self.result.as_ref().and_then(|result| result.report_digest);

@@ -6,15 +6,14 @@ use proctor_attempt::AttemptId;
 use proctor_core::text;
 use proctor_run::Manifest;
 
-use super::address::Address;
+use super::address::{Address, run_folder};
 use super::attempt::Attempt;
-use super::site::run_folder;
 use super::{RunPages, marks};
 use crate::web::{Frame, widgets};
 use crate::{Comparison, RunRecord, RunSummary, TaskRecord, tables};
 
 pub struct Side<'a> {
-    /// Among the site's runs, from 0.
+    /// This is the run's place among the site's runs, from 0.
     pub place: usize,
     pub pages: &'a RunPages,
     pub manifest: &'a Manifest,
@@ -90,7 +89,7 @@ fn outcomes(record: &TaskRecord) -> Markup {
     }
 }
 
-/// None unless both runs planned that attempt, on the same task set.
+/// Returns None unless both runs planned that attempt, on the same task set.
 pub fn attempts(sides: &[Side; 2], name: &str, frame: &Frame) -> Result<Option<Markup>> {
     let [first, second] = sides
         .each_ref()

@@ -7,17 +7,17 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use proctor_attempt::AttemptId;
 
-use super::address::Address;
+use super::address::{Address, comparison_folder, run_folder};
 use super::attempt::Attempt;
 use super::compare::{self, Side};
 use super::run::{self, Overview};
-use super::site::{comparison_folder, frame, run_folder};
+use super::site::frame;
 use super::{RunPages, Site, runs};
 use crate::web::assets;
 use crate::{Comparison, Report, RunRecord};
 
 impl Site {
-    /// Into an empty folder.
+    /// Writes the site into an empty folder.
     pub fn write(&self, out: &Path) -> Result<()> {
         let records = self.records()?;
         for (place, (pages, record)) in self.runs.iter().zip(&records).enumerate() {

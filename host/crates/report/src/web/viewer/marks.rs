@@ -9,7 +9,7 @@ use proctor_run::{AttemptResult, Flag};
 
 use crate::limits::SHOWN_TEXT_BYTES;
 
-/// How an attempt came out, with its ending and flags if they are out of the ordinary.
+/// Shows how an attempt came out, with its ending and flags if they are out of the ordinary.
 pub fn outcome(attempt: &AttemptResult) -> Markup {
     html! {
         @if attempt.passed { span.badge.good { "passed" } }
@@ -19,7 +19,7 @@ pub fn outcome(attempt: &AttemptResult) -> Markup {
     }
 }
 
-/// For an attempt that has no result.
+/// Shows the state of an attempt that has no result.
 pub fn unfinished(has_begun: bool, is_running: bool) -> Markup {
     html! {
         @match (has_begun, is_running) {
@@ -39,13 +39,13 @@ pub fn meaning(flag: Flag) -> &'static str {
     }
 }
 
-/// Text from anyone, less a terminal's colours, with its controls made visible.
+/// Returns text from anyone, less a terminal's colours, with its controls made visible.
 pub fn readable(text: &str) -> String {
     let plain = console::strip_ansi_codes(text);
     text::printable(&plain.replace("\r\n", "\n").replace('\r', "\n")).into_owned()
 }
 
-/// A block of such text. Of a long one, the start and the end.
+/// Shows a block of anyone's text, or only the start and the end of a long one.
 pub fn block(text: &str) -> Markup {
     let text = text.trim_end();
     if text.len() <= SHOWN_TEXT_BYTES {
@@ -60,7 +60,7 @@ pub fn block(text: &str) -> Markup {
     }
 }
 
-/// Links to the first, the last and the nearest pages.
+/// Makes links to the first, the last and the nearest pages.
 pub fn pager(current: usize, pages: usize, link: impl Fn(usize) -> String) -> Markup {
     let near = current.saturating_sub(2).max(1)..=(current + 2).min(pages);
     let shown = BTreeSet::from_iter(near.chain([1, pages]));
@@ -77,7 +77,7 @@ pub fn pager(current: usize, pages: usize, link: impl Fn(usize) -> String) -> Ma
     }
 }
 
-/// Hidden until the page's script takes it up.
+/// The filter is hidden until the page's script takes it up.
 pub fn filter(selector: &str, hint: &str) -> Markup {
     html! { input type="search" data-filter=(selector) placeholder=(hint) aria-label=(hint) hidden; }
 }

@@ -8,6 +8,7 @@ mod compare;
 mod files;
 mod marks;
 mod pages;
+mod respond;
 mod run;
 mod runs;
 mod search;

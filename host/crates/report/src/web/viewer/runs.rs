@@ -3,7 +3,7 @@
 use maud::{Markup, html};
 use proctor_core::text;
 
-use super::site::{comparison_folder, run_folder};
+use super::address::{comparison_folder, run_folder};
 use crate::plot::{self, Point};
 use crate::web::widgets;
 use crate::{Report, tables};

@@ -14,10 +14,10 @@ use super::address::Address;
 use super::marks::readable;
 use crate::format::counted;
 use crate::limits::{QUERY_CHARACTERS, SEARCH_HITS, SEARCH_TIME};
-use crate::steps::{self, Account};
+use crate::steps::{self, Description};
 use crate::web::Frame;
 
-/// Bytes that are shown on each side of a match.
+/// This many bytes are shown on each side of a match.
 const CONTEXT: usize = 90;
 
 pub fn page(run: &RunPages, manifest: &Manifest, query: &str, frame: &Frame) -> Result<Markup> {
@@ -50,14 +50,14 @@ pub fn page(run: &RunPages, manifest: &Manifest, query: &str, frame: &Frame) -> 
             if is_over(hits.len()) {
                 return;
             }
-            let account = Account::of(&step, &blobs);
-            let found = account
+            let description = Description::of(&step, &blobs);
+            let found = description
                 .texts()
                 .find_map(|text| Some(excerpt(text, pattern.find(text)?.range())));
             hits.extend(found.map(|excerpt| html! {
                 li {
                     a href=(address.link_to_step(step.number)) { (address.id) ", step " (step.number) }
-                    " " span class={"kind " (account.kind)} { (account.kind) }
+                    " " span class={"kind " (description.kind)} { (description.kind) }
                     (excerpt)
                 }
             }));

@@ -15,23 +15,15 @@ use proctor_core::text;
 use proctor_run::RunFolder;
 use serde::Deserialize;
 
+use super::address::{comparison_folder, run_folder};
 use super::compare::{self, Side};
-use super::pages::{off_the_runtime, or_apology};
+use super::respond::{off_the_runtime, or_error_page};
 use super::{RunPages, runs};
 use crate::web::{Frame, assets, headers};
 use crate::{Report, RunRecord};
 
 pub struct Site {
     pub(super) runs: Vec<RunPages>,
-}
-
-/// A run's place is counted from 0, and is shown from 1.
-pub(super) fn run_folder(place: usize) -> String {
-    format!("run-{}", place + 1)
-}
-
-pub(super) fn comparison_folder(first: usize, second: usize) -> String {
-    format!("compare-{}-{}", first + 1, second + 1)
 }
 
 pub(super) fn frame(root: &str) -> Frame {
@@ -44,7 +36,7 @@ pub(super) fn frame(root: &str) -> Frame {
 }
 
 impl Site {
-    /// For the runs' owner, on this machine.
+    /// This site is for the runs' owner, on this machine.
     pub fn local(folders: Vec<RunFolder>) -> Self {
         let pages = |folder| RunPages {
             shows_reasons: true,
@@ -78,7 +70,7 @@ impl Site {
             )
             .route("/{folder}/{name}", get(inner_page))
             .merge(assets::routes())
-            .fallback(async || or_apology(Ok(None), &frame("/")))
+            .fallback(async || or_error_page(Ok(None), &frame("/")))
             .layer(middleware::from_fn(only_local_names))
             .layer(middleware::map_response(headers::secure))
             .with_state(Arc::new(self))
@@ -191,7 +183,7 @@ async fn serve(
 ) -> Response {
     off_the_runtime(move || {
         let found = page().map(|page| page.map(IntoResponse::into_response));
-        or_apology(
+        or_error_page(
             found.map_err(|error| text::one_line(&format!("{error:#}"), 500)),
             &frame(root),
         )

@@ -9,40 +9,40 @@ use proctor_core::transcript::{Blobs, Origin};
 use super::marks::{block, readable};
 use crate::format;
 use crate::limits::{PART_BYTES, SHOWN_PARTS_BYTES, SHOWN_TEXT_BYTES};
-use crate::steps::{Account, Deed, Figure, Part, Step, Tone};
+use crate::steps::{Description, Figure, Part, Step, StepKind, Tone};
 
 /// A longer subject is given again in full.
 const SUBJECT_CHARACTERS: usize = 160;
 
 pub struct StepWriter<'a> {
     pub blobs: Blobs,
-    /// The way from the page to the run's own pages.
+    /// This is the way from the page to the run's own pages.
     pub base: &'a str,
-    /// Gathers the figures that are shown.
+    /// This gathers the figures that are shown.
     pub figures: &'a mut HashSet<Figure>,
 }
 
 impl StepWriter<'_> {
     /// `answers` are the numbers of the questions whose answers first appeared in it.
     pub fn step(&mut self, step: &Step, link: &str, answers: &[usize]) -> Markup {
-        let account = Account::of(step, &self.blobs);
-        let exchange = match &step.deed {
-            Deed::Call(exchange) => Some(exchange),
-            Deed::Print(..) | Deed::Notice(_) => None,
+        let description = Description::of(step, &self.blobs);
+        let exchange = match &step.kind {
+            StepKind::Call(exchange) => Some(exchange),
+            StepKind::Print(..) | StepKind::Notice(_) => None,
         };
-        let subject = account.subject.trim();
-        let is_cut = account.kind != "model"
+        let subject = description.subject.trim();
+        let is_cut = description.kind != "model"
             && (subject.contains('\n') || subject.chars().nth(SUBJECT_CHARACTERS).is_some());
         let heading = html! {
             a.index href=(link) title={"At " (format::seconds(step.ms as f64 / 1000.0))} { (step.number) }
-            span class={"kind " (account.kind)} { (account.kind) }
+            span class={"kind " (description.kind)} { (description.kind) }
             code.subject { (text::one_line(&readable(&text::clip(subject, 1000)), SUBJECT_CHARACTERS)) }
             span.meta {
                 @for number in answers { span.badge.busy { "answer " (number) } }
                 @if exchange.is_some_and(|call| call.origin == Origin::Container) {
                     span.badge { "container" }
                 }
-                @match &account.status {
+                @match &description.status {
                     Some((Tone::Plain, words)) => span { (words) },
                     Some((Tone::Warning, words)) => span.badge.warn { (words) },
                     Some((Tone::Failure, words)) => span.badge.bad { (words) },
@@ -53,8 +53,8 @@ impl StepWriter<'_> {
                 }
             }
         };
-        let is_bare = !is_cut && account.sent.is_empty() && account.received.is_empty();
-        let is_open = !answers.is_empty() || !["read", "write", "list"].contains(&account.kind);
+        let is_bare = !is_cut && description.sent.is_empty() && description.received.is_empty();
+        let is_open = !answers.is_empty() || !["read", "write", "list"].contains(&description.kind);
         html! {
             li.step id=[self.base.is_empty().then(|| format!("step-{}", step.number))] data-live {
                 @if is_bare { div.heading { (heading) } } @else {
@@ -62,10 +62,10 @@ impl StepWriter<'_> {
                         summary.heading { (heading) }
                         div.body {
                             @if is_cut { div.given { (block(subject)) } }
-                            @if account.kind == "model" && !account.sent.is_empty() {
-                                details.sent { summary { "New in the request" } (self.parts(&account.sent)) }
-                            } @else { (self.parts(&account.sent)) }
-                            (self.parts(&account.received))
+                            @if description.kind == "model" && !description.sent.is_empty() {
+                                details.sent { summary { "New in the request" } (self.parts(&description.sent)) }
+                            } @else { (self.parts(&description.sent)) }
+                            (self.parts(&description.received))
                         }
                     }
                 }

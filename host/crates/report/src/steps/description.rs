@@ -7,17 +7,17 @@ use proctor_core::transcript::{
 };
 use serde_json::Value;
 
-use super::{Deed, Exchange, Figure, Step};
+use super::{Exchange, Figure, Step, StepKind};
 use crate::format::{self, counted};
 use crate::limits::SHOWN_FILE_BYTES;
 
 /// All of its text may be an agent's.
-pub struct Account {
+pub struct Description {
     pub kind: &'static str,
-    /// The command, path or question.
+    /// This is the command, path or question.
     pub subject: String,
     pub status: Option<(Tone, String)>,
-    /// What was sent besides the subject.
+    /// This is what was sent besides the subject.
     pub sent: Vec<Part>,
     pub received: Vec<Part>,
 }
@@ -30,24 +30,24 @@ pub enum Tone {
 }
 
 pub enum Part {
-    /// A label, which may be empty, and its text.
+    /// This is a label, which may be empty, and its text.
     Text(String, String),
     Figure(Figure),
-    /// The host's remark on something that is not shown.
+    /// This is the host's remark on something that is not shown.
     Remark(String),
 }
 
-impl Account {
+impl Description {
     pub fn of(step: &Step, blobs: &Blobs) -> Self {
-        match &step.deed {
-            Deed::Call(exchange) => Self::of_exchange(exchange, blobs),
-            Deed::Print(Stream::Stdout, text) => Self::new("stdout", text),
-            Deed::Print(Stream::Stderr, text) => Self::new("stderr", text),
-            Deed::Notice(text) => Self::new("notice", text),
+        match &step.kind {
+            StepKind::Call(exchange) => Self::of_exchange(exchange, blobs),
+            StepKind::Print(Stream::Stdout, text) => Self::new("stdout", text),
+            StepKind::Print(Stream::Stderr, text) => Self::new("stderr", text),
+            StepKind::Notice(text) => Self::new("notice", text),
         }
     }
 
-    /// Everything in it that can be searched.
+    /// Returns everything in it that can be searched.
     pub fn texts(&self) -> impl Iterator<Item = &str> {
         let parts = self.sent.iter().chain(&self.received);
         let texts = parts.filter_map(|part| match part {
@@ -72,7 +72,7 @@ impl Account {
             sent,
             ..Self::new(kind, subject)
         };
-        let mut account = match &exchange.call {
+        let mut description = match &exchange.call {
             Call::Remaining => Self::new("budget", ""),
             Call::Log { message } => Self::new("log", message),
             Call::Exec { command, .. } => Self::new("shell", command),
@@ -99,13 +99,13 @@ impl Account {
             Call::Connect { host, port } => Self::new("network", &format!("{host}:{port}")),
         };
         match &exchange.result {
-            None => account.status = Some((Tone::Warning, "no reply".to_owned())),
-            Some(Ok(reply)) => account.receive(reply, blobs),
+            None => description.status = Some((Tone::Warning, "no reply".to_owned())),
+            Some(Ok(reply)) => description.receive(reply, blobs),
             Some(Err(error)) => {
                 let error = error.to_string();
                 let kind = error.split(':').next().unwrap_or_default();
-                account.status = Some((Tone::Failure, kind.to_owned()));
-                account.received.extend(labelled("", &error));
+                description.status = Some((Tone::Failure, kind.to_owned()));
+                description.received.extend(labelled("", &error));
             }
         }
         if let Some(spend) = exchange.spend {
@@ -114,9 +114,9 @@ impl Account {
                 .cost_usd
                 .map(|cost| format!(", {}", format::dollars(Some(cost))));
             let spent = tokens + &price.unwrap_or_default();
-            account.status.get_or_insert((Tone::Plain, spent));
+            description.status.get_or_insert((Tone::Plain, spent));
         }
-        account
+        description
     }
 
     fn receive(&mut self, reply: &StoredReply, blobs: &Blobs) {
@@ -206,7 +206,7 @@ fn said(label: &str, turn: &Turn) -> impl Iterator<Item = Part> {
         .chain(turn.tool_calls.iter().map(call))
 }
 
-/// One to a line, and a string without JSON's escapes.
+/// Writes the arguments one to a line, and a string without JSON's escapes.
 fn arguments(call: &ToolCall) -> String {
     let Ok(Value::Object(arguments)) = serde_json::from_str(&call.arguments) else {
         return call.arguments.clone();

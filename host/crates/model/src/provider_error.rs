@@ -12,7 +12,7 @@ use crate::limits::LONGEST_RETRY_AFTER;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// An overload, a 5xx, or a body that is no reply.
-    Passing,
+    Transient,
     RateLimited,
     /// The connection broke once the request was on its way, so the provider may bill it.
     Broken,
@@ -25,7 +25,7 @@ pub enum Kind {
 }
 
 #[derive(Clone, Debug)]
-pub struct Trouble {
+pub struct ProviderError {
     pub kind: Kind,
     pub message: String,
     pub retry_after: Option<Duration>,
@@ -70,7 +70,7 @@ const ACCOUNT: &[&str] = &[
 /// Parts of the codes with which Responses fails a request for what is in it.
 const REFUSED_CODES: &[&str] = &["invalid_prompt", "image", "policy"];
 
-impl Trouble {
+impl ProviderError {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self {
             kind,
@@ -109,7 +109,7 @@ impl Trouble {
                 let causes = std::iter::successors(Some(&error as &dyn Error), |&e| e.source());
                 Self::new(kind, causes.last().unwrap_or(&error).to_string())
             }
-            _ => Self::new(Kind::Passing, "the reply is not JSON"),
+            _ => Self::new(Kind::Transient, "the reply is not JSON"),
         }
     }
 
@@ -136,7 +136,7 @@ impl Trouble {
             413 => Kind::ContextFull,
             _ if says(CONTEXT_FULL) => Kind::ContextFull,
             429 => Kind::RateLimited,
-            408 | 409 | 425 | 500.. => Kind::Passing,
+            408 | 409 | 425 | 500.. => Kind::Transient,
             _ => Kind::Rejected,
         };
         let json: Value = serde_json::from_str(body).unwrap_or_default();
@@ -199,7 +199,7 @@ mod tests {
                 Kind::Account,
             ),
             (400, "a/b is not a valid model ID", Kind::Account),
-            (529, "Overloaded", Kind::Passing),
+            (529, "Overloaded", Kind::Transient),
             (400, "Your credit balance is too low", Kind::Account),
             (400, "API key not valid.", Kind::Account),
             (400, "exceeds the available context size", Kind::ContextFull),
@@ -221,22 +221,22 @@ mod tests {
             (400, "maximum prompt length is 131072", Kind::ContextFull),
             (500, "Context size has been exceeded.", Kind::ContextFull),
         ] {
-            let trouble = Trouble::of_status(status, body, &HeaderMap::new());
-            assert_eq!(trouble.kind, kind, "{body}");
+            let error = ProviderError::of_status(status, body, &HeaderMap::new());
+            assert_eq!(error.kind, kind, "{body}");
         }
     }
 
     #[test]
     fn a_failed_response_is_retried_only_if_the_request_was_not_the_cause() {
         for (code, kind) in [
-            ("server_error", Kind::Passing),
+            ("server_error", Kind::Transient),
             ("rate_limit_exceeded", Kind::RateLimited),
             ("invalid_prompt", Kind::Rejected),
             ("bio_policy", Kind::Rejected),
             ("image_too_small", Kind::Rejected),
         ] {
             let body = serde_json::json!({"error": {"code": code}});
-            assert_eq!(Trouble::of_body(&body).kind, kind, "{code}");
+            assert_eq!(ProviderError::of_body(&body).kind, kind, "{code}");
         }
     }
 
@@ -244,7 +244,7 @@ mod tests {
     fn a_complaint_has_the_parameter_at_fault_and_no_links() {
         let complaint = |message: &str, parameter: Option<&str>| {
             let body = serde_json::json!({"error": {"message": message, "param": parameter}});
-            Trouble::of_status(400, &body.to_string(), &HeaderMap::new()).complaint()
+            ProviderError::of_status(400, &body.to_string(), &HeaderMap::new()).complaint()
         };
         let flagged = complaint("Flagged: https://example.com/guides/reasoning", None);
         assert_eq!(flagged, "http 400: flagged:");

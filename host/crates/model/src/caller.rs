@@ -7,7 +7,7 @@ use proctor_core::transcript::Budget;
 use proctor_core::transcript::chat::Spend;
 use tokio::sync::{Semaphore, SemaphorePermit};
 
-use super::endpoint::Endpoint;
+use super::client::ModelClient;
 use crate::limits::LEAST_OUTPUT_TOKENS;
 
 #[async_trait]
@@ -20,18 +20,18 @@ pub trait Caller: Sync {
     async fn off_the_clock(&self, wait: BoxFuture<'_, ()>);
 }
 
-/// Takes one of the slots that attempts share. Time in the queue is not the agent's.
-pub async fn queue<'a>(slots: &'a Semaphore, account: &dyn Caller) -> Option<SemaphorePermit<'a>> {
-    let mut slot = slots.try_acquire().ok();
-    if slot.is_none() {
-        let wait = async { slot = slots.acquire().await.ok() };
-        account.off_the_clock(Box::pin(wait)).await;
+/// Takes one of the permits that attempts share. Time in the queue is not the agent's.
+pub async fn queue<'a>(permits: &'a Semaphore, caller: &dyn Caller) -> Option<SemaphorePermit<'a>> {
+    let mut permit = permits.try_acquire().ok();
+    if permit.is_none() {
+        let wait = async { permit = permits.acquire().await.ok() };
+        caller.off_the_clock(Box::pin(wait)).await;
     }
-    slot
+    permit
 }
 
 /// The longest reply, up to `wanted`, with which the call is sure to stay within the budget.
-pub fn reserve(to: &Endpoint, left: Budget, prompt: u64, wanted: u32) -> Result<u32, CallError> {
+pub fn reserve(to: &ModelClient, left: Budget, prompt: u64, wanted: u32) -> Result<u32, CallError> {
     let least = wanted.min(LEAST_OUTPUT_TOKENS).into();
     let mut output = u64::from(wanted);
     if let Some(tokens) = left.tokens {

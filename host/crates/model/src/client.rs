@@ -1,57 +1,40 @@
 //! One model at one address. The key is here and nowhere else.
 
-use std::ffi::OsString;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use genai::adapter::AdapterKind;
 use genai::chat::{ChatOptions, ChatRequest};
 use genai::resolver::AuthData;
 use genai::{ModelIden, ServiceTarget};
 use proctor_core::text;
 
+use super::api::Api;
 use super::config::ModelChoice;
+use super::key::find_key;
 use super::name::{BaseUrl, Provider};
+use super::provider_error::ProviderError;
 use super::reply::Reply;
 use super::settings::{OpenAiApi, Options};
-use super::trouble::Trouble;
 use crate::limits::{COMPLAINT_CHARACTERS, CONNECT_TIME};
-
-/// Sent to a server of the user's own when no key is set.
-const NO_KEY: &str = "no-key";
 
 /// Anything shorter is a placeholder such as `x`, and cutting it out would garble a message.
 const SHORTEST_KEY: usize = 8;
 
-/// A wire format.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Api {
-    OpenAiChat,
-    OpenAiResponses,
-    Anthropic,
-    Gemini,
-}
-
-impl Api {
-    pub fn is_openai(self) -> bool {
-        matches!(self, Self::OpenAiChat | Self::OpenAiResponses)
-    }
-}
-
-pub struct Endpoint {
+pub struct ModelClient {
     pub choice: ModelChoice,
     pub api: Api,
     pub key_variable: &'static str,
     pub address: String,
     key: String,
-    client: genai::Client,
+    http: genai::Client,
     has_answered: AtomicBool,
 }
 
-impl Endpoint {
+impl ModelClient {
     pub fn new(choice: &ModelChoice, options: &Options, request_time: Duration) -> Result<Self> {
-        let (key_variable, key) = find_key(choice)?;
+        let (key_variable, key) = find_key(&choice.name, choice.base_url.as_ref())?;
         // A redirect would carry the key to another host.
         let mut http = reqwest::Client::builder()
             .redirect(reqwest::redirect::Policy::none())
@@ -60,7 +43,7 @@ impl Endpoint {
         if choice.base_url.as_ref().is_some_and(BaseUrl::is_loopback) {
             http = http.no_proxy();
         }
-        let address = choice.name.provider.endpoint(choice.base_url.as_ref());
+        let address = choice.name.provider.address(choice.base_url.as_ref());
         if address.starts_with("http:") {
             // Reading the system's certificates is slow, and fails where there are none.
             http = http.tls_certs_only([]);
@@ -72,7 +55,7 @@ impl Endpoint {
             key_variable,
             address,
             key,
-            client: genai::Client::builder().with_reqwest(http).build()?,
+            http: genai::Client::builder().with_reqwest(http).build()?,
             has_answered: AtomicBool::new(false),
         })
     }
@@ -89,7 +72,11 @@ impl Endpoint {
         self.api == Api::Anthropic && !matches!(generation, Some(3 | 4))
     }
 
-    pub async fn send(&self, request: ChatRequest, options: ChatOptions) -> Result<Reply, Trouble> {
+    pub async fn send(
+        &self,
+        request: ChatRequest,
+        options: ChatOptions,
+    ) -> Result<Reply, ProviderError> {
         let adapter = match self.api {
             Api::OpenAiChat => AdapterKind::OpenAI,
             Api::OpenAiResponses => AdapterKind::OpenAIResp,
@@ -103,7 +90,7 @@ impl Endpoint {
         };
         // genai loses the usage of a reply that it cannot parse, and reads a missing count as 0.
         let options = options.with_capture_raw_body(true);
-        let sent = Box::pin(self.client.exec_chat(target, request, Some(&options)));
+        let sent = Box::pin(self.http.exec_chat(target, request, Some(&options)));
         let outcome = match sent.await {
             Ok(mut parsed) => {
                 let body = parsed.captured_raw_body.take().unwrap_or_default();
@@ -112,14 +99,14 @@ impl Endpoint {
             Err(genai::Error::ChatResponseGeneration { response_body, .. }) => {
                 Reply::read(self.api, &response_body, None)
             }
-            Err(error) => Err(Trouble::of(error)),
+            Err(error) => Err(ProviderError::of(error)),
         };
-        if !outcome.as_ref().is_err_and(Trouble::is_unreachable) {
+        if !outcome.as_ref().is_err_and(ProviderError::is_unreachable) {
             self.has_answered.store(true, Ordering::Relaxed);
         }
-        outcome.map_err(|trouble| Trouble {
-            message: self.without_key(&trouble.message),
-            ..trouble
+        outcome.map_err(|error| ProviderError {
+            message: self.without_key(&error.message),
+            ..error
         })
     }
 
@@ -132,32 +119,6 @@ impl Endpoint {
         let words = message.split_whitespace().take(COMPLAINT_CHARACTERS);
         let words = words.map(|word| if word.contains("***") { "[key]" } else { word });
         text::one_line(&words.collect::<Vec<_>>().join(" "), COMPLAINT_CHARACTERS)
-    }
-}
-
-pub fn find_key(choice: &ModelChoice) -> Result<(&'static str, String)> {
-    key_among(choice, |variable| std::env::var_os(variable))
-}
-
-fn key_among(
-    choice: &ModelChoice,
-    environment: impl Fn(&str) -> Option<OsString>,
-) -> Result<(&'static str, String)> {
-    let variables = choice.name.provider.key_variables();
-    for &variable in variables {
-        let key = environment(variable).unwrap_or_default();
-        let key = key.to_string_lossy().trim().to_owned();
-        ensure!(
-            key.bytes().all(|byte| byte.is_ascii_graphic()),
-            "{variable} holds a space or another character that no key has; set it again"
-        );
-        if !key.is_empty() {
-            return Ok((variable, key));
-        }
-    }
-    match choice.base_url {
-        Some(_) => Ok((variables[0], NO_KEY.to_owned())),
-        None => bail!("{} needs an API key; set {}", choice.name, variables[0]),
     }
 }
 
@@ -178,22 +139,6 @@ fn choose_api(choice: &ModelChoice, options: &Options) -> Api {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_missing_or_garbled_key_is_named_and_not_shown() {
-        let choice = ModelChoice {
-            name: "gemini/m".parse().unwrap(),
-            base_url: None,
-            price: None,
-        };
-        let key = |value: &str| {
-            let environment = |name: &str| (name == "GOOGLE_API_KEY").then(|| value.into());
-            key_among(&choice, environment).map_or_else(|error| error.to_string(), |found| found.1)
-        };
-        assert_eq!(key("secret\r\n"), "secret");
-        assert_eq!(key(""), "gemini/m needs an API key; set GEMINI_API_KEY");
-        assert!(key("sec ret").starts_with("GOOGLE_API_KEY holds a space"));
-    }
 
     #[test]
     fn openais_reasoning_models_go_through_responses() {
