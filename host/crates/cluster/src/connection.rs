@@ -10,42 +10,42 @@ use async_nats::{Client, ConnectOptions};
 use proctor_attempt::AttemptId;
 use proctor_core::task::Task;
 use serde::{Deserialize, Serialize};
-use tokio::time::Instant;
 use url::Url;
 
 use super::ledger::Ledger;
-use crate::limits::{LEASE, OUTAGE, REQUEST_TIME, RETENTION, RETRY_DELAY};
+use super::retry::retry;
+use crate::limits::{LEASE, REQUEST_TIME, RETENTION};
 
-/// How to reach the server. The URL may hold a user and password, or a token.
+/// This says how to reach the server. The URL may hold a user and password, or a token.
 pub struct Access {
     pub url: String,
     pub credentials: Option<PathBuf>,
     pub authority: Option<PathBuf>,
-    /// A client certificate and its key.
+    /// This is a client certificate and its key.
     pub identity: Option<(PathBuf, PathBuf)>,
 }
 
-/// A try, as it waits in the queue. Like `Task`, it has no place for an answer.
+/// This is a try, as it waits in the queue. Like `Task`, it has no place for an answer.
 #[derive(Serialize, Deserialize)]
 pub struct Order {
     pub run: String,
-    /// In the ledger.
+    /// The ledger has the try under this key.
     pub key: String,
     pub id: AttemptId,
     pub try_number: u32,
     pub task: Task,
-    /// In the run's object store.
+    /// The run's object store has the capsule under this name.
     pub capsule: String,
 }
 
-/// Which workers can take a try.
+/// This says which workers can take a try.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Lane {
+pub enum Queue {
     Any,
     Gpu,
 }
 
-impl Lane {
+impl Queue {
     fn name(self) -> &'static str {
         match self {
             Self::Any => "any",
@@ -53,7 +53,7 @@ impl Lane {
         }
     }
 
-    fn queue(self) -> String {
+    fn subject(self) -> String {
         format!("proctor.v1.queue.{}", self.name())
     }
 
@@ -68,7 +68,7 @@ pub struct Cluster {
     pub(super) client: Client,
     pub(super) jetstream: jetstream::Context,
     pub(super) ledger: Ledger,
-    queue: stream::Stream,
+    stream: stream::Stream,
 }
 
 impl Cluster {
@@ -76,60 +76,64 @@ impl Cluster {
         let client = connect(access).await?;
         let mut jetstream = jetstream::new(client.clone());
         jetstream.set_timeout(REQUEST_TIME);
-        let queue = jetstream.get_or_create_stream(stream::Config {
+        let stream = jetstream.get_or_create_stream(stream::Config {
             name: "proctor_v1_queue".into(),
-            subjects: vec![Lane::Any.queue(), Lane::Gpu.queue()],
+            subjects: vec![Queue::Any.subject(), Queue::Gpu.subject()],
             retention: stream::RetentionPolicy::WorkQueue,
             max_age: RETENTION,
             ..Default::default()
         });
-        let queue = queue
+        let stream = stream
             .await
             .context("the NATS server has no JetStream; start it with -js")?;
         Ok(Self {
             ledger: Ledger::open(&jetstream).await?,
             client,
             jetstream,
-            queue,
+            stream,
         })
     }
 
     pub async fn has_worker(&self) -> bool {
-        self.ask(Lane::Any.roll_call(), "", REQUEST_TIME).await
+        self.ask(Queue::Any.roll_call(), "", REQUEST_TIME).await
     }
 
     pub async fn has_gpu_worker(&self) -> bool {
-        self.ask(Lane::Gpu.roll_call(), "", REQUEST_TIME).await
+        self.ask(Queue::Gpu.roll_call(), "", REQUEST_TIME).await
     }
 
-    pub(super) async fn enqueue(&self, lane: Lane, order: &Order) -> Result<()> {
+    pub(super) async fn enqueue(&self, queue: Queue, order: &Order) -> Result<()> {
         let json = bytes::Bytes::from(serde_json::to_vec(order)?);
         let publish = || async {
             Ok(self
                 .jetstream
-                .publish(lane.queue(), json.clone())
+                .publish(queue.subject(), json.clone())
                 .await?
                 .await?)
         };
-        persist("queue an attempt", publish).await.map(drop)
+        retry("queue an attempt", publish).await.map(drop)
     }
 
     /// All workers share one lease. Giving one replaces it.
     pub(super) async fn consumer(
         &self,
-        lane: Lane,
+        queue: Queue,
         lease: Option<Duration>,
     ) -> Result<PullConsumer> {
         let config = pull::Config {
-            durable_name: Some(lane.name().into()),
-            filter_subject: lane.queue(),
+            durable_name: Some(queue.name().into()),
+            filter_subject: queue.subject(),
             ack_wait: lease.unwrap_or(LEASE),
             max_ack_pending: -1,
             ..Default::default()
         };
         let consumer = match lease {
-            Some(_) => self.queue.create_consumer(config).await,
-            None => self.queue.get_or_create_consumer(lane.name(), config).await,
+            Some(_) => self.stream.create_consumer(config).await,
+            None => {
+                self.stream
+                    .get_or_create_consumer(queue.name(), config)
+                    .await
+            }
         };
         consumer.context("cannot join the queue")
     }
@@ -178,25 +182,4 @@ fn decode(part: &str) -> String {
     percent_encoding::percent_decode_str(part)
         .decode_utf8_lossy()
         .into_owned()
-}
-
-/// Repeats a request, which must be safe to repeat, until it succeeds or the outage is too long.
-pub async fn persist<T, Request: Future<Output = Result<T>>>(
-    what: &str,
-    request: impl Fn() -> Request,
-) -> Result<T> {
-    let deadline = Instant::now() + OUTAGE;
-    let mut has_warned = false;
-    loop {
-        match request().await {
-            Ok(value) => return Ok(value),
-            Err(error) if Instant::now() > deadline => {
-                return Err(error.context(format!("cannot {what} on the NATS server")));
-            }
-            Err(error) if !has_warned => tracing::warn!("cannot {what} yet: {error:#}"),
-            Err(_) => {}
-        }
-        has_warned = true;
-        tokio::time::sleep(RETRY_DELAY).await;
-    }
 }

@@ -9,17 +9,18 @@ use proctor_core::locking::Locked;
 use proctor_core::text;
 use proctor_sandbox::{Engine, Space, Workspace};
 
-use super::calls::Answering;
+use super::archive::CONDITIONS;
 use super::connection::Cluster;
-use super::parcel::{CONDITIONS, Post};
+use super::object_store::ObjectStore;
+use super::request_reply::Responder;
 use crate::limits::{FIRST_REST, IMAGE_CALL, LONGEST_REST};
 
-/// Where a worker asks whether another has an image.
+/// A worker asks on this subject whether another has an image.
 const IMAGES: &str = "proctor.v1.images";
 
 #[derive(Clone)]
-pub enum Trouble {
-    /// With the engine, the disk or anything else of this machine's.
+pub enum Problem {
+    /// The problem is with the engine, the disk or anything else of this machine's.
     Machine,
     /// A try of this run lacked an image, perhaps one of these.
     Image { run: String, names: Vec<String> },
@@ -27,48 +28,48 @@ pub enum Trouble {
 
 pub struct Health {
     cluster: Cluster,
-    trouble: Arc<Mutex<Option<Trouble>>>,
-    /// Grows until a try goes well, since a probe cannot find every flaw.
+    problem: Arc<Mutex<Option<Problem>>>,
+    /// The rest grows until a try goes well, since a probe cannot find every flaw.
     next_rest: Mutex<Duration>,
-    _answering: Answering,
+    _responder: Responder,
 }
 
 impl Health {
     pub async fn new(cluster: Cluster) -> Result<Self> {
-        let trouble = Arc::new(Mutex::new(None));
-        let own = trouble.clone();
+        let problem = Arc::new(Mutex::new(None));
+        let own = problem.clone();
         // Two workers that each lack the other's image would otherwise both stand back for ever.
         let offers = move |image| {
             let is_well = own.locked().is_none();
             async move { is_well && has_image(image).await }
         };
         Ok(Self {
-            _answering: cluster.answer(IMAGES.into(), offers).await?,
+            _responder: cluster.respond(IMAGES.into(), offers).await?,
             cluster,
-            trouble,
+            problem,
             next_rest: Mutex::new(FIRST_REST),
         })
     }
 
-    pub fn note(&self, trouble: Trouble) {
-        *self.trouble.locked() = Some(trouble);
+    pub fn note(&self, problem: Problem) {
+        *self.problem.locked() = Some(problem);
     }
 
     pub fn note_success(&self) {
         *self.next_rest.locked() = FIRST_REST;
     }
 
-    pub fn is_troubled(&self) -> bool {
-        self.trouble.locked().is_some()
+    pub fn has_problem(&self) -> bool {
+        self.problem.locked().is_some()
     }
 
     /// Returns once there is no reason to leave the queue to others.
     pub async fn recover(&self) {
-        let Some(trouble) = self.trouble.locked().clone() else {
+        let Some(problem) = self.problem.locked().clone() else {
             return;
         };
         let mut missing = None;
-        if let Trouble::Image { run, names } = trouble {
+        if let Problem::Image { run, names } = problem {
             for name in names {
                 if missing.is_none() && !has_image(name.clone()).await {
                     missing = Some((run.clone(), name));
@@ -82,7 +83,7 @@ impl Health {
             tracing::warn!("this worker takes no tries for now: {error:#}");
             self.rest().await;
         }
-        *self.trouble.locked() = None;
+        *self.problem.locked() = None;
     }
 
     async fn probe(&self, missing: Option<&(String, String)>) -> Result<()> {
@@ -93,7 +94,7 @@ impl Health {
         };
         // An image that nobody has is the run's own mistake, which only its faults will show.
         let is_better_left = !has_image(image.clone()).await
-            && Post::new(&self.cluster.jetstream, run)
+            && ObjectStore::new(&self.cluster.jetstream, run)
                 .has(CONDITIONS)
                 .await
             && self.cluster.ask(IMAGES.into(), image, IMAGE_CALL).await;

@@ -5,19 +5,21 @@
 //!
 //! This crate is internal to Proctor, and any release may change it.
 
-mod calls;
+mod archive;
 mod connection;
-mod coordinator;
+mod executor;
 mod health;
 mod ledger;
 mod limits;
+mod liveness;
 mod meter;
-mod parcel;
+mod object_store;
 mod recent;
-mod silence;
-mod supplies;
+mod request_reply;
+mod retry;
 mod worker;
+mod worker_cache;
 
 pub use connection::{Access, Cluster};
-pub use coordinator::ClusterExecutor;
+pub use executor::ClusterExecutor;
 pub use worker::Worker;

@@ -10,7 +10,7 @@ use proctor_core::transcript::chat::Spend;
 #[derive(Clone)]
 pub struct Meter {
     transcript: PathBuf,
-    /// No reader until there is a transcript.
+    /// There is no reader until there is a transcript.
     reading: Arc<Mutex<(Option<Reader>, Spend)>>,
 }
 

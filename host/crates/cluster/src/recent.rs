@@ -7,12 +7,12 @@ use anyhow::Result;
 use proctor_core::locking::Locked;
 use tokio::sync::OnceCell;
 
-type Slot<T> = Arc<OnceCell<Arc<T>>>;
+type Entry<T> = Arc<OnceCell<Arc<T>>>;
 
 pub struct Recent<T> {
     spare: usize,
     /// The most recently used come first.
-    slots: Mutex<VecDeque<(String, Slot<T>)>>,
+    entries: Mutex<VecDeque<(String, Entry<T>)>>,
 }
 
 impl<T> Recent<T> {
@@ -20,37 +20,40 @@ impl<T> Recent<T> {
     pub fn new(spare: usize) -> Self {
         Self {
             spare,
-            slots: Mutex::default(),
+            entries: Mutex::default(),
         }
     }
 
-    /// Runs `fetch` only if nobody else has, or is.
+    /// Runs `fetch` only if nobody else has run it or is running it.
     pub async fn get(&self, key: &str, fetch: impl Future<Output = Result<T>>) -> Result<Arc<T>> {
-        let slot = self.slot(key);
-        slot.get_or_try_init(|| async { fetch.await.map(Arc::new) })
+        let entry = self.entry(key);
+        entry
+            .get_or_try_init(|| async { fetch.await.map(Arc::new) })
             .await
             .cloned()
     }
 
     pub fn peek(&self, key: &str) -> Option<Arc<T>> {
-        self.slot(key).get().cloned()
+        self.entry(key).get().cloned()
     }
 
-    fn slot(&self, key: &str) -> Slot<T> {
-        let mut slots = self.slots.locked();
-        let place = slots.iter().position(|(own, _)| own == key);
-        let slot = place.and_then(|place| slots.remove(place));
-        let (key, slot) = slot.unwrap_or_else(|| (key.to_owned(), Slot::default()));
-        slots.push_front((key, slot.clone()));
+    fn entry(&self, key: &str) -> Entry<T> {
+        let mut entries = self.entries.locked();
+        let place = entries.iter().position(|(own, _)| own == key);
+        let entry = place.and_then(|place| entries.remove(place));
+        let (key, entry) = entry.unwrap_or_else(|| (key.to_owned(), Entry::default()));
+        entries.push_front((key, entry.clone()));
 
         let mut idle = 0;
-        slots.retain(|(_, slot)| {
-            let is_in_use = Arc::strong_count(slot) > 1
-                || slot.get().is_some_and(|thing| Arc::strong_count(thing) > 1);
+        entries.retain(|(_, entry)| {
+            let is_in_use = Arc::strong_count(entry) > 1
+                || entry
+                    .get()
+                    .is_some_and(|thing| Arc::strong_count(thing) > 1);
             idle += usize::from(!is_in_use);
             is_in_use || idle <= self.spare
         });
-        slot
+        entry
     }
 }
 

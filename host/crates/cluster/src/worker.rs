@@ -18,45 +18,45 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::calls::Answering;
-use super::connection::{Cluster, Lane, Order};
-use super::health::{Health, Trouble, check_room};
+use super::connection::{Cluster, Order, Queue};
+use super::health::{Health, Problem, check_room};
 use super::ledger::{self, Hold, State};
+use super::liveness::Holders;
 use super::meter::Meter;
-use super::silence::Holders;
-use super::supplies::{Scratch, Supplies};
+use super::request_reply::Responder;
+use super::worker_cache::{Scratch, WorkerCache};
 use crate::limits::{HEARTBEAT, PULL, REQUEST_TIME, RETRY_DELAY};
 
 pub struct Worker {
     cluster: Cluster,
     name: String,
-    /// The GPU lane comes first, since few workers can take from it.
-    lanes: Vec<PullConsumer>,
+    /// The GPU queue comes first, since few workers can take from it.
+    queues: Vec<PullConsumer>,
     heartbeat: Duration,
-    supplies: Supplies,
+    cache: WorkerCache,
     health: Arc<Health>,
     tries: TaskTracker,
     holders: Holders,
-    _roll_calls: Vec<Answering>,
+    _roll_calls: Vec<Responder>,
 }
 
 impl Worker {
     pub async fn join(cluster: Cluster, has_gpu: bool, lease: Option<Duration>) -> Result<Self> {
-        let (mut lanes, mut roll_calls) = (Vec::new(), Vec::new());
+        let (mut queues, mut roll_calls) = (Vec::new(), Vec::new());
         let mut heartbeat = HEARTBEAT;
         let health = Arc::new(Health::new(cluster.clone()).await?);
         let tries = TaskTracker::new();
-        for lane in [Lane::Gpu, Lane::Any]
+        for queue in [Queue::Gpu, Queue::Any]
             .into_iter()
             .skip(usize::from(!has_gpu))
         {
-            let consumer = cluster.consumer(lane, lease).await?;
+            let consumer = cluster.consumer(queue, lease).await?;
             heartbeat = heartbeat.min(consumer.cached_info().config.ack_wait / 4);
-            lanes.push(consumer);
+            queues.push(consumer);
             // No try should wait for a worker that will not take it.
             let (health, tries) = (health.clone(), tries.clone());
-            let is_at_work = move |_| ready(!health.is_troubled() || !tries.is_empty());
-            roll_calls.push(cluster.answer(lane.roll_call(), is_at_work).await?);
+            let is_at_work = move |_| ready(!health.has_problem() || !tries.is_empty());
+            roll_calls.push(cluster.respond(queue.roll_call(), is_at_work).await?);
         }
         cluster.client.flush().await?;
         let host = rustix::system::uname();
@@ -66,13 +66,13 @@ impl Worker {
                 host.nodename().to_string_lossy(),
                 std::process::id()
             ),
-            supplies: Supplies::new(cluster.jetstream.clone()),
+            cache: WorkerCache::new(cluster.jetstream.clone()),
             holders: Holders::new(cluster.clone()),
             _roll_calls: roll_calls,
             health,
             tries,
             cluster,
-            lanes,
+            queues,
             heartbeat,
         })
     }
@@ -80,16 +80,16 @@ impl Worker {
     /// Works on `jobs` tries at a time until it is cancelled, and then gives back those that it holds.
     pub async fn work(self, jobs: usize, cancel: CancellationToken) {
         let (tries, worker) = (self.tries.clone(), Arc::new(self));
-        let places = Arc::new(Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)));
+        let permits = Arc::new(Semaphore::new(jobs.min(Semaphore::MAX_PERMITS)));
         let pull = async {
-            while let Ok(place) = places.clone().acquire_owned().await {
+            while let Ok(permit) = permits.clone().acquire_owned().await {
                 let (message, folder) = worker.next_try().await;
                 let (worker, cancel) = (worker.clone(), cancel.clone());
                 tries.spawn(async move {
                     if let Err(error) = worker.handle(&message, folder.path(), &cancel).await {
                         tracing::warn!("a try is left to another worker: {error:#}");
                     }
-                    drop(place);
+                    drop(permit);
                 });
             }
         };
@@ -97,22 +97,22 @@ impl Worker {
         tries.close();
         tries.wait().await;
         if let Some(worker) = Arc::into_inner(worker) {
-            worker.supplies.close().await;
+            worker.cache.close().await;
         }
     }
 
-    /// With a folder to run it in, so that a worker with no room claims nothing.
+    /// Returns a try with a folder to run it in, so that a worker with no room claims nothing.
     async fn next_try(&self) -> (Message, Scratch) {
         loop {
-            for lane in &self.lanes {
+            for queue in &self.queues {
                 self.health.recover().await;
-                let Some(message) = pull(lane).await else {
+                let Some(message) = pull(queue).await else {
                     continue;
                 };
-                match self.supplies.scratch() {
-                    _ if self.health.is_troubled() => {}
+                match self.cache.scratch() {
+                    _ if self.health.has_problem() => {}
                     Ok(folder) if check_room(folder.path()).is_ok() => return (message, folder),
-                    _ => self.health.note(Trouble::Machine),
+                    _ => self.health.note(Problem::Machine),
                 }
                 let _ = message.ack_with(AckKind::Nak(None)).await;
             }
@@ -136,12 +136,9 @@ impl Worker {
                     .stream_sequence,
                 spend: Spend::default(),
             };
-            let _answering = self.holders.answer_for(&hold).await?;
-            let claim = |state: Option<&State>| {
-                (state == Some(&State::Queued)).then(|| State::Held(hold.clone()))
-            };
-            match self.cluster.ledger.update(&order.key, claim).await? {
-                state if holds(state.as_ref(), &hold) => {
+            let _responder = self.holders.respond_for(&hold).await?;
+            match self.cluster.ledger.claim(&order.key, &hold).await? {
+                state if hold.owns(state.as_ref()) => {
                     self.hold(message, &order, &hold, folder, cancel).await?;
                 }
                 Some(State::Held(other)) if other.sequence == hold.sequence => {
@@ -155,7 +152,7 @@ impl Worker {
                         // The message stays its holder's to acknowledge.
                         return Ok(());
                     }
-                    self.declare_lost(&order, &other).await?;
+                    self.cluster.ledger.declare_lost(&order.key, &other).await?;
                 }
                 _ => {}
             }
@@ -165,16 +162,6 @@ impl Worker {
                 .await?;
         }
         message.ack().await.map_err(|error| anyhow!(error))
-    }
-
-    async fn declare_lost(&self, order: &Order, hold: &Hold) -> Result<()> {
-        let lose = |state: Option<&State>| {
-            Some(State::Lost {
-                spend: state.filter(|_| holds(state, hold))?.spend_if_open()?,
-                reason: format!("the worker {} fell silent", hold.worker),
-            })
-        };
-        self.cluster.ledger.update(&order.key, lose).await.map(drop)
     }
 
     /// Runs the try for as long as the ledger says that it is this worker's.
@@ -190,7 +177,7 @@ impl Worker {
         let meter = Meter::new(folder.join(transcript::FILE_NAME));
         let give_up = cancel.child_token();
         let ended = tokio::select! {
-            ended = self.supplies.run(order, folder, &give_up) => ended,
+            ended = self.cache.run(order, folder, &give_up) => ended,
             never = self.renew_lease(message) => never,
             never = self.watch_ledger(order, hold, &meter, &give_up) => never,
         };
@@ -203,8 +190,7 @@ impl Worker {
             },
             Err(error) => State::Aborted(format!("on the worker {}: {error:#}", self.name)),
         };
-        let end = |state: Option<&State>| holds(state, hold).then(|| last.clone());
-        match self.cluster.ledger.update(&order.key, end).await? {
+        match self.cluster.ledger.report(&order.key, hold, &last).await? {
             Some(state @ State::Ended(_)) if state == last => tracing::info!("ended {}", order.id),
             _ => tracing::info!("gave up {}", order.id),
         }
@@ -215,16 +201,16 @@ impl Worker {
         let fault = match ended {
             Ok(Some(outcome)) => &outcome.fault,
             Ok(None) => return,
-            Err(_) => return self.health.note(Trouble::Machine),
+            Err(_) => return self.health.note(Problem::Machine),
         };
         match fault {
             None => self.health.note_success(),
             Some(Fault::EngineDown(_) | Fault::CapsuleUnavailable(_)) => {
-                self.health.note(Trouble::Machine);
+                self.health.note(Problem::Machine);
             }
-            Some(Fault::ImageUnavailable(_)) => self.health.note(Trouble::Image {
+            Some(Fault::ImageUnavailable(_)) => self.health.note(Problem::Image {
                 run: order.run.clone(),
-                names: self.supplies.images(order),
+                names: self.cache.images(order),
             }),
             Some(Fault::ProviderDown(_) | Fault::WorkerLost(_)) => {}
         }
@@ -248,29 +234,21 @@ impl Worker {
         loop {
             sleep(self.heartbeat).await;
             let spend = meter.read().await;
-            let note = |state: Option<&State>| {
-                holds(state, hold).then(|| {
-                    State::Held(Hold {
-                        spend,
-                        ..hold.clone()
-                    })
-                })
-            };
-            let state = self.cluster.ledger.update(&order.key, note).await;
-            if !state.is_ok_and(|state| holds(state.as_ref(), hold)) {
+            let next = State::Held(Hold {
+                spend,
+                ..hold.clone()
+            });
+            let state = self.cluster.ledger.report(&order.key, hold, &next).await;
+            if !state.is_ok_and(|state| hold.owns(state.as_ref())) {
                 give_up.cancel();
             }
         }
     }
 }
 
-fn holds(state: Option<&State>, hold: &Hold) -> bool {
-    matches!(state, Some(State::Held(own)) if own.token == hold.token)
-}
-
-async fn pull(lane: &PullConsumer) -> Option<Message> {
+async fn pull(queue: &PullConsumer) -> Option<Message> {
     let pull = async {
-        let mut batch = lane
+        let mut batch = queue
             .batch()
             .max_messages(1)
             .expires(PULL)

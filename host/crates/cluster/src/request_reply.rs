@@ -9,8 +9,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::connection::Cluster;
 
-/// Answers until it is dropped.
-pub type Answering = AbortOnDropHandle<()>;
+/// A responder replies until it is dropped.
+pub type Responder = AbortOnDropHandle<()>;
 
 impl Cluster {
     pub(super) async fn ask(&self, subject: String, about: &str, patience: Duration) -> bool {
@@ -18,17 +18,17 @@ impl Cluster {
         matches!(timeout(patience, request).await, Ok(Ok(_)))
     }
 
-    pub(super) async fn answer<Yes: Future<Output = bool> + Send + 'static>(
+    pub(super) async fn respond<Yes: Future<Output = bool> + Send + 'static>(
         &self,
         subject: String,
         is_yes: impl Fn(String) -> Yes + Send + 'static,
-    ) -> Result<Answering> {
+    ) -> Result<Responder> {
         let client = self.client.clone();
-        let mut calls = client.subscribe(subject).await?;
-        Ok(Answering::new(tokio::spawn(async move {
-            while let Some(call) = calls.next().await {
-                let is_yes = is_yes(String::from_utf8_lossy(&call.payload).into_owned());
-                if let (Some(caller), true) = (call.reply, is_yes.await) {
+        let mut requests = client.subscribe(subject).await?;
+        Ok(Responder::new(tokio::spawn(async move {
+            while let Some(request) = requests.next().await {
+                let is_yes = is_yes(String::from_utf8_lossy(&request.payload).into_owned());
+                if let (Some(caller), true) = (request.reply, is_yes.await) {
                     let _ = client.publish(caller, "".into()).await;
                 }
             }

@@ -16,26 +16,27 @@ use proctor_wasm::{Agent, Plugin};
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
+use super::archive::{Archive, CONDITIONS};
 use super::connection::Order;
-use super::parcel::{CONDITIONS, Parcel, Post};
+use super::object_store::ObjectStore;
 use super::recent::Recent;
 use crate::limits::{RECENT_CAPSULES, RECENT_RUNS};
 
-pub struct Supplies {
+pub struct WorkerCache {
     jetstream: jetstream::Context,
-    runs: Recent<Kit>,
+    runs: Recent<RunContext>,
     capsules: Recent<Scratch>,
     clearing: TaskTracker,
 }
 
-/// All that a run's tries share.
-struct Kit {
+/// All of a run's tries share one context.
+struct RunContext {
     executor: Arc<LocalExecutor>,
     image: String,
     files: Scratch,
 }
 
-impl Drop for Kit {
+impl Drop for RunContext {
     fn drop(&mut self) {
         let executor = self.executor.clone();
         self.files
@@ -44,7 +45,8 @@ impl Drop for Kit {
     }
 }
 
-/// A private folder. Like any workspace, it goes at the next start if this process is killed.
+/// This is a private folder. Like any workspace, it goes at the next start if this process is
+/// killed.
 pub struct Scratch {
     workspace: Arc<Workspace>,
     clearing: TaskTracker,
@@ -63,7 +65,7 @@ impl Drop for Scratch {
     }
 }
 
-impl Supplies {
+impl WorkerCache {
     pub fn new(jetstream: jetstream::Context) -> Self {
         Self {
             jetstream,
@@ -87,20 +89,20 @@ impl Supplies {
         folder: &Path,
         cancel: &CancellationToken,
     ) -> Result<Option<Outcome>> {
-        let post = Post::new(&self.jetstream, &order.run);
+        let store = ObjectStore::new(&self.jetstream, &order.run);
         let capsule_key = format!("{}/{}", order.run, order.capsule);
         let fetch = async {
-            let kit = self.runs.get(&order.run, self.fetch_kit(&post)).await;
+            let context = self.runs.get(&order.run, self.fetch_context(&store)).await;
             (
-                kit,
+                context,
                 self.capsules
-                    .get(&capsule_key, self.fetch_capsule(&post, order))
+                    .get(&capsule_key, self.fetch_capsule(&store, order))
                     .await,
             )
         };
-        let (kit, capsule) = match cancel.run_until_cancelled(fetch).await {
+        let (context, capsule) = match cancel.run_until_cancelled(fetch).await {
             None => return Ok(None),
-            Some((kit, Ok(capsule))) => (kit?, capsule),
+            Some((context, Ok(capsule))) => (context?, capsule),
             Some((_, Err(error))) => {
                 let reason = format!("a worker could not fetch the capsule: {error:#}");
                 return Ok(Some(Fault::CapsuleUnavailable(reason).into()));
@@ -114,7 +116,7 @@ impl Supplies {
             transcript: folder.join(transcript::FILE_NAME),
             blobs: Blobs::at(folder.to_owned()),
         };
-        let outcome = match kit.executor.execute(&job, cancel).await {
+        let outcome = match context.executor.execute(&job, cancel).await {
             Ok(Some(outcome)) => outcome,
             // Another worker may have room.
             Err(error) if is_full_disk(&error) => {
@@ -123,24 +125,28 @@ impl Supplies {
             }
             other => return other,
         };
-        let send = post.send(&order.key, Parcel::of_try(folder.to_owned()).await?);
+        let send = store.send(&order.key, Archive::of_try(folder.to_owned()).await?);
         let sent = cancel.run_until_cancelled(send).await.transpose()?;
         Ok(sent.map(|()| outcome))
     }
 
-    /// The images that a try which has just run is known to need.
+    /// Returns the images that a try which has just run is known to need.
     pub fn images(&self, order: &Order) -> Vec<String> {
-        let of_run = self.runs.peek(&order.run).map(|kit| kit.image.clone());
+        let of_run = self
+            .runs
+            .peek(&order.run)
+            .map(|context| context.image.clone());
         Vec::from_iter(of_run.into_iter().chain(order.task.capsule.image.clone()))
     }
 
-    async fn fetch_kit(&self, post: &Post) -> Result<Kit> {
+    async fn fetch_context(&self, store: &ObjectStore) -> Result<RunContext> {
         let files = self.scratch()?;
         let (blobs, path) = (
             Blobs::at(files.path().to_owned()),
             files.path().join(CONDITIONS),
         );
-        post.receive(CONDITIONS)
+        store
+            .receive(CONDITIONS)
             .await?
             .unpack_among(blobs.clone(), CONDITIONS, path.clone())
             .await?;
@@ -149,16 +155,17 @@ impl Supplies {
         let agent = Agent::new(Plugin::compile(&conditions.agent.name, component.into()).await?)?;
         let image = conditions.image.clone();
         let executor = Arc::new(LocalExecutor::new(conditions, agent, blobs)?);
-        Ok(Kit {
+        Ok(RunContext {
             executor,
             image,
             files,
         })
     }
 
-    async fn fetch_capsule(&self, post: &Post, order: &Order) -> Result<Scratch> {
+    async fn fetch_capsule(&self, store: &ObjectStore, order: &Order) -> Result<Scratch> {
         let folder = self.scratch()?;
-        post.receive(&order.capsule)
+        store
+            .receive(&order.capsule)
             .await?
             .unpack(folder.path().to_owned())
             .await?;

@@ -8,15 +8,15 @@ use async_nats::connection::State;
 use proctor_core::locking::Locked;
 use tokio::time::{Instant, sleep};
 
-use super::calls::Answering;
-use super::connection::{Cluster, Lane};
+use super::connection::{Cluster, Queue};
 use super::ledger::Hold;
+use super::request_reply::Responder;
 use crate::limits::{GPU_WAIT_LEASES, HEARTBEAT, LEASE, POLL, RECONNECT_TIME, RETRY_DELAY};
 
 /// A lease also runs out while the server is away, so its holder is asked before a try is lost.
 pub struct Holders {
     cluster: Cluster,
-    /// How often this process had connected, and when that was first noticed.
+    /// This says how often this process had connected, and when that was first noticed.
     connection: Mutex<(u64, Instant)>,
 }
 
@@ -29,8 +29,10 @@ impl Holders {
         }
     }
 
-    pub async fn answer_for(&self, hold: &Hold) -> Result<Answering> {
-        self.cluster.answer(subject(hold), |_| async { true }).await
+    pub async fn respond_for(&self, hold: &Hold) -> Result<Responder> {
+        self.cluster
+            .respond(subject(hold), |_| async { true })
+            .await
     }
 
     pub async fn is_gone(&self, hold: &Hold) -> bool {
@@ -66,20 +68,20 @@ fn connections(cluster: &Cluster) -> u64 {
     cluster.client.statistics().connects.load(Ordering::Relaxed)
 }
 
-/// One roll call of the GPU workers, for all of a run's tries that wait for one.
+/// This is one roll call of the GPU workers, for all of a run's tries that wait for one.
 #[derive(Default)]
 pub struct GpuWatch(tokio::sync::Mutex<RollCalls>);
 
 #[derive(Default)]
 struct RollCalls {
     last: Option<Instant>,
-    /// Counted and not timed, so that the server's own outage adds nothing.
+    /// Missed calls are counted and not timed, so that the server's own outage adds nothing.
     missed: u32,
     is_hopeless: bool,
 }
 
 impl GpuWatch {
-    /// Whether none has been there for so long that no try should wait for one.
+    /// Says whether no GPU worker has been there for so long that no try should wait for one.
     pub async fn is_hopeless(&self, cluster: &Cluster) -> bool {
         let mut calls = self.0.lock().await;
         if calls.last.is_some_and(|last| last.elapsed() < POLL) {
@@ -88,7 +90,7 @@ impl GpuWatch {
         if cluster.has_gpu_worker().await {
             *calls = RollCalls::default();
         } else {
-            let consumer = cluster.consumer(Lane::Any, None).await;
+            let consumer = cluster.consumer(Queue::Any, None).await;
             let lease = consumer.map_or(LEASE, |consumer| consumer.cached_info().config.ack_wait);
             if calls.missed == 0 {
                 let wait = humantime::format_duration(lease * GPU_WAIT_LEASES);

@@ -13,18 +13,22 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::{Cluster, Lane, Order};
+use super::archive::{Archive, CONDITIONS};
+use super::connection::{Cluster, Order, Queue};
 use super::ledger::{self, State};
-use super::parcel::{CONDITIONS, Parcel, Post};
+use super::liveness::GpuWatch;
+use super::object_store::ObjectStore;
 use super::recent::Recent;
-use super::silence::GpuWatch;
 use crate::limits::{POLL, REQUEST_TIME, UPLOADS_AT_ONCE};
+
+const NO_GPU: &str = "the task needs a GPU, and no worker with a GPU came; start one";
 
 pub struct ClusterExecutor {
     cluster: Cluster,
-    /// The same after a restart, so that the tries of a killed coordinator are taken up again.
+    /// The name is the same after a restart, so that the tries of a killed coordinator are taken up
+    /// again.
     run: String,
-    post: Post,
+    store: ObjectStore,
     names_results: bool,
     sent_capsules: Recent<()>,
     uploads: Semaphore,
@@ -38,11 +42,11 @@ impl ClusterExecutor {
         conditions: &Conditions,
         blobs: &Blobs,
     ) -> Result<Self> {
-        let post = Post::new(&cluster.jetstream, &run);
-        post.open().await?;
-        if !post.has(CONDITIONS).await {
-            let parcel = Parcel::of_conditions(conditions, blobs).await?;
-            post.send(CONDITIONS, parcel).await?;
+        let store = ObjectStore::new(&cluster.jetstream, &run);
+        store.open().await?;
+        if !store.has(CONDITIONS).await {
+            let archive = Archive::of_conditions(conditions, blobs).await?;
+            store.send(CONDITIONS, archive).await?;
         }
         if !cluster.has_worker().await {
             tracing::warn!(
@@ -52,7 +56,7 @@ impl ClusterExecutor {
         Ok(Self {
             cluster,
             run,
-            post,
+            store,
             names_results: conditions.names_results,
             sent_capsules: Recent::new(usize::MAX),
             uploads: Semaphore::new(UPLOADS_AT_ONCE),
@@ -65,7 +69,7 @@ impl ClusterExecutor {
         let _ = clear(cluster, run).await;
     }
 
-    /// Returns its name in the store.
+    /// Returns the capsule's name in the store.
     async fn send_capsule(&self, job: &Job) -> Result<Result<String, Fault>> {
         let part = if job.task.level == Level::Easy {
             "whole"
@@ -74,19 +78,19 @@ impl ClusterExecutor {
         };
         let name = format!("{}-{part}", job.id.capsule);
         let send = async {
-            let _turn = self.uploads.acquire().await?;
-            if self.post.has(&name).await {
+            let _permit = self.uploads.acquire().await?;
+            if self.store.has(&name).await {
                 return Ok(());
             }
-            let parcel =
-                Parcel::of_capsule(job.pristine.clone(), job.task.level, self.names_results);
-            let parcel = parcel.await.map_err(|error| {
+            let archive =
+                Archive::of_capsule(job.pristine.clone(), job.task.level, self.names_results);
+            let archive = archive.await.map_err(|error| {
                 Fault::CapsuleUnavailable(format!(
                     "cannot pack {}: {error:#}",
                     job.pristine.display()
                 ))
             })?;
-            self.post.send(&name, parcel).await
+            self.store.send(&name, archive).await
         };
         match self.sent_capsules.get(&name, send).await {
             Ok(_) => Ok(Ok(name)),
@@ -101,14 +105,10 @@ impl ClusterExecutor {
             Err(fault) => return Ok(State::Ended(fault.into())),
         };
         let mut news = self.cluster.client.subscribe(ledger::news(key)).await?;
-        let queue = |state: Option<&State>| {
-            matches!(state, None | Some(State::Cancelled(_) | State::Aborted(_)))
-                .then_some(State::Queued)
-        };
         let needs_gpu = job.task.needs_gpu(&job.pristine);
-        let mut state = self.cluster.ledger.update(key, queue).await?;
+        let mut state = self.cluster.ledger.queue(key).await?;
         if state == Some(State::Queued) {
-            // It may be in the queue already. A worker drops the second copy.
+            // The try may be in the queue already. A worker drops the second copy.
             let order = Order {
                 run: self.run.clone(),
                 key: key.to_owned(),
@@ -117,19 +117,16 @@ impl ClusterExecutor {
                 task: job.task.clone(),
                 capsule,
             };
-            let lane = if needs_gpu { Lane::Gpu } else { Lane::Any };
-            self.cluster.enqueue(lane, &order).await?;
+            let queue = if needs_gpu { Queue::Gpu } else { Queue::Any };
+            self.cluster.enqueue(queue, &order).await?;
         }
         while let Some(State::Queued | State::Held(_)) = state {
             let _ = timeout(POLL, news.next()).await;
             let is_hopeless = needs_gpu && self.gpu_workers.is_hopeless(&self.cluster).await;
-            let give_up = |state: Option<&State>| {
-                Some(State::Lost {
-                    spend: state.filter(|_| is_hopeless)?.spend_if_open()?,
-                    reason: "the task needs a GPU, and no worker with a GPU came; start one".into(),
-                })
+            state = match is_hopeless {
+                true => self.cluster.ledger.give_up(key, NO_GPU).await?,
+                false => self.cluster.ledger.state(key).await?,
             };
-            state = self.cluster.ledger.update(key, give_up).await?;
         }
         Ok(state.unwrap_or(State::Lost {
             reason: "the NATS server has lost its data".into(),
@@ -139,8 +136,7 @@ impl ClusterExecutor {
 
     /// A try that has just ended stays ended. With no server there is nobody to tell.
     async fn withdraw(&self, key: &str) -> Option<State> {
-        let cancel = |state: Option<&State>| state?.spend_if_open().map(State::Cancelled);
-        timeout(REQUEST_TIME, self.cluster.ledger.update(key, cancel))
+        timeout(REQUEST_TIME, self.cluster.ledger.cancel(key))
             .await
             .ok()?
             .ok()?
@@ -170,8 +166,8 @@ impl Executor for ClusterExecutor {
                 Ok(Some(outcome))
             }
             Some(State::Ended(outcome)) => {
-                let parcel = self.post.receive(&key).await?;
-                parcel
+                let archive = self.store.receive(&key).await?;
+                archive
                     .unpack_among(
                         job.blobs.clone(),
                         transcript::FILE_NAME,
@@ -206,7 +202,7 @@ impl Executor for ClusterExecutor {
 async fn clear(cluster: &Cluster, run: &str) -> Result<()> {
     let clear = async {
         cluster.ledger.forget_run(run).await?;
-        Post::new(&cluster.jetstream, run).close().await
+        ObjectStore::new(&cluster.jetstream, run).close().await
     };
     timeout(REQUEST_TIME, clear).await?
 }

@@ -5,91 +5,25 @@ use std::io::{self, Read, Seek};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use async_nats::jetstream::{self, object_store};
 use proctor_attempt::Conditions;
 use proctor_core::digest::Digest;
 use proctor_core::limits::BLOB_BYTES;
 use proctor_core::storage;
 use proctor_core::task::Level;
 use proctor_core::transcript::Blobs;
-use tokio::io::{AsyncReadExt, AsyncSeekExt, AsyncWriteExt};
 use tokio::task::spawn_blocking;
 
-use super::connection::persist;
-use crate::limits::{REQUEST_TIME, RETENTION};
-
-/// The parcel with a run's conditions, and the blobs that they name.
+/// This archive holds a run's conditions, and the blobs that they name.
 pub const CONDITIONS: &str = "conditions.json";
 
-pub struct Post {
-    jetstream: jetstream::Context,
-    bucket: String,
-}
-
-impl Post {
-    pub fn new(jetstream: &jetstream::Context, run: &str) -> Self {
-        Self {
-            jetstream: jetstream.clone(),
-            bucket: format!("proctor_v1_run_{run}"),
-        }
-    }
-
-    pub async fn open(&self) -> Result<()> {
-        let config = || object_store::Config {
-            bucket: self.bucket.clone(),
-            max_age: RETENTION,
-            ..Default::default()
-        };
-        let create = || async { Ok(self.jetstream.create_object_store(config()).await?) };
-        persist("make the run's store", create).await.map(drop)
-    }
-
-    pub async fn close(&self) -> Result<()> {
-        Ok(self.jetstream.delete_object_store(&self.bucket).await?)
-    }
-
-    pub async fn has(&self, name: &str) -> bool {
-        let store = self.jetstream.get_object_store(&self.bucket).await;
-        matches!(store, Ok(store) if store.info(name).await.is_ok())
-    }
-
-    pub async fn send(&self, name: &str, Parcel(file): Parcel) -> Result<()> {
-        let upload = || async {
-            let mut file = tokio::fs::File::from_std(file.try_clone()?);
-            file.rewind().await?;
-            let store = self.jetstream.get_object_store(&self.bucket).await?;
-            Ok(store.put(name, &mut file).await?)
-        };
-        persist("send a file", upload).await.map(drop)
-    }
-
-    pub async fn receive(&self, name: &str) -> Result<Parcel> {
-        let download = || async {
-            let store = self.jetstream.get_object_store(&self.bucket).await?;
-            let mut object = store.get(name).await?;
-            let mut file = tokio::fs::File::from_std(spool()?);
-            let mut piece = vec![0; 128 << 10];
-            loop {
-                match tokio::time::timeout(REQUEST_TIME, object.read(&mut piece)).await?? {
-                    0 => break,
-                    count => file.write_all(&piece[..count]).await?,
-                }
-            }
-            file.flush().await?;
-            Ok(Parcel(file.into_std().await))
-        };
-        persist("receive a file", download).await
-    }
-}
-
-/// A file with no name, which goes even if this process is killed.
-fn spool() -> Result<File> {
+/// Makes a file with no name, which goes even if this process is killed.
+pub fn spool() -> Result<File> {
     Ok(tempfile::tempfile_in(storage::cache("parcels")?)?)
 }
 
-pub struct Parcel(File);
+pub struct Archive(pub File);
 
-impl Parcel {
+impl Archive {
     async fn pack(
         fill: impl FnOnce(&mut tar::Builder<File>) -> io::Result<()> + Send + 'static,
     ) -> Result<Self> {
@@ -148,7 +82,7 @@ impl Parcel {
         .await
     }
 
-    /// A folder that holds a try's transcript and its blobs.
+    /// Packs a folder that holds a try's transcript and its blobs.
     pub async fn of_try(folder: PathBuf) -> Result<Self> {
         Self::pack(move |archive| {
             for entry in fs::read_dir(folder)? {
