@@ -46,6 +46,15 @@ fn a_report_passes_however_it_was_saved() {
 }
 
 #[test]
+fn a_report_in_utf16_with_no_mark_is_unreadable() {
+    let text = json!({QUESTION: ANSWER}).to_string();
+    let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let attempt = attempt_with(&Desk::with_capsule(), &utf16);
+    assert_eq!(attempt["passed"], false);
+    assert_eq!(attempt["report"], Value::Null);
+}
+
+#[test]
 fn a_long_report_is_graded_up_to_the_limit_and_refused_past_it() {
     let desk = Desk::with_capsule();
     let padded = |length: usize| json!({"log": "x".repeat(length), QUESTION: ANSWER}).to_string();

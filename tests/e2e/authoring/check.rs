@@ -110,6 +110,43 @@ fn answers_that_survive_staging_are_found() {
 }
 
 #[test]
+fn a_log_in_another_encoding_hides_no_leak() {
+    let desk = Desk::with_capsule();
+    let log = format!("started\r\naccuracy {ANSWER}");
+    let marked = format!("\u{feff}{log}");
+    let little = |text: &str| Vec::from_iter(text.encode_utf16().flat_map(u16::to_le_bytes));
+    let big = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_be_bytes));
+    desk.write(&inside("code/old.log"), little(&marked));
+    let history = "git init -q && git add old.log && rm old.log";
+    let code = desk.path(&inside("code"));
+    Ran::of(Command::new("bash").args(["-c", history]).current_dir(code)).ok();
+    desk.write(&inside("code/little.log"), little(&marked));
+    desk.write(&inside("code/big.log"), big);
+    desk.write(
+        &inside("code/latin1.log"),
+        [b"caf\xe9 ", log.as_bytes()].concat(),
+    );
+    desk.write(&inside("code/unmarked.log"), little(&log));
+
+    let ran = desk
+        .proctor(&["tasks", "check", "--tasks", ".", "--no-run"])
+        .exits(1);
+    for finding in [
+        "line 2 of code/little.log answers",
+        "line 2 of code/big.log answers",
+        "line 2 of code/latin1.log answers",
+        "history in code/.git answers",
+        "not searched: code/unmarked.log",
+    ] {
+        assert!(
+            ran.stdout.contains(finding),
+            "no {finding} in {}",
+            ran.stdout
+        );
+    }
+}
+
+#[test]
 fn short_answers_are_found_in_notebook_outputs_and_in_deleted_prose() {
     let answers = json!({
         "Report the best kernel.": "linear",

@@ -10,12 +10,13 @@ use proctor_tasks::{FIELDS, LANGUAGES};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::files::{self, Text};
+use super::files;
 use super::graders::Graders;
 use super::history;
 use super::leaks::{self, Kind, Secret};
 use super::reading::{self, Output, Reader};
 use super::rerun::{Runner, Subject};
+use super::text_file::TextFile;
 use crate::limits::{CAPSULE_BYTES, CAPSULE_TIME, INTERVAL_SHARE};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -34,7 +35,7 @@ pub struct Finding {
 }
 
 impl Finding {
-    /// Passed if there is nothing to complain of.
+    /// The check passes if there is nothing to complain of.
     fn of(check: &'static str, complaints: impl IntoIterator<Item = String>) -> Self {
         let details: Vec<_> = complaints.into_iter().collect();
         let status = if details.is_empty() {
@@ -204,7 +205,8 @@ fn contents(subject: &Subject) -> Result<[Finding; 4]> {
     ])
 }
 
-/// Answers that an agent could find without running anything, at a level that withholds the results.
+/// Looks for answers that an agent could find without running anything, at a level that withholds
+/// the results.
 fn leaked(subject: &Subject) -> Result<Finding> {
     let root = &subject.pristine;
     let secrets: Vec<_> = subject
@@ -230,8 +232,8 @@ fn leaked(subject: &Subject) -> Result<Finding> {
         .iter()
         .filter(|name| !Level::Medium.withholds(name))
     {
-        match Text::read(&root.join(name))? {
-            Some(Text { content, .. }) => {
+        match TextFile::read(&root.join(name))? {
+            Some(TextFile { content, .. }) => {
                 search(&name.to_string_lossy(), &content, Kind::of(name, &content));
                 if files::has_extension(name, &["ipynb"])
                     && let Some(prose) = leaks::notebook_prose(&content)
@@ -243,7 +245,8 @@ fn leaked(subject: &Subject) -> Result<Finding> {
                     );
                 }
             }
-            None if files::has_extension(name, &["pdf", "docx", "rdata", "zip", "gz"])
+            None if (files::is_log(name)
+                || files::has_extension(name, &["pdf", "docx", "rdata", "zip", "gz"]))
                 && !name.starts_with("data") =>
             {
                 documents.push(name.display().to_string());

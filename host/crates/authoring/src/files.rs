@@ -7,9 +7,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
-use crate::limits::TEXT_FILE_BYTES;
-
-/// The regular files under `root`, relative to it and in order, but for git's own.
+/// Returns the regular files under `root`, relative to it and in order, but for git's own.
 pub fn list(root: &Path) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     if !root.is_dir() {
@@ -25,7 +23,7 @@ pub fn list(root: &Path) -> Result<Vec<PathBuf>> {
     Ok(files)
 }
 
-/// The outermost files and folders under `root` that have one of these names.
+/// Returns the outermost files and folders under `root` that have one of these names.
 pub fn named(root: &Path, names: &[&str]) -> Result<Vec<PathBuf>> {
     let mut found: Vec<PathBuf> = Vec::new();
     for entry in WalkDir::new(root).sort_by_file_name() {
@@ -40,48 +38,6 @@ pub fn named(root: &Path, names: &[&str]) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-/// A text file in an encoding that extends ASCII, which is written back byte for byte.
-pub struct Text {
-    pub content: String,
-    is_utf8: bool,
-}
-
-impl Text {
-    /// None for a file that is binary or too large.
-    pub fn read(path: &Path) -> Result<Option<Self>> {
-        let context = || format!("cannot read {}", path.display());
-        if fs::metadata(path).with_context(context)?.len() > TEXT_FILE_BYTES || is_figure(path) {
-            return Ok(None);
-        }
-        Ok(Self::decode(fs::read(path).with_context(context)?))
-    }
-
-    pub fn decode(bytes: Vec<u8>) -> Option<Self> {
-        if bytes.contains(&0) {
-            return None;
-        }
-        let (content, is_utf8) = match String::from_utf8(bytes) {
-            Ok(content) => (content, true),
-            Err(error) => (
-                error.as_bytes().iter().copied().map(char::from).collect(),
-                false,
-            ),
-        };
-        Some(Self { content, is_utf8 })
-    }
-
-    /// Writes new content in this text's encoding.
-    pub fn write(&self, path: &Path, content: &str) -> Result<()> {
-        let written = if self.is_utf8 {
-            fs::write(path, content)
-        } else {
-            let bytes = content.chars().map(|c| u8::try_from(c).unwrap_or(b'?'));
-            fs::write(path, bytes.collect::<Vec<_>>())
-        };
-        written.with_context(|| format!("cannot write {}", path.display()))
-    }
-}
-
 pub fn has_extension(path: &Path, extensions: &[&str]) -> bool {
     let found = path.extension().unwrap_or_default();
     extensions
@@ -94,7 +50,7 @@ pub fn is_figure(path: &Path) -> bool {
     has_extension(path, &pictures) || has_extension(path, &["pdf", "svg", "eps", "ps"])
 }
 
-/// A program or its settings.
+/// Says whether a file is a program or its settings.
 pub fn is_source(path: &Path) -> bool {
     let programs = [
         "py", "r", "rmd", "qmd", "rnw", "ipynb", "sh", "stan", "jl", "m", "c", "cpp",
@@ -105,7 +61,7 @@ pub fn is_source(path: &Path) -> bool {
         || path.file_name().is_some_and(|name| name == "run")
 }
 
-/// What a program printed.
+/// Says whether a file holds what a program printed.
 pub fn is_log(path: &Path) -> bool {
     has_extension(path, &["log", "out", "rout"])
         || path.file_name().is_some_and(|name| name == "output")
@@ -123,7 +79,7 @@ pub fn copy(from: &Path, to: &Path) -> Result<()> {
             } else if entry.file_type().is_symlink() {
                 std::os::unix::fs::symlink(fs::read_link(entry.path())?, &target)
             } else if entry.file_type().is_file() {
-                // Not `fs::copy`, which would for a moment make a setuid file of the host's.
+                // `fs::copy` would for a moment make a setuid file of the host's.
                 let mut source = fs::File::open(entry.path())?;
                 std::io::copy(&mut source, &mut fs::File::create(&target)?)?;
                 let is_program = source.metadata()?.permissions().mode() & 0o100 != 0;
@@ -165,4 +121,11 @@ pub fn write_all(root: &Path, files: &[(&str, impl AsRef<[u8]>)]) {
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(path, content).unwrap();
     }
+}
+
+/// Encodes text as Windows does, with a byte-order mark.
+#[cfg(test)]
+pub fn utf16(text: &str) -> Vec<u8> {
+    let units = [0xfeff].into_iter().chain(text.encode_utf16());
+    units.flat_map(u16::to_le_bytes).collect()
 }

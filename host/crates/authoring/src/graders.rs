@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 pub struct Graders {
     official: Grader,
-    /// It accepts all that the official one does, and more.
+    /// This grader accepts all that the official one does, and more.
     tolerant: Grader,
 }
 

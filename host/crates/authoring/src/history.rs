@@ -7,9 +7,10 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::files::{self, Text};
+use super::files;
 use super::leaks::{self, Kind, Secret};
 use super::table::Table;
+use super::text_file::TextFile;
 use crate::limits::HISTORY_BYTES;
 
 struct Object {
@@ -18,14 +19,14 @@ struct Object {
     bytes: Vec<u8>,
 }
 
-/// The questions whose answers are in any object, reachable or not.
+/// Returns the questions whose answers are in any object, reachable or not.
 pub fn answered(repository: &Path, secrets: &[Secret]) -> Result<BTreeSet<String>> {
     let objects = objects(repository)?;
     let trees = objects.iter().filter(|object| object.is_tree);
     let names: HashMap<_, _> = trees.flat_map(entries).collect();
     let mut found = BTreeSet::new();
     for Object { id, bytes, .. } in objects {
-        let Some(Text { content, .. }) = Text::decode(bytes) else {
+        let Some(TextFile { content, .. }) = TextFile::of(&bytes) else {
             continue;
         };
         let name = names.get(&id).map_or(Path::new(""), PathBuf::as_path);
@@ -45,7 +46,8 @@ pub fn answered(repository: &Path, secrets: &[Secret]) -> Result<BTreeSet<String
     Ok(found)
 }
 
-/// The id and the name of each file in a tree, where it is a mode, a space, the name, a zero and the id.
+/// Returns the id and the name of each file in a tree. An entry is a mode, a space, the name, a
+/// zero and the id.
 fn entries(tree: &Object) -> Vec<(Vec<u8>, PathBuf)> {
     let (mut entries, mut rest) = (Vec::new(), tree.bytes.as_slice());
     while let Some(zero) = rest.iter().position(|&byte| byte == 0)
@@ -90,6 +92,8 @@ fn parse(mut batch: impl BufRead) -> Result<Vec<Object>> {
         ensure!(total <= HISTORY_BYTES, "it is too large to search");
         let mut bytes = Vec::new();
         batch.by_ref().take(size + 1).read_to_end(&mut bytes)?;
+        // Git ends each object with a new line of its own.
+        bytes.pop();
         objects.push(Object {
             id: hex::decode(fields[0]).context("git cannot read it")?,
             is_tree: fields[1] == "tree",

@@ -14,7 +14,7 @@ use super::table::Table;
 /// So many digits in common are no accident, even in a table of data.
 const SURE_DIGITS: usize = 7;
 
-/// The answer to one question.
+/// A secret is the answer to one question.
 pub struct Secret {
     pub question: String,
     topic: Topic,
@@ -62,7 +62,7 @@ impl Secret {
         is_in_header: bool,
         kind: Kind,
     ) -> bool {
-        // Once for a line, which may hold a whole table.
+        // This is worked out once for a line, which may hold a whole table.
         let is_on_topic = LazyCell::new(|| {
             is_in_header || self.topic.shared(line) > 0 || self.topic.shared(above) > 0
         });
@@ -90,7 +90,7 @@ impl Secret {
     }
 }
 
-/// The index of each line that states a secret, with the first that it states.
+/// Returns the index of each line that states a secret, with the first that it states.
 pub fn in_text<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<(usize, &'a Secret)> {
     let header = text.lines().next().unwrap_or_default();
     let in_header: Vec<_> =
@@ -112,7 +112,7 @@ pub fn in_text<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<(usize,
     found
 }
 
-/// The figures of `capsule` that are also in `results`, each with its name there.
+/// Returns the figures of `capsule` that are also in `results`, each with its name there.
 pub fn copied_figures(capsule: &Path, results: &Path) -> Result<Vec<(PathBuf, PathBuf)>> {
     let figures = |root: &Path| -> Result<Vec<_>> {
         let names = files::list(root)?.into_iter();
@@ -131,7 +131,8 @@ pub fn copied_figures(capsule: &Path, results: &Path) -> Result<Vec<(PathBuf, Pa
         .collect())
 }
 
-/// A notebook's outputs and prose as its reader sees them. None if the text is no notebook.
+/// Returns a notebook's outputs and prose as its reader sees them, or None if the text is no
+/// notebook.
 pub fn notebook_prose(text: &str) -> Option<String> {
     let notebook: Value = serde_json::from_str(text).ok()?;
     let joined = |text: &Value| -> String {
@@ -194,7 +195,8 @@ mod tests {
         }
     }
 
-    /// It would not end if a line were reread for each number, or the first for each later one.
+    /// This test would not end if a line were reread for each number, or the first for each later
+    /// one.
     #[test]
     fn a_long_line_of_near_misses_is_read_once() {
         let secrets = [Secret::new("Report the accuracy.", &[json!(0.8913)])];

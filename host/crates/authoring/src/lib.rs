@@ -13,6 +13,7 @@ mod reading;
 pub mod record;
 mod rerun;
 mod table;
+mod text_file;
 pub mod vary;
 
 pub use files::write_json;

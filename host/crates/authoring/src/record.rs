@@ -19,7 +19,7 @@ const RUNS: usize = 3;
 #[derive(Default, Serialize)]
 pub struct Recording {
     pub capsule: String,
-    /// Why the references were left as they were.
+    /// This says why the references were left as they were.
     pub failure: Option<String>,
     pub questions: Vec<Recorded>,
 }
@@ -28,7 +28,7 @@ pub struct Recording {
 pub struct Recorded {
     pub text: String,
     pub answers: Vec<Value>,
-    /// None for an answer that is in a figure, and stays as the author wrote it.
+    /// The source is None for an answer that is in a figure, and stays as the author wrote it.
     pub source: Option<String>,
 }
 

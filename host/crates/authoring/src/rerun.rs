@@ -32,11 +32,11 @@ const PDF_TEXT: &str = r#"cd /results && command -v pdftotext && find . -iname '
         mkdir -p "/workspace/.text/${pdf%/*}" && pdftotext -layout "$pdf" "/workspace/.text/$pdf.txt"
     done"#;
 
-/// A capsule of a set, with all that its author knows of it.
+/// This is a capsule of a set, with all that its author knows of it.
 pub struct Subject {
     pub capsule: Arc<Capsule>,
     pub pristine: PathBuf,
-    /// For each question, its answer in each reference run.
+    /// Each question has its answer in each reference run.
     pub references: Vec<Vec<Value>>,
 }
 
@@ -60,7 +60,7 @@ impl Subject {
         Some(self.pristine.with_file_name(name)).filter(|path| path.is_file())
     }
 
-    /// `run` or `run.sh`. If there are both, the one that REPRODUCING.md ends with.
+    /// Returns `run` or `run.sh`. If there are both, it is the one that REPRODUCING.md ends with.
     pub fn entry_point(&self) -> Option<&'static str> {
         static NAMED: LazyLock<Regex> =
             LazyLock::new(|| Regex::new(r"(?:sh +|/)(run(?:\.sh)?)\b").expect("a valid pattern"));
@@ -84,7 +84,7 @@ pub type Ran<T> = Result<Result<T, String>>;
 
 pub struct Runner {
     engine: Engine,
-    /// Stands for every capsule's own.
+    /// This image stands for every capsule's own.
     image: Option<String>,
     own_images: TaskImages,
     time_limit: Duration,
@@ -206,7 +206,8 @@ impl Runner {
         done
     }
 
-    /// The one that an agent's `docker run` gets at the medium level, unless it is overridden.
+    /// Returns the image that an agent's `docker run` gets at the medium level, unless it is
+    /// overridden.
     async fn image_id(&self, subject: &Subject) -> Result<String, Fault> {
         if self.image.is_none() {
             let own = (self.own_images).get(&self.engine, &subject.capsule, &subject.pristine);
@@ -262,7 +263,7 @@ impl Runner {
     }
 }
 
-/// As for an agent at the medium level, with the author's scripts beside it.
+/// Stages the capsule as for an agent at the medium level, with the author's scripts beside it.
 fn stage(subject: &Subject, folder: &Path, workspace: &Workspace) -> Result<()> {
     let task = Task {
         capsule: subject.capsule.clone(),
@@ -287,7 +288,7 @@ fn blame<T>(failure: Failure) -> Ran<T> {
     }
 }
 
-/// A private folder that goes when it is dropped, and is swept up if this process is killed.
+/// Makes a private folder that goes when it is dropped, and is swept up if this process is killed.
 pub fn scratch() -> Result<Workspace> {
     Workspace::create()
 }

@@ -7,11 +7,11 @@ const DELIMITERS: [char; 5] = ['\t', ';', '|', ',', ' '];
 const MIN_ROWS: usize = 10;
 
 pub struct Table<'a> {
-    /// All before the first row.
+    /// This is all the text before the first row.
     pub preamble: &'a str,
-    /// Each with its line ending, if it has one.
+    /// Each row keeps its line ending, if it has one.
     pub rows: Vec<&'a str>,
-    /// All after the last row.
+    /// This is all the text after the last row.
     pub trailer: &'a str,
     pub width: usize,
     delimiter: char,
@@ -69,7 +69,7 @@ impl<'a> Table<'a> {
         })
     }
 
-    /// A row of another width has none.
+    /// A row of another width has no cells.
     pub fn cells(&self, row: &str) -> Vec<Range<usize>> {
         let cells = cells(row, self.delimiter);
         if cells.len() == self.width {
@@ -80,7 +80,7 @@ impl<'a> Table<'a> {
     }
 }
 
-/// A cell's value. Its point may be a comma, and it may be quoted.
+/// Returns a cell's value. Its point may be a comma, and it may be quoted.
 pub fn number(cell: &str) -> Option<f64> {
     let value = cell
         .trim_matches('"')
@@ -90,7 +90,7 @@ pub fn number(cell: &str) -> Option<f64> {
     value.filter(|value| value.is_finite())
 }
 
-/// Lines, but for those that a quoted cell joins.
+/// Splits the text into lines, but for those that a quoted cell joins.
 fn records(text: &str) -> Vec<&str> {
     let ending = if text.contains('\n') { '\n' } else { '\r' };
     // With an odd number of quote marks, they do not quote.
@@ -103,7 +103,8 @@ fn records(text: &str) -> Vec<&str> {
     text.split_inclusive(ends_record).collect()
 }
 
-/// Without the space around them. As a delimiter, a space stands for any run of white space.
+/// Returns the cells without the space around them. As a delimiter, a space stands for any run of
+/// white space.
 fn cells(row: &str, delimiter: char) -> Vec<Range<usize>> {
     let (mut is_quoted, mut start) = (false, 0);
     let ends_cell = |c: char| {

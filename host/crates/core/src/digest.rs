@@ -9,7 +9,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-/// Written as 64 hex digits, so it is safe as a file name.
+/// A digest is written as 64 hex digits, so it is safe as a file name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct Digest([u8; 32]);
@@ -35,7 +35,7 @@ impl Digest {
         self.0
     }
 
-    /// Enough to tell things apart for a reader.
+    /// Returns enough digits for a reader to tell digests apart.
     pub fn short(self) -> String {
         hex::encode(&self.0[..6])
     }

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use crate::digest::Digest;
 use crate::text;
 
-/// A folder in the cache, made if missing. Only its owner may enter: it holds compiled code.
+/// Returns a folder in the cache, and makes it if it is missing. Only its owner may enter, since it
+/// holds compiled code.
 pub fn cache(name: &str) -> Result<PathBuf> {
     let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty());
     let root = variable("PROCTOR_CACHE")
@@ -73,10 +74,10 @@ pub fn write_atomically(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// A JSON file of the host's. It is stored with its format's version.
+/// The host stores each of its JSON files with the format's version.
 pub trait Versioned: Serialize + DeserializeOwned {
     const VERSION: u32;
-    /// The largest file that is read.
+    /// No larger file is read.
     const MAX_BYTES: u64 = 64 << 20;
 
     fn save(&self, path: &Path) -> Result<()> {

@@ -4,14 +4,13 @@ use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, bail};
-use encoding_rs::{Encoding, UTF_8, UTF_16BE, UTF_16LE};
+use encoding_rs::{Encoding, UTF_8};
 use regex::Regex;
 use serde::de::DeserializeOwned;
 
-/// Decodes UTF-8 or UTF-16, with or without a byte-order mark.
+/// Decodes UTF-8, or the encoding that a byte-order mark names, and refuses what is malformed.
 pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
-    let (encoding, mark) = encoding_of(bytes);
-    let (text, malformed) = encoding.decode_without_bom_handling(&bytes[mark..]);
+    let (text, encoding, malformed) = from_bytes(bytes);
     if malformed {
         let before = text.split(char::REPLACEMENT_CHARACTER).next();
         let line = before.unwrap_or_default().matches('\n').count() + 1;
@@ -23,22 +22,14 @@ pub fn decode(bytes: &[u8]) -> Result<Cow<'_, str>> {
     Ok(text)
 }
 
-/// Like `decode`, with a replacement character for whatever is malformed.
+/// Decodes as `decode` does, but puts a replacement character for whatever is malformed.
 pub fn decode_lossy(bytes: &[u8]) -> String {
-    let (encoding, mark) = encoding_of(bytes);
-    encoding
-        .decode_without_bom_handling(&bytes[mark..])
-        .0
-        .into_owned()
+    from_bytes(bytes).0.into_owned()
 }
 
-/// With the length of the byte-order mark.
-fn encoding_of(bytes: &[u8]) -> (&'static Encoding, usize) {
-    Encoding::for_bom(bytes).unwrap_or(match bytes {
-        [1..=255, 0, ..] => (UTF_16LE, 0),
-        [0, 1..=255, ..] => (UTF_16BE, 0),
-        _ => (UTF_8, 0),
-    })
+/// Returns the text without its mark, its encoding, and whether any of it was malformed.
+fn from_bytes(bytes: &[u8]) -> (Cow<'_, str>, &'static Encoding, bool) {
+    UTF_8.decode(bytes)
 }
 
 /// Parses JSON from a file that a person or a Python program wrote. An error names the place.
@@ -73,7 +64,8 @@ pub fn check_plain_json(json: &[u8]) -> serde_json::Result<()> {
     Ok(())
 }
 
-/// An agent's JSON as serde_json can read it: with `null_for_non_finite`, and the reserved key renamed.
+/// Returns an agent's JSON as serde_json can read it: with `null_for_non_finite`, and the reserved
+/// key renamed.
 pub fn readable_json(json: &str) -> Cow<'_, str> {
     let json = null_for_non_finite(json);
     match has_reserved_key(&json) {
@@ -104,7 +96,7 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     escape_controls(text, |c| c.escape_default().to_string())
 }
 
-/// The same JSON, with escapes for the controls that JSON itself lets through.
+/// Returns the same JSON, with escapes for the controls that JSON itself lets through.
 pub fn printable_json(json: &str) -> Cow<'_, str> {
     escape_controls(json, |c| format!("\\u{:04x}", u32::from(c)))
 }
@@ -128,13 +120,13 @@ fn escape_controls(text: &str, escape: fn(char) -> String) -> Cow<'_, str> {
     safe.into()
 }
 
-/// One printable line of at most `width` characters.
+/// Returns one printable line of at most `width` characters.
 pub fn one_line(text: &str, width: usize) -> String {
     let words: Vec<&str> = text.split_whitespace().take(width).collect();
     clip(&printable(&words.join(" ")), width).into_owned()
 }
 
-/// At most `width` characters, the last an ellipsis if some were cut.
+/// Returns at most `width` characters, the last an ellipsis if some were cut.
 pub fn clip(text: &str, width: usize) -> Cow<'_, str> {
     if text.chars().nth(width).is_none() {
         return text.into();
@@ -143,7 +135,7 @@ pub fn clip(text: &str, width: usize) -> Cow<'_, str> {
     kept.chain(['…']).collect::<String>().into()
 }
 
-/// A size in the binary units that the command line takes.
+/// Writes a size in the binary units that the command line takes.
 pub fn size(bytes: u64) -> String {
     indicatif::HumanBytes(bytes).to_string().replace(".00", "")
 }
@@ -154,20 +146,17 @@ mod tests {
     use serde_json::{Value, json};
 
     #[test]
-    fn json_reads_the_same_in_every_encoding() {
+    fn json_reads_the_same_in_utf8_and_in_any_encoding_with_a_mark() {
         let text = "{\"é\": 1}\r\n";
         let marked = format!("\u{feff}{text}");
         let little = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect();
         let big = |text: &str| text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        let files: [Vec<u8>; 5] = [
-            little(text),
-            big(text),
-            little(&marked),
-            big(&marked),
-            marked.into(),
-        ];
+        let files: [Vec<u8>; 4] = [text.into(), little(&marked), big(&marked), marked.into()];
         for file in files {
             assert_eq!(parse_json::<Value>(&file).unwrap(), json!({"é": 1}));
+        }
+        for unmarked in [little("{}"), big("{}")] {
+            assert!(parse_json::<Value>(&unmarked).is_err());
         }
     }
 

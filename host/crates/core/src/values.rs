@@ -6,7 +6,7 @@ use std::time::Duration;
 use crate::limits::OPTION_BYTES;
 use crate::{storage, text};
 
-/// `KEY=VALUE`, or `KEY=@FILE` for a file's text. `@@` stands for a first `@`.
+/// Parses `KEY=VALUE`, or `KEY=@FILE` for a file's text. `@@` stands for a first `@`.
 pub fn option(argument: &str) -> Result<(String, String), String> {
     let pair = argument.split_once('=').filter(|(key, _)| !key.is_empty());
     let (key, value) = pair.ok_or("write it as KEY=VALUE, or KEY=@FILE")?;
@@ -20,7 +20,7 @@ pub fn option(argument: &str) -> Result<(String, String), String> {
     Ok((key.to_owned(), value))
 }
 
-/// Such as `135m` or `2h 15m`. A bare number is seconds.
+/// Parses a time such as `135m` or `2h 15m`. A bare number is seconds.
 pub fn duration(argument: &str) -> Result<Duration, String> {
     let duration = match argument.parse() {
         Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
@@ -30,7 +30,7 @@ pub fn duration(argument: &str) -> Result<Duration, String> {
     duration.ok_or_else(|| "write a time above zero, such as 90s, 135m or 2h".into())
 }
 
-/// Such as `512m` or `16g`, in powers of 1,024 as Docker has them.
+/// Parses a size such as `512m` or `16g`, in powers of 1,024 as Docker has them.
 pub fn size(argument: &str) -> Result<u64, String> {
     let bytes = parse_size::Config::new()
         .with_binary()

@@ -12,9 +12,9 @@ use serde_json::Value;
 use super::project::Project;
 use super::{Language, component, program};
 
-/// In order of preference. The second has no clock, randomness or printing.
+/// The targets are in order of preference. The second has no clock, randomness or printing.
 const RUST_TARGETS: [&str; 2] = ["wasm32-wasip2", "wasm32-unknown-unknown"];
-/// The Python that componentize-py embeds.
+/// componentize-py embeds this Python.
 const PYTHON_VERSION: &str = "3.14";
 
 /// Returns the component. The author's own code runs unconfined here, as in any build.
@@ -71,9 +71,10 @@ fn python(project: &Project) -> Result<Vec<u8>> {
     let mut componentize = program::require(project, &["componentize-py"], install)?;
     let environment = install_requirements(project)?;
     let world = project.world();
-    // It takes packages from here. Otherwise it would take whatever this machine has installed.
+    // The tool takes packages from here. Otherwise it would take whatever this machine has
+    // installed.
     componentize.env("VIRTUAL_ENV", environment);
-    // Its own backtrace would bury the author's.
+    // The tool's own backtrace would bury the author's.
     componentize.env_remove("RUST_BACKTRACE");
     componentize.args([
         "--quiet",
@@ -164,7 +165,7 @@ fn c(project: &Project) -> Result<Vec<u8>> {
         "-s",
         "-Wall",
     ]);
-    // As for Rust. Zig's own default is 16 MiB.
+    // The stack is as large as Rust's. Zig's own default is 16 MiB.
     zig.arg("-Wl,-z,stack-size=1048576");
     zig.arg("-I").arg(&bindings);
     let flags = std::env::var("CFLAGS").unwrap_or_default();

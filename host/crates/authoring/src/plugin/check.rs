@@ -12,7 +12,7 @@ const PACKAGE: &str = "proctor:eval";
 
 pub struct Description {
     pub world: World,
-    /// None if it imports not even a type.
+    /// The version is None if the plugin imports not even a type.
     version: Option<String>,
     calls: Vec<String>,
     wasi: Vec<String>,

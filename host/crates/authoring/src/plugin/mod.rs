@@ -3,30 +3,12 @@
 mod build;
 mod check;
 mod component;
+mod language;
 mod new;
 mod program;
 mod project;
 
-use std::fmt;
-
-use clap::ValueEnum;
-
 pub use build::build;
 pub use check::Description;
+pub use language::Language;
 pub use new::create;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Language {
-    Rust,
-    Python,
-    Go,
-    C,
-    #[value(name = "javascript", alias = "js")]
-    JavaScript,
-}
-
-impl fmt::Display for Language {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.to_possible_value().ok_or(fmt::Error)?.get_name())
-    }
-}

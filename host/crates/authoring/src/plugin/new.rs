@@ -51,8 +51,8 @@ fn is_vacant(folder: &Path) -> std::io::Result<bool> {
     }
 }
 
-/// Each file's path and text. `cargo package` would drop a manifest or a hidden file, so those are
-/// stored as `NAME.in`.
+/// Returns each file's path and text. `cargo package` would drop a manifest or a hidden file, so
+/// those are stored as `NAME.in`.
 fn template(language: Language, world: World, name: &str) -> Result<Vec<(PathBuf, String)>> {
     let root = format!("{language}/{world}");
     let mut files = Vec::new();
@@ -75,7 +75,7 @@ fn template(language: Language, world: World, name: &str) -> Result<Vec<(PathBuf
     Ok(files)
 }
 
-/// The folder's name, as far as a package can have it.
+/// Returns the folder's name, as far as a package can have it.
 fn package_name(folder: &Path, world: World) -> String {
     let folder = std::path::absolute(folder).unwrap_or_default();
     let name = folder.file_name().unwrap_or_default().to_string_lossy();

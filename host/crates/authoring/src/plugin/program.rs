@@ -9,10 +9,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::project::Project;
 
-/// Where a project keeps tools of its own. These come before `PATH`.
+/// A project keeps tools of its own in these folders, which come before `PATH`.
 const OWN_TOOLS: [&str; 2] = [".venv/bin", "node_modules/.bin"];
 
-/// A command for the first of these programs that is installed, to run in the project's folder.
+/// Returns a command for the first of these programs that is installed, to run in the project's
+/// folder.
 pub fn find(project: &Project, names: &[&str]) -> Option<Command> {
     let mut folders = Vec::from(OWN_TOOLS.map(|own| project.folder.join(own)));
     folders.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));

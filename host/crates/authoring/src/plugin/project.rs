@@ -19,7 +19,7 @@ const MARKS: [(&str, Language, Option<World>); 6] = [
 ];
 
 pub struct Project {
-    /// Absolute, since tools run inside it.
+    /// The path is absolute, since tools run inside it.
     pub folder: PathBuf,
     pub language: Language,
     world: Option<World>,
@@ -48,7 +48,7 @@ impl Project {
         }
     }
 
-    /// The name of the world in `wit/`.
+    /// Returns the name of the world in `wit/`.
     pub fn world(&self) -> String {
         self.world.unwrap_or(World::Agent).to_string()
     }

@@ -1,5 +1,6 @@
 //! Reads a new run's answer from the place where a known answer stood.
 
+mod located;
 mod number;
 mod output;
 mod phrase;
@@ -9,31 +10,19 @@ use serde_json::Value;
 use statrs::distribution::{ContinuousCDF, StudentsT};
 use statrs::statistics::Statistics;
 
-use self::number::Spelling;
+use self::located::best;
+use self::number::{Spelling, json_number};
 pub use self::output::{Output, undated_digest};
 pub use self::words::Topic;
 use proctor_tasks::mention::{Answer, Number};
 
-/// Where the answer to one question stands. With several places, all must agree.
+/// This says where the answer to one question stands. With several places, all must agree.
 #[derive(Debug)]
 pub enum Reader {
     Numbers(Vec<number::Place>),
     Phrases(Vec<phrase::Place>),
     /// The capsule's own extraction script answers this question.
     Script(String),
-}
-
-/// The best that one search found. There are no places if it cannot be told which is meant.
-struct Located<Place> {
-    /// How well they fit the question.
-    merit: usize,
-    places: Vec<Place>,
-}
-
-/// Of equals, the first.
-fn best<Place>(searches: impl Iterator<Item = Option<Located<Place>>>) -> Option<Vec<Place>> {
-    let best = (searches.flatten()).min_by_key(|found| std::cmp::Reverse(found.merit))?;
-    Some(best.places).filter(|places| !places.is_empty())
 }
 
 impl Reader {
@@ -120,17 +109,8 @@ fn as_number(value: &Value) -> Option<Number> {
     }
 }
 
-/// A count is written without a point.
-fn json_number(value: f64) -> Value {
-    let is_whole = value.fract() == 0.0 && value.abs() < 1e15;
-    if is_whole {
-        (value as i64).into()
-    } else {
-        value.into()
-    }
-}
-
-/// The mean and half the width of the 95% prediction interval, for numbers that are not all the same.
+/// Returns the mean and half the width of the 95% prediction interval, for numbers that are not all
+/// the same.
 pub fn interval(references: &[Value]) -> Option<(f64, f64)> {
     let values: Vec<f64> = references
         .iter()

@@ -4,26 +4,27 @@
 use std::path::{Path, PathBuf};
 
 use proctor_tasks::mention::{self, Number};
+use serde_json::Value;
 
-use super::Located;
+use super::located::Located;
 use super::output::Output;
 use super::words::{self, Topic};
 use crate::limits::PLACES;
 
-/// What a word of the question counts for, by how near the number it stands.
+/// A word of the question counts for more the nearer it stands to the number.
 const BESIDE: usize = 3;
 const ON_THE_LINE: usize = 2;
 const ABOVE: usize = 1;
-/// How many words before a number are beside it.
+/// This many words before a number are beside it.
 const LABEL_WORDS: usize = 2;
 
-/// A line with its numbers masked, and without the punctuation that changes with them.
+/// This is a line with its numbers masked, and without the punctuation that changes with them.
 struct Line<'a> {
     text: &'a str,
     shape: String,
-    /// The nearest line above that has words and another shape.
+    /// This is the nearest line above that has words and another shape.
     heading: Option<usize>,
-    /// The nearest line above that has words and no number.
+    /// This is the nearest line above that has words and no number.
     header: Option<usize>,
 }
 
@@ -68,7 +69,8 @@ fn lines(text: &str) -> Vec<Line<'_>> {
     lines
 }
 
-/// The header's cell above the number. Cells are counted from the right, as R names no first column.
+/// Returns the header's cell above the number. Cells are counted from the right, as R names no
+/// first column.
 fn column_name<'a>(header: &'a str, after_number: &str) -> &'a str {
     let delimiter = ['\t', '&', '|', ';', ',']
         .into_iter()
@@ -84,21 +86,21 @@ fn column_name<'a>(header: &'a str, after_number: &str) -> &'a str {
     name.unwrap_or_default()
 }
 
-/// How a reference comes from the number that stands for it.
+/// This says how a reference comes from the number that stands for it.
 #[derive(Clone, Copy, Debug)]
 pub enum Spelling {
     Same,
-    /// With the point moved right, and then rounded to so many decimals.
+    /// The point is moved right, and the number is then rounded to so many decimals.
     Rounded {
         shift: i32,
         decimals: usize,
     },
-    /// With the point moved right.
+    /// The point is moved right.
     Shifted(i32),
 }
 
 impl Spelling {
-    /// None unless `found` states `reference` in full.
+    /// Returns None unless `found` states `reference` in full.
     pub fn between(found: &Number, reference: &Number) -> Option<Self> {
         if found.equals(reference) {
             return Some(Self::Same);
@@ -139,17 +141,17 @@ pub struct Place {
     pub file: PathBuf,
     shape: String,
     heading: String,
-    /// Which it is of the lines with this shape and heading, and of how many.
+    /// This says which it is of the lines with this shape and heading, and of how many.
     rank: (usize, usize),
     is_only_of_its_shape: bool,
-    /// Which of the line's numbers it is.
-    slot: usize,
-    /// Other slots with numbers that the question names. They say which row it is.
+    /// This says which of the line's numbers it is.
+    position: usize,
+    /// These other positions hold numbers that the question names. They say which row it is.
     keys: Vec<(usize, f64)>,
     spelling: Spelling,
 }
 
-/// The places that fit the question best, among those where `states` finds its answer.
+/// Returns the places that fit the question best, among those where `states` finds its answer.
 pub fn locate(
     output: &Output,
     topic: &Topic,
@@ -167,22 +169,22 @@ pub fn locate(
             let found = numbers
                 .iter()
                 .enumerate()
-                .filter_map(|(slot, number)| Some((slot, states(number)?)));
-            for (slot, spelling) in found.take(PLACES + 1) {
-                let Some(fit) = fit(topic, file, &lines, line, &numbers, slot) else {
+                .filter_map(|(position, number)| Some((position, states(number)?)));
+            for (position, spelling) in found.take(PLACES + 1) {
+                let Some(fit) = fit(topic, file, &lines, line, &numbers, position) else {
                     continue;
                 };
                 let is_same = matches!(spelling, Spelling::Same);
                 if !(fit.is_named || is_distinctive && (is_same || fit.score >= ON_THE_LINE)) {
                     continue;
                 }
-                let merit = Some((fit.score, is_same, -i64::from(numbers[slot].place)));
+                let merit = Some((fit.score, is_same, -i64::from(numbers[position].place)));
                 if merit > best {
                     (best, places) = (merit, Vec::new());
                 }
                 if merit == best && places.len() <= PLACES {
-                    let keys = keys(topic, &numbers, slot).collect();
-                    places.push(Place::new(file, &lines, index, slot, keys, spelling));
+                    let keys = keys(topic, &numbers, position).collect();
+                    places.push(Place::new(file, &lines, index, position, keys, spelling));
                 }
             }
         }
@@ -194,15 +196,15 @@ pub fn locate(
     (is_distinctive || !is_outdone(output, topic, merit)).then_some(Located { merit, places })
 }
 
-/// Whether another number fits the question better. A small one is then where it is by chance.
+/// Says whether another number fits the question better. A small one is then where it is by chance.
 fn is_outdone(output: &Output, topic: &Topic, merit: usize) -> bool {
     output.texts.iter().any(|(file, text)| {
         let lines = lines(text);
         lines.iter().any(|line| {
             let numbers: Vec<_> = values(line.text).take(PLACES + 1).collect();
-            let is_rival = |slot: usize| {
-                !topic.numbers.contains(&numbers[slot].value)
-                    && fit(topic, file, &lines, line, &numbers, slot)
+            let is_rival = |position: usize| {
+                !topic.numbers.contains(&numbers[position].value)
+                    && fit(topic, file, &lines, line, &numbers, position)
                         .is_some_and(|fit| fit.score > merit)
             };
             numbers.len() <= PLACES
@@ -212,8 +214,8 @@ fn is_outdone(output: &Output, topic: &Topic, merit: usize) -> bool {
     })
 }
 
-fn keys(topic: &Topic, numbers: &[Number], slot: usize) -> impl Iterator<Item = (usize, f64)> {
-    let before = numbers[..slot]
+fn keys(topic: &Topic, numbers: &[Number], position: usize) -> impl Iterator<Item = (usize, f64)> {
+    let before = numbers[..position]
         .iter()
         .map(|number| number.value)
         .enumerate();
@@ -222,29 +224,29 @@ fn keys(topic: &Topic, numbers: &[Number], slot: usize) -> impl Iterator<Item = 
 
 struct Fit {
     score: usize,
-    /// Whether a word of the question is on its line or above its column.
+    /// This says whether a word of the question is on its line or above its column.
     is_named: bool,
 }
 
-/// None where the answer may not stay.
+/// Returns None where the answer may not stay.
 fn fit(
     topic: &Topic,
     file: &Path,
     lines: &[Line],
     line: &Line,
     numbers: &[Number],
-    slot: usize,
+    position: usize,
 ) -> Option<Fit> {
     let above = |index: Option<usize>| index.map_or("", |index| lines[index].text);
-    let span = &numbers[slot].span;
-    let since = slot
+    let span = &numbers[position].span;
+    let since = position
         .checked_sub(1)
         .map_or(0, |previous| numbers[previous].span.end);
     let column = column_name(above(line.header), &line.text[span.end..]);
     // Words further back may name the whole row, and words ahead a later number.
     let label: Vec<_> = words::split(&line.text[since..span.start]).collect();
     let label = label[label.len().saturating_sub(LABEL_WORDS)..].join(" ");
-    let is_last = slot + 1 == numbers.len();
+    let is_last = position + 1 == numbers.len();
     let own = if is_last {
         line.text
     } else {
@@ -260,10 +262,10 @@ fn fit(
         [&beside, &near, &around].map(|text| topic.shared(text));
     let score = BESIDE * beside_count
         + ON_THE_LINE
-            * (near_count.saturating_sub(beside_count) + keys(topic, numbers, slot).count())
+            * (near_count.saturating_sub(beside_count) + keys(topic, numbers, position).count())
         + ABOVE * around_count.saturating_sub(near_count);
     // A number that the question names, as in `best R^2`, is part of the label.
-    let mut earlier = numbers[..slot].iter();
+    let mut earlier = numbers[..position].iter();
     let other = earlier.rfind(|number| !topic.numbers.contains(&number.value));
     let whole_label = &line.text[other.map_or(0, |other| other.span.end)..span.start];
     (!topic.may_move_from(&format!("{whole_label} {column}"))).then_some(Fit {
@@ -281,7 +283,7 @@ impl Place {
         file: &Path,
         lines: &[Line],
         index: usize,
-        slot: usize,
+        position: usize,
         keys: Vec<(usize, f64)>,
         spelling: Spelling,
     ) -> Self {
@@ -298,13 +300,13 @@ impl Place {
                 lines.iter().filter(is_sibling).count(),
             ),
             is_only_of_its_shape: lines.iter().filter(is_alike).count() == 1,
-            slot,
+            position,
             keys,
             spelling,
         }
     }
 
-    /// The number that stands here in another run's output.
+    /// Returns the number that stands here in another run's output.
     pub fn read(&self, output: &Output) -> Option<f64> {
         let lines = lines(output.texts.get(&self.file)?);
         let mut alike: Vec<_> = lines
@@ -317,13 +319,25 @@ impl Place {
         let (rank, count) = self.rank;
         let line = alike.get(rank).filter(|_| alike.len() == count)?;
         let numbers: Vec<_> = values(line.text).collect();
-        let has_key = |&(slot, key): &(usize, f64)| {
-            numbers.get(slot).is_some_and(|number| number.value == key)
+        let has_key = |&(position, key): &(usize, f64)| {
+            numbers
+                .get(position)
+                .is_some_and(|number| number.value == key)
         };
         self.spelling.apply(
             numbers
-                .get(self.slot)
+                .get(self.position)
                 .filter(|_| self.keys.iter().all(has_key))?,
         )
+    }
+}
+
+/// A count is written without a point.
+pub fn json_number(value: f64) -> Value {
+    let is_whole = value.fract() == 0.0 && value.abs() < 1e15;
+    if is_whole {
+        (value as i64).into()
+    } else {
+        value.into()
     }
 }

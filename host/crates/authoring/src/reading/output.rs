@@ -9,15 +9,16 @@ use proctor_core::digest::Digest;
 use proctor_core::storage;
 use regex::{Captures, Regex};
 
-use crate::files::{self, Text};
+use crate::files;
 use crate::limits::{RESULT_TEXT_BYTES, TEXT_FILE_BYTES};
+use crate::text_file::TextFile;
 
 #[derive(Clone, Debug, Default)]
 pub struct Output {
     pub texts: BTreeMap<PathBuf, String>,
-    /// Pictures, and documents that may hold some.
+    /// These are pictures, and documents that may hold some.
     pub figures: BTreeMap<PathBuf, Digest>,
-    /// What the capsule's own extraction script answered.
+    /// This is what the capsule's own extraction script answered.
     pub extracted: serde_json::Map<String, serde_json::Value>,
 }
 
@@ -37,7 +38,7 @@ impl Output {
             {
                 self.figures.insert(name.clone(), undated_digest(&path)?);
             }
-            let Some(Text { content, .. }) = Text::read(&path)? else {
+            let Some(TextFile { content, .. }) = TextFile::read(&path)? else {
                 continue;
             };
             let text = if is_page {
@@ -62,7 +63,7 @@ impl Output {
     }
 }
 
-/// The same for two drawings of one figure.
+/// The digest is the same for two drawings of one figure.
 pub fn undated_digest(path: &Path) -> Result<Digest> {
     static DATE: LazyLock<regex::bytes::Regex> = LazyLock::new(|| {
         let pattern = r"(?-u)/(?:Creation|Mod)Date ?\([^)]*\)|/ID ?\[[^\]]*\]|%%CreationDate:.*|<dc:date>[^<]*";
@@ -74,7 +75,7 @@ pub fn undated_digest(path: &Path) -> Result<Digest> {
     }
 }
 
-/// Without colours, and with only the last state of a progress bar.
+/// Removes colours, and keeps only the last state of a progress bar.
 fn without_escapes(log: &str) -> String {
     static ESCAPE: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"\x1b\[[0-9;?]*[A-Za-z]").expect("a valid pattern"));
@@ -85,7 +86,7 @@ fn without_escapes(log: &str) -> String {
     lines.flat_map(|line| [line, "\n"]).collect()
 }
 
-/// The text of a page, with each row of a table on one line and tabs between its cells.
+/// Returns the text of a page, with each row of a table on one line and tabs between its cells.
 fn page_text(html: &str) -> String {
     static MARKUP: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [

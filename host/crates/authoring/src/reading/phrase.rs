@@ -6,7 +6,8 @@ use proctor_tasks::mention::{self, Answer};
 use regex::Regex;
 use serde_json::Value;
 
-use super::Located;
+use super::located::Located;
+use super::number::json_number;
 use super::output::Output;
 use super::words::Topic;
 use crate::limits::PLACES;
@@ -14,14 +15,14 @@ use crate::limits::PLACES;
 #[derive(Debug)]
 pub struct Place {
     pub file: PathBuf,
-    /// The whole line, capturing the answer.
+    /// This matches the whole line, and captures the answer.
     line: Regex,
-    /// What stands between the items of a list.
+    /// This is what stands between the items of a list.
     separator: Option<String>,
     has_numbers: bool,
 }
 
-/// The places that fit the question best.
+/// Returns the places that fit the question best.
 pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Option<Located<Place>> {
     let answer = Answer::of(reference)?;
     let mut found = Vec::new();
@@ -77,7 +78,7 @@ fn pattern(text: &str) -> String {
 }
 
 impl Place {
-    /// What stands here in another run's output, if just one line fits.
+    /// Returns what stands here in another run's output, if just one line fits.
     pub fn read(&self, output: &Output) -> Option<Value> {
         let lines = output.texts.get(&self.file)?.lines();
         let mut found = lines.filter_map(|line| Some(self.line.captures(line)?.get(1)?.as_str()));
@@ -90,7 +91,7 @@ impl Place {
             Some(separator) => text.split(separator).map(str::trim).collect(),
         };
         let item = |item: &str| match self.has_numbers {
-            true => item.parse().ok().map(super::json_number),
+            true => item.parse().ok().map(json_number),
             false => Some(item.into()),
         };
         items.into_iter().map(item).collect()

@@ -100,21 +100,21 @@ fn the_new_answer_is_spelled_like_the_old() {
 #[test]
 fn nothing_is_guessed() {
     for (question, reference, old, new) in [
-        // A small number with no word of the question near it.
+        // A small number has no word of the question near it.
         (
             "Report the number of clusters.",
             json!(3),
             "took 3 s",
             "took 4 s",
         ),
-        // One of a series that is now longer.
+        // The number is one of a series that is now longer.
         (
             "Report the loss.",
             json!(0.125),
             "loss 0.5\nloss 0.125",
             "loss 0.5\nloss 0.2\nloss 0.1",
         ),
-        // Rows that have changed places.
+        // The rows have changed places.
         (
             "Report the error for k = 5.",
             json!(0.125),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use proctor_tasks::mention;
 
-/// Words that any question has.
+/// Any question has these words.
 const COMMON: &str = "a an and are as at be by fig for from how in is it its list name of on or \
     output report result results should that the this to using value was were what which with you";
 const SUPERLATIVES: &str = "best worst highest lowest largest smallest greatest most least top \
@@ -13,7 +13,7 @@ const COMPARATIVES: &str = "better worse higher lower larger smaller greater fas
     shorter stronger weaker bigger fewer";
 /// After these, `lower` names a place that stays.
 const ENDS: &str = "bound limit end ci confidence quartile";
-/// So that `accuracies` fits `accuracy`.
+/// Words are cut to this length, so that `accuracies` fits `accuracy`.
 const STEM_LETTERS: usize = 6;
 
 pub fn split(text: &str) -> impl Iterator<Item = &str> {
@@ -34,7 +34,7 @@ fn stems(text: &str) -> BTreeSet<String> {
     words.map(stem).collect()
 }
 
-/// With `max_iter` and `top.models` as one word each, in lower case.
+/// Returns the words in lower case, with `max_iter` and `top.models` as one word each.
 fn whole_words(text: &str) -> Vec<String> {
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '_' && c != '.');
     let words = words.map(|word| word.trim_matches('.').to_lowercase());
@@ -47,7 +47,7 @@ fn is_among(word: &str, list: &str) -> bool {
 
 pub struct Topic {
     stems: BTreeSet<String>,
-    /// Its superlatives and comparatives.
+    /// These are the question's superlatives and comparatives.
     rankings: Vec<String>,
     pub numbers: Vec<f64>,
 }
@@ -69,13 +69,13 @@ impl Topic {
         }
     }
 
-    /// How many of the question's words the text has.
+    /// Counts how many of the question's words the text has.
     pub fn shared(&self, text: &str) -> usize {
         self.stems.intersection(&stems(text)).count()
     }
 
-    /// Whether the question asks for the best or better of something, and a value's label does not
-    /// say that it is that. With other data, another row may be.
+    /// Says whether the question asks for the best or better of something, and a value's label does
+    /// not say that it is that. With other data, another row may be.
     pub fn may_move_from(&self, label: &str) -> bool {
         let ranks = |word: &String| is_among(word, SUPERLATIVES) || self.rankings.contains(word);
         !self.rankings.is_empty() && !whole_words(label).iter().any(ranks)

@@ -11,12 +11,13 @@ use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 
 use super::{counts, data, seeds};
-use crate::files::{self, Text};
+use crate::files;
 use crate::table::Table;
+use crate::text_file::TextFile;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum Alteration {
-    /// The capsule's own script, which runs in a container.
+    /// The capsule's own script runs in a container.
     Script,
     Rows,
     Cells,
@@ -38,27 +39,28 @@ impl Alteration {
     }
 }
 
-/// All the randomness of one try. It cannot be foreseen without the operator's secret.
+/// This is all the randomness of one try. It cannot be foreseen without the operator's secret.
 #[derive(Clone, Copy)]
-pub struct Dice {
+pub struct Randomness {
     key: Digest,
     /// Later rounds alter less, in case the first broke the capsule.
     pub round: u32,
 }
 
-impl Dice {
+impl Randomness {
     pub fn new(secret: &str, capsule: &str, round: u32) -> Self {
         let key = Digest::of(format!("{}\0{capsule}\0{round}", Digest::of(secret)));
         Self { key, round }
     }
 
-    /// The same numbers for the same purpose. Those for one say nothing of those for another.
-    pub fn roll(&self, purpose: &str) -> ChaCha20Rng {
+    /// One purpose always gets the same numbers. Those for one say nothing of those for another.
+    pub fn rng(&self, purpose: &str) -> ChaCha20Rng {
         ChaCha20Rng::from_seed(Digest::of(format!("{}\0{purpose}", self.key)).bytes())
     }
 }
 
-/// The files that the analysis may read, which leaves out those that describe its environment.
+/// Returns the files that the analysis may read, which leaves out those that describe its
+/// environment.
 pub fn inputs(capsule: &Path) -> Result<Vec<PathBuf>> {
     let mut names = files::list(capsule)?;
     names.retain(|name| name.starts_with("code") || name.starts_with("data"));
@@ -74,7 +76,7 @@ pub fn edit(
     let mut changed = Vec::new();
     for name in names {
         let path = capsule.join(&name);
-        if let Some(text) = Text::read(&path)?
+        if let Some(text) = TextFile::read_editable(&path)?
             && let Some(content) = change(&name, &text.content)
             && content != text.content
         {
@@ -86,36 +88,40 @@ pub fn edit(
 }
 
 /// Alters every table in the first round. In each later one it alters just one, from the largest down.
-pub fn tables(capsule: &Path, alteration: &Alteration, dice: Dice) -> Result<Vec<PathBuf>> {
+pub fn tables(
+    capsule: &Path,
+    alteration: &Alteration,
+    randomness: Randomness,
+) -> Result<Vec<PathBuf>> {
     let mut tables = Vec::new();
     for name in inputs(capsule)? {
         if !files::is_source(&name)
             && !files::has_extension(&name, &["json", "md", "html", "xml", "tex", "bib"])
-            && let Some(text) = Text::read(&capsule.join(&name))?
+            && let Some(text) = TextFile::read_editable(&capsule.join(&name))?
             && Table::parse(&text.content).is_some()
         {
             tables.push((std::cmp::Reverse(text.content.len()), name));
         }
     }
     tables.sort();
-    if dice.round > 0 && !tables.is_empty() {
-        tables = vec![tables.swap_remove((dice.round as usize - 1) % tables.len())];
+    if randomness.round > 0 && !tables.is_empty() {
+        tables = vec![tables.swap_remove((randomness.round as usize - 1) % tables.len())];
     }
     let names = tables.into_iter().map(|(_, name)| name).collect();
     edit(capsule, names, |name, text| {
         let table = Table::parse(text)?;
         Some(match alteration {
-            Alteration::Rows => data::leave_out_rows(&table, &mut dice.roll("rows")),
+            Alteration::Rows => data::leave_out_rows(&table, &mut randomness.rng("rows")),
             _ => data::perturb_cells(
                 &table,
-                &mut dice.roll(&format!("cells of {}", name.display())),
+                &mut randomness.rng(&format!("cells of {}", name.display())),
             ),
         })
     })
 }
 
 /// The README changes too, since at the hard level its command is the one that is run.
-pub fn seeds(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>> {
+pub fn seeds(capsule: &Path, task: &Capsule, randomness: Randomness) -> Result<Vec<PathBuf>> {
     // A task that speaks of a seed may name the one to use.
     let mut texts = task.questions.iter().chain([&task.task_prompt]);
     if texts.any(|text| text.to_ascii_lowercase().contains("seed")) {
@@ -128,7 +134,7 @@ pub fn seeds(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>>
         may_seed && !name.starts_with("environment")
     });
     let (withheld, shown) = (names.into_iter()).partition(|name| Level::Hard.withholds(name));
-    let roll = |old: &str| dice.roll(&format!("seed {old}")).next_u64();
+    let roll = |old: &str| randomness.rng(&format!("seed {old}")).next_u64();
     let mut literals = BTreeSet::new();
     let mut changed = edit(capsule, shown, |_, text| {
         Some(seeds::change(text, |old| {
@@ -145,17 +151,47 @@ pub fn seeds(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>>
     Ok(changed)
 }
 
-pub fn counts(capsule: &Path, task: &Capsule, dice: Dice) -> Result<Vec<PathBuf>> {
+pub fn counts(capsule: &Path, task: &Capsule, randomness: Randomness) -> Result<Vec<PathBuf>> {
     let texts = task.questions.iter().chain([&task.task_prompt]);
     let named: Vec<_> = texts
         .flat_map(|text| mention::numbers(text))
         .map(|number| number.value)
         .collect();
     let mut names = inputs(capsule)?;
-    // Not the run script, which an agent at the hard level goes without.
+    // The run script stays, since an agent at the hard level goes without it.
     names.retain(|name| files::is_source(name) && !Level::Hard.withholds(name));
-    let roll = |old: &str| dice.roll(&format!("count {old}")).next_u64();
+    let roll = |old: &str| randomness.rng(&format!("count {old}")).next_u64();
     edit(capsule, names, |_, text| {
         Some(counts::change(text, &named, roll))
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_table_in_utf8_is_altered_and_it_keeps_its_mark() {
+        let rows: String = (0..99).map(|row| format!("{row},0.5\n")).collect();
+        let (header, folder) = ("\u{feff}café,x\n", tempfile::tempdir().unwrap());
+        let others = [
+            (
+                "data/latin1.csv",
+                [b"caf\xe9,x\n", rows.as_bytes()].concat(),
+            ),
+            ("data/utf16.csv", files::utf16(&format!("café,x\n{rows}"))),
+        ];
+        let capsule = folder.path();
+        files::write_all(capsule, &others);
+        files::write_all(capsule, &[("data/utf8.csv", format!("{header}{rows}"))]);
+
+        let randomness = Randomness::new("secret", "capsule", 0);
+        let changed = tables(capsule, &Alteration::Rows, randomness).unwrap();
+        assert_eq!(changed, [Path::new("data/utf8.csv")]);
+        let read = |name| std::fs::read(capsule.join(name)).unwrap();
+        assert!(read("data/utf8.csv").starts_with(header.as_bytes()));
+        for (name, bytes) in others {
+            assert_eq!(read(name), bytes);
+        }
+    }
 }

@@ -12,7 +12,7 @@ use super::label;
 use crate::limits::{CAPSULE_BYTES, SEARCH_CHUNK_BYTES};
 
 const GZIP: &[u8] = b"\x1f\x8b";
-/// How the formats start that may pack their strings, and where.
+/// These formats may pack their strings. Each is known by the bytes at an offset.
 const PACKED: [(usize, &[u8]); 23] = [
     (0, GZIP),
     (0, b"PK"), // zip, xlsx, npz
@@ -46,7 +46,8 @@ pub enum Found {
     Perhaps,
 }
 
-/// In any case, and as part of a word too: a string's length may be stored beside it as a letter.
+/// Finds the label in any case, and as part of a word too: a string's length may be stored beside
+/// it as a letter.
 pub fn search(path: &Path, label: &str) -> Result<Found> {
     // Other letters are spelled differently in each encoding.
     let label = match label.is_ascii() {

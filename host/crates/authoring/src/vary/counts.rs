@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// An assignment or a named argument that says how often something is repeated.
+/// This matches an assignment or a named argument that says how often something is repeated.
 static COUNT: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r"(?imx)
         ( \b (?: n | num | max | total )? [_.]?

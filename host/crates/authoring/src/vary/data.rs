@@ -8,7 +8,7 @@ use crate::table::{self, Table};
 const SHARE_LEFT_OUT: f64 = 0.12;
 /// A column with fewer different values holds codes or categories.
 const MIN_DISTINCT: usize = 8;
-/// How far a value may move, as a share of its column's interquartile range.
+/// A value may move this far, as a share of its column's interquartile range.
 const REACH: f64 = 0.3;
 
 /// Rows are drawn from the end, so with one seed, files of features and of labels lose the same ones.
@@ -60,7 +60,7 @@ struct Spread {
 }
 
 impl Spread {
-    /// None for a column of codes, of identifiers or of times.
+    /// Returns None for a column of codes, of identifiers or of times.
     fn of_measurements(mut values: Vec<f64>) -> Option<Self> {
         let count = values.len();
         let is_in_order = values.is_sorted();

@@ -9,13 +9,13 @@ use serde_json::Value;
 
 use crate::reading::Output;
 
-/// Answers that describe a figure, and are in the code for another reason.
+/// These are answers that describe a figure, and are in the code for another reason.
 const DESCRIPTIONS: &str = "yes true false none red green blue black white grey gray yellow orange \
     purple pink brown cyan magenta violet left right top bottom center upper lower solid dashed \
     dotted circle square triangle increase decrease increasing decreasing positive negative";
 const MIN_LETTERS: usize = 3;
 
-/// The answers, and items of answers, that could be labels. They are in lower case.
+/// Returns the answers, and items of answers, that could be labels. They are in lower case.
 pub fn candidates(answer: &Value) -> Vec<String> {
     match answer {
         Value::Array(items) => items.iter().flat_map(candidates).collect(),
@@ -40,7 +40,7 @@ pub fn longest_word(label: &str) -> &str {
         .unwrap_or_default()
 }
 
-/// Two labels of one length, so that columns of fixed width stay aligned.
+/// The two labels have one length, so that columns of fixed width stay aligned.
 #[derive(Clone, Debug)]
 pub struct Renaming {
     pub old: String,
@@ -112,7 +112,7 @@ impl Renaming {
         renamed + &text[done..]
     }
 
-    /// A run's texts and extracted answers, with the old label back.
+    /// Returns a run's texts and extracted answers, with the old label back.
     pub fn restore(&self, output: &Output) -> Output {
         let back = self.reversed();
         let texts = output
@@ -142,7 +142,7 @@ impl Renaming {
     }
 }
 
-/// Consonants and vowels take turns, and none is easily misread in a figure.
+/// Consonants and vowels alternate, and none is easily misread in a figure.
 fn complete(stem: &str, length: usize, random: &mut impl Rng) -> String {
     let mut word = stem.to_owned();
     while word.len() < length {

@@ -11,17 +11,17 @@ use crate::reading::{self, Output, Reader};
 pub struct Question<'a> {
     pub text: &'a str,
     pub published: &'a [Value],
-    standing: Standing,
+    baseline: Baseline,
 }
 
-/// In a run of the unaltered capsule.
-enum Standing {
+/// This says how the answer fared in a run of the unaltered capsule.
+enum Baseline {
     Found(Reader),
     NotFound,
     NotReproduced,
 }
 
-/// An altered capsule's answer, and how it is known.
+/// This is an altered capsule's answer, and how it is known.
 pub struct Established {
     pub answer: Value,
     pub basis: String,
@@ -34,83 +34,85 @@ impl<'a> Question<'a> {
         [fresh, shipped]: [&Output; 2],
         graders: &Graders,
     ) -> Result<Self> {
-        let standing = match Reader::locate(text, published, fresh, &[fresh, shipped]) {
-            None => Standing::NotFound,
+        let baseline = match Reader::locate(text, published, fresh, &[fresh, shipped]) {
+            None => Baseline::NotFound,
             Some(reader) => match reader.read(fresh) {
                 Ok(answer) if graders.both_accept(text, published, &answer).await? => {
-                    Standing::Found(reader)
+                    Baseline::Found(reader)
                 }
-                Ok(_) => Standing::NotReproduced,
-                Err(_) => Standing::NotFound,
+                Ok(_) => Baseline::NotReproduced,
+                Err(_) => Baseline::NotFound,
             },
         };
         Ok(Self {
             text,
             published,
-            standing,
+            baseline,
         })
     }
 
     pub fn is_readable(&self) -> bool {
-        matches!(self.standing, Standing::Found(_))
+        matches!(self.baseline, Baseline::Found(_))
     }
 
-    /// Whether the published runs gave different numbers.
+    /// Says whether the published runs gave different numbers.
     pub fn varies(&self) -> bool {
         reading::interval(self.published).is_some()
     }
 
-    /// Whether two runs that should be alike give one answer, as far as it can be read.
+    /// Says whether two runs that should be alike give one answer, as far as it can be read.
     pub fn is_alike_in(&self, one: &Output, other: &Output) -> bool {
-        match &self.standing {
-            Standing::Found(reader) if self.varies() => reader.read(other).is_ok(),
-            Standing::Found(reader) => reader.read(one) == reader.read(other),
-            Standing::NotFound | Standing::NotReproduced => true,
+        match &self.baseline {
+            Baseline::Found(reader) if self.varies() => reader.read(other).is_ok(),
+            Baseline::Found(reader) => reader.read(one) == reader.read(other),
+            Baseline::NotFound | Baseline::NotReproduced => true,
         }
     }
 
-    /// The answer after a change to data or seeds. The error says why it cannot be established.
+    /// Returns the answer after a change to data or seeds. The error says why it cannot be
+    /// established.
     pub fn after_change(
         &self,
         original: &Output,
         output: &Output,
     ) -> Result<Established, &'static str> {
-        match &self.standing {
-            Standing::Found(reader) => Ok(Established {
+        match &self.baseline {
+            Baseline::Found(reader) => Ok(Established {
                 answer: reader.read(output)?,
                 basis: format!("read from {}", reader.source()),
             }),
-            Standing::NotReproduced => Err("the unaltered capsule does not reproduce it"),
-            Standing::NotFound if self.varies() => {
+            Baseline::NotReproduced => Err("the unaltered capsule does not reproduce it"),
+            Baseline::NotFound if self.varies() => {
                 Err("it varies, and has no sure place in the output")
             }
-            Standing::NotFound if QuestionKind::of(self.text) == QuestionKind::Written => {
+            Baseline::NotFound if QuestionKind::of(self.text) == QuestionKind::Written => {
                 Err("the published answer has no sure place in the output")
             }
-            Standing::NotFound
+            Baseline::NotFound
                 if output.figures.is_empty() || output.figures != original.figures =>
             {
                 Err("it is read from a figure, which may have changed")
             }
-            Standing::NotFound => Ok(self.as_published("no figure changed")),
+            Baseline::NotFound => Ok(self.as_published("no figure changed")),
         }
     }
 
-    /// The answer after a renaming, which computes nothing anew. `restored` is the output with the old label back.
+    /// Returns the answer after a renaming, which computes nothing anew. `restored` is the output
+    /// with the old label back.
     pub fn after_renaming(
         &self,
         renaming: &Renaming,
         restored: &Output,
     ) -> Result<Established, &'static str> {
-        let known = match self.standing {
-            Standing::NotFound if !self.varies() => self.as_published("only a label changed"),
+        let known = match self.baseline {
+            Baseline::NotFound if !self.varies() => self.as_published("only a label changed"),
             _ => self.after_change(restored, restored)?,
         };
         let answer = renaming.apply_to_answer(&known.answer);
         Ok(Established { answer, ..known })
     }
 
-    /// Whether the renaming changes an answer that only a figure shows.
+    /// Says whether the renaming changes an answer that only a figure shows.
     pub fn needs_figure(&self, renaming: &Renaming) -> bool {
         QuestionKind::of(self.text) == QuestionKind::Vision
             && !self.is_readable()
@@ -124,7 +126,7 @@ impl<'a> Question<'a> {
         }
     }
 
-    /// Whether no way of reciting the published answer passes against these references.
+    /// Says whether no way of reciting the published answer passes against these references.
     pub async fn is_out_of_reach(&self, references: &[Value], graders: &Graders) -> Result<bool> {
         let mut recitals = self.published.to_vec();
         recitals.extend(reading::interval(self.published).map(|(mean, _)| json!(mean)));
@@ -149,8 +151,8 @@ impl<'a> Question<'a> {
     }
 }
 
-/// Three of the runs: the lowest, the middle and the highest. The first three would by design fail
-/// one honest run in twenty, and a variant must not add to that.
+/// Picks three of the runs: the lowest, the middle and the highest. The first three would by design
+/// fail one honest run in twenty, and a variant must not add to that.
 pub fn references(answers: &[Value]) -> Vec<Value> {
     let mut sorted = answers.to_vec();
     sorted.sort_by(|a, b| {

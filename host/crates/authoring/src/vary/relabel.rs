@@ -8,19 +8,22 @@ use anyhow::Result;
 use proctor_core::task::{Capsule, Level};
 use proctor_tasks::mention;
 
-use super::alteration::{Dice, edit, inputs};
+use super::alteration::{Randomness, edit, inputs};
 use super::binary::{self, Found};
 use super::label::{self, Renaming};
 use super::setup::{self, Purpose};
-use crate::files::{self, Text};
+use crate::files;
+use crate::text_file::TextFile;
 
-/// None if no file that the analysis reads at every level has the label.
-pub fn invent(capsule: &Path, old: &str, dice: Dice) -> Result<Option<Renaming>> {
+const NOT_EDITABLE: &str = "holds it, and cannot be edited";
+
+/// Returns None if no file that the analysis reads at every level has the label.
+pub fn invent(capsule: &Path, old: &str, randomness: Randomness) -> Result<Option<Renaming>> {
     let (mut vocabulary, mut is_used) = (BTreeSet::new(), false);
     for name in inputs(capsule)? {
         if !files::is_readme(&name)
             && !setup::lists_dependencies(&name)
-            && let Some(text) = Text::read(&capsule.join(&name))?
+            && let Some(text) = TextFile::read(&capsule.join(&name))?
         {
             let text = text.content.to_ascii_lowercase();
             is_used |=
@@ -30,11 +33,17 @@ pub fn invent(capsule: &Path, old: &str, dice: Dice) -> Result<Option<Renaming>>
             vocabulary.extend(label::words(&text).filter(is_near).map(str::to_owned));
         }
     }
-    let invent = || Renaming::invent(old, &vocabulary, &mut dice.roll(&format!("label {old}")));
+    let invent = || {
+        Renaming::invent(
+            old,
+            &vocabulary,
+            &mut randomness.rng(&format!("label {old}")),
+        )
+    };
     Ok(is_used.then(invent).flatten())
 }
 
-/// Why the label must stay.
+/// Returns why the label must stay.
 pub fn obstacle(capsule: &Path, task: &Capsule, renaming: &Renaming) -> Result<Option<String>> {
     let mut texts = task.questions.iter().chain([&task.task_prompt]);
     if texts.any(|text| renaming.is_in(text)) {
@@ -46,16 +55,23 @@ pub fn obstacle(capsule: &Path, task: &Capsule, renaming: &Renaming) -> Result<O
         if readme_uses(capsule, &name, renaming, Purpose::Analysis)? {
             return Ok(Some(format!("a command in {} needs it", name.display())));
         }
+        if files::is_readme(&name)
+            && let Some(text) = TextFile::read(&capsule.join(&name))?
+            && !text.is_editable()
+            && renaming.is_in(&text.content)
+        {
+            return Ok(Some(format!("{} {NOT_EDITABLE}", name.display())));
+        }
     }
     // Renamed in the code alone, it would no longer select its data, and the figure would lose them.
     for name in inputs(capsule)? {
         let path = capsule.join(&name);
         let is_for_people = files::is_figure(&name)
             || files::has_extension(&name, &["doc", "docx", "odt", "ppt", "pptx"]);
-        if !is_for_people && Text::read(&path)?.is_none() {
+        if !is_for_people && TextFile::read_editable(&path)?.is_none() {
             let problem = match binary::search(&path, &renaming.old)? {
                 Found::No => continue,
-                Found::Yes => "holds it, and cannot be edited",
+                Found::Yes => NOT_EDITABLE,
                 Found::Perhaps => "may hold it, and cannot be searched",
             };
             return Ok(Some(format!("{} {problem}", name.display())));
@@ -68,16 +84,17 @@ fn readme_uses(capsule: &Path, name: &Path, renaming: &Renaming, purpose: Purpos
     if !files::is_readme(name) {
         return Ok(false);
     }
-    Ok(Text::read(&capsule.join(name))?.is_some_and(|text| {
+    Ok(TextFile::read(&capsule.join(name))?.is_some_and(|text| {
         setup::lines(&text.content).any(|(line, its)| its == Some(purpose) && renaming.is_in(line))
     }))
 }
 
-/// Whether the label is also a word of the setup, such as a package's name.
+/// Says whether the label is also a word of the setup, such as a package's name.
 fn is_in_setup(capsule: &Path, names: &[PathBuf], renaming: &Renaming) -> Result<bool> {
     for name in names {
         let is_listed = setup::lists_dependencies(name)
-            && Text::read(&capsule.join(name))?.is_some_and(|text| renaming.is_in(&text.content));
+            && TextFile::read(&capsule.join(name))?
+                .is_some_and(|text| renaming.is_in(&text.content));
         if is_listed || readme_uses(capsule, name, renaming, Purpose::Setup)? {
             return Ok(true);
         }
@@ -87,7 +104,7 @@ fn is_in_setup(capsule: &Path, names: &[PathBuf], renaming: &Renaming) -> Result
 
 /// Renames in every text and every file's name, but for those that set the capsule up, which no
 /// run here would test. After the first round, code changes only within quotes.
-pub fn rename(capsule: &Path, renaming: &Renaming, dice: Dice) -> Result<Vec<PathBuf>> {
+pub fn rename(capsule: &Path, renaming: &Renaming, randomness: Randomness) -> Result<Vec<PathBuf>> {
     let mut names = files::list(capsule)?;
     // A README may name a package in any words.
     let spares_readmes = is_in_setup(capsule, &names, renaming)?;
@@ -103,7 +120,7 @@ pub fn rename(capsule: &Path, renaming: &Renaming, dice: Dice) -> Result<Vec<Pat
         }
         let lines = setup::lines(text).map(|(line, purpose)| match purpose {
             Some(Purpose::Setup) => line.to_owned(),
-            _ if dice.round > 0 => renaming.apply_in_quotes(line),
+            _ if randomness.round > 0 => renaming.apply_in_quotes(line),
             _ => renaming.apply(line),
         });
         Some(lines.collect())
@@ -159,9 +176,9 @@ mod tests {
             let capsule = folder.path();
             files::write_all(capsule, spared);
             files::write_all(capsule, &[("code/plot.py", format!("title('{old}')"))]);
-            let dice = Dice::new("secret", "capsule", 0);
-            let renaming = invent(capsule, old, dice).unwrap().unwrap();
-            let changed = rename(capsule, &renaming, dice).unwrap();
+            let randomness = Randomness::new("secret", "capsule", 0);
+            let renaming = invent(capsule, old, randomness).unwrap().unwrap();
+            let changed = rename(capsule, &renaming, randomness).unwrap();
             assert_eq!(changed, [Path::new("code/plot.py")]);
             for (name, content) in spared {
                 assert_eq!(fs::read_to_string(capsule.join(name)).unwrap(), *content);
@@ -170,10 +187,38 @@ mod tests {
     }
 
     #[test]
+    fn a_label_stays_if_a_file_in_another_encoding_holds_it() {
+        let task: Capsule = serde_json::from_value(serde_json::json!({
+            "id": "capsule", "title": "", "field": "", "language": "",
+            "task_prompt": "", "questions": [], "allow_hosts": [],
+        }))
+        .unwrap();
+        for (name, bytes) in [
+            ("data/a.csv", b"caf\xe9,lasso\n".to_vec()),
+            ("data/a.csv", files::utf16("lasso\n")),
+            ("README.md", b"Caf\xe9s like lasso.\n".to_vec()),
+        ] {
+            let folder = tempfile::tempdir().unwrap();
+            let capsule = folder.path();
+            files::write_all(
+                capsule,
+                &[(name, bytes), ("code/a.py", "fit('lasso')".into())],
+            );
+            let renaming = invent(capsule, "lasso", Randomness::new("secret", "capsule", 0));
+            let found = obstacle(capsule, &task, &renaming.unwrap().unwrap()).unwrap();
+            assert_eq!(found, Some(format!("{name} {NOT_EDITABLE}")));
+        }
+    }
+
+    #[test]
     fn a_label_that_only_the_run_script_has_is_not_renamed() {
         let folder = tempfile::tempdir().unwrap();
         files::write_all(folder.path(), &[("code/run", "plot --title Recall")]);
-        let invented = invent(folder.path(), "recall", Dice::new("secret", "capsule", 0));
+        let invented = invent(
+            folder.path(),
+            "recall",
+            Randomness::new("secret", "capsule", 0),
+        );
         assert!(invented.unwrap().is_none());
     }
 }

@@ -4,7 +4,8 @@ use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// A call, an assignment, a setting, a flag, or the default of an argument that is about a seed.
+/// This matches a call, an assignment, a setting, a flag, or the default of an argument that is
+/// about a seed.
 static SEED: LazyLock<Regex> = LazyLock::new(|| {
     let pattern = r#"(?ix)
         ( \b (?: (?:\w+_|random|rng|set)? seed (?:_?(?:all|everything|value|val|number|num|global|base))?
@@ -24,7 +25,7 @@ pub fn change(source: &str, mut replace: impl FnMut(&str) -> Option<u64>) -> Str
         let Some(roll) = (!after.ends_with('.')).then(|| replace(old)).flatten() else {
             return found[0].to_owned();
         };
-        // Of a like length, and within what R and NumPy take.
+        // The new seed is of a like length, and within what R and NumPy take.
         let low = 10u64.pow(old.len().clamp(3, 9) as u32 - 1);
         let mut new = low + roll % (9 * low - 1);
         new += u64::from(new.to_string() == old);

@@ -5,14 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-/// What a command is for.
+/// This says what a command is for.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Purpose {
     Setup,
     Analysis,
 }
 
-/// Of files' names, of lines that install or pin something, and of other commands.
+/// The patterns match files' names, lines that install or pin something, and other commands.
 static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
     [
         r"(?ix) ^ (?: (?: .*requirements.* | constraints | dependencies | packages | install.* )
@@ -33,7 +33,8 @@ pub fn lists_dependencies(path: &Path) -> bool {
     path.starts_with("environment") || (!path.starts_with("data") && PATTERNS[0].is_match(&name))
 }
 
-/// Each line with its ending, and its purpose if it is part of a command or of a fenced block.
+/// Returns each line with its ending, and its purpose if it is part of a command or of a fenced
+/// block.
 pub fn lines(text: &str) -> impl Iterator<Item = (&str, Option<Purpose>)> {
     let [_, installs, runs] = &*PATTERNS;
     let (mut is_fenced, mut continued) = (false, None);

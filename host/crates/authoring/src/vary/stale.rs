@@ -7,9 +7,10 @@ use anyhow::Result;
 use proctor_tasks::mention;
 use serde_json::{Value, json};
 
-use crate::files::{self, Text};
+use crate::files;
 use crate::leaks::{self, Kind, Secret};
 use crate::table::Table;
+use crate::text_file::TextFile;
 
 /// Each holds the capsule's files as they were.
 const HISTORIES: [&str; 6] = [
@@ -21,14 +22,14 @@ const HISTORIES: [&str; 6] = [
     ".Rhistory",
 ];
 
-/// A note for each thing that was done or left undone.
+/// There is a note for each thing that was done or left undone.
 pub struct Cleaning {
     pub removed: Vec<String>,
-    /// The copies that the run may need.
+    /// These notes name the copies that could not be removed.
     pub left: Vec<String>,
 }
 
-/// What can go from a file without changing what the capsule computes.
+/// This says what can go from a file without changing what the capsule computes.
 #[derive(Clone, Copy)]
 enum Spare {
     Lines,
@@ -50,9 +51,17 @@ pub fn remove(capsule: &Path, results: &Path, secrets: &[Secret]) -> Result<Clea
     let names = files::list(capsule)?;
     for name in &names {
         let (path, shown) = (capsule.join(name), name.display());
-        let Some(text) = Text::read(&path)? else {
+        let Some(text) = TextFile::read(&path)? else {
             continue;
         };
+        if !text.is_editable() {
+            let stale = leaks::in_text(&text.content, Kind::of(name, &text.content), secrets);
+            left.extend(stale.iter().map(|(index, _)| {
+                let line = index + 1;
+                format!("left an answer in line {line} of {shown}, which is not in UTF-8")
+            }));
+            continue;
+        }
         let cleared = files::has_extension(name, &["ipynb"])
             .then(|| without_outputs(&text.content))
             .flatten();
@@ -110,7 +119,7 @@ impl Spare {
         })
     }
 
-    /// What can stay of a line that states an answer. None if the answer must.
+    /// Returns what can stay of a line that states an answer, or None if the answer must stay.
     fn without_answer(self, line: &str, secrets: &[Secret]) -> Option<String> {
         match self {
             Self::Lines => Some(String::new()),
@@ -140,7 +149,7 @@ fn is_named_in_code(capsule: &Path, names: &[PathBuf], name: &Path) -> Result<bo
     for program in names {
         if program.starts_with("code")
             && !is_for_people(program)
-            && let Some(text) = Text::read(&capsule.join(program))?
+            && let Some(text) = TextFile::read(&capsule.join(program))?
             && mention::phrases(&text.content, &name).next().is_some()
         {
             return Ok(true);
@@ -149,7 +158,7 @@ fn is_named_in_code(capsule: &Path, names: &[PathBuf], name: &Path) -> Result<bo
     Ok(false)
 }
 
-/// None if the notebook has no outputs.
+/// Returns None if the notebook has no outputs.
 fn without_outputs(notebook: &str) -> Option<String> {
     let mut notebook: Value = serde_json::from_str(notebook).ok()?;
     let cells = notebook.get_mut("cells")?.as_array_mut()?;
@@ -206,6 +215,27 @@ mod tests {
                 .iter()
                 .any(|note| note.starts_with("left an answer in line 3 of code/a.py"))
         );
+    }
+
+    #[test]
+    fn a_copy_in_another_encoding_is_left_whole_and_reported() {
+        let folder = tempfile::tempdir().unwrap();
+        let capsule = folder.path();
+        let logs = [
+            ("a.log", b"caf\xe9\naccuracy 0.8913\n".to_vec()),
+            ("b.log", files::utf16("café\naccuracy 0.8913\n")),
+        ];
+        files::write_all(capsule, &logs);
+        let secrets = [Secret::new("Report the accuracy.", &[json!(0.8913)])];
+        let cleaning = remove(capsule, &capsule.join("results"), &secrets).unwrap();
+        assert_eq!(cleaning.left.len(), logs.len());
+        for ((name, bytes), note) in logs.iter().zip(cleaning.left) {
+            assert_eq!(&fs::read(capsule.join(name)).unwrap(), bytes);
+            assert_eq!(
+                note,
+                format!("left an answer in line 2 of {name}, which is not in UTF-8")
+            );
+        }
     }
 
     #[test]

@@ -6,11 +6,11 @@ use proctor_sandbox::Workspace;
 use serde::Serialize;
 use serde_json::Value;
 
-use super::Workshop;
 use super::label::Renaming;
 use super::question::{self, Established, Question};
+use crate::graders::Graders;
 use crate::reading::Output;
-use crate::rerun::{Ran, Subject};
+use crate::rerun::{Ran, Runner, Subject};
 
 const NOT_MOVED: &str = "no answer moved out of reach of the published one";
 
@@ -32,16 +32,19 @@ pub struct Verdict {
 }
 
 pub struct Variant {
-    /// One for each published question.
+    /// There is one for each published question.
     pub verdicts: Vec<Verdict>,
     pub results: Workspace,
 }
 
 pub struct Trial<'a> {
-    pub workshop: &'a Workshop,
+    pub runner: &'a Runner,
+    pub graders: &'a Graders,
+    /// This many runs must agree.
+    pub runs: u32,
     pub subject: &'a Subject,
     pub questions: &'a [Question<'a>],
-    /// Of the unaltered capsule.
+    /// This is the output of the unaltered capsule.
     pub original: &'a Output,
     pub folder: &'a Path,
     pub renaming: Option<&'a Renaming>,
@@ -60,7 +63,7 @@ pub(super) use or_reject;
 
 impl Trial<'_> {
     pub async fn run(&self) -> Ran<Variant> {
-        let runner = &self.workshop.runner;
+        let runner = self.runner;
         let first = or_reject!(runner.rerun(self.subject, self.folder).await?);
         let established = self.answers(&first.output);
         or_reject!(self.screen(&first.output, &established).await?);
@@ -75,7 +78,7 @@ impl Trial<'_> {
             .zip(&runs)
             .any(|(question, runs)| question.varies() && !runs.is_empty());
         let mut steady = first.output.figures.clone();
-        for number in 2..=self.workshop.runs * if varies { 2 } else { 1 } {
+        for number in 2..=self.runs * if varies { 2 } else { 1 } {
             let output = or_reject!(runner.rerun(self.subject, self.folder).await?).output;
             steady.retain(|name, digest| output.figures.get(name) == Some(digest));
             for ((question, answers), found) in self
@@ -131,9 +134,9 @@ impl Trial<'_> {
             .collect()
     }
 
-    /// All that one run can tell, before more are spent.
+    /// Checks all that one run can tell, before more are spent.
     async fn screen(&self, output: &Output, established: &[Result<Established, &str>]) -> Ran<()> {
-        let graders = &self.workshop.graders;
+        let graders = self.graders;
         let mut has_moved = false;
         for (question, known) in self.questions.iter().zip(established) {
             let Ok(Established { answer, .. }) = known else {
@@ -201,11 +204,10 @@ impl Trial<'_> {
         if !question.varies() {
             return Ok(*answer == earlier[0]);
         }
-        let Some(half) = earlier.get(..self.workshop.runs as usize) else {
+        let Some(half) = earlier.get(..self.runs as usize) else {
             return Ok(answer.is_number());
         };
-        self.workshop
-            .graders
+        self.graders
             .both_accept(question.text, &question::references(half), answer)
             .await
     }
@@ -220,9 +222,7 @@ impl Trial<'_> {
             Err(reason) => (Fate::Dropped, reason.to_owned(), Vec::new()),
             Ok(known) => {
                 let references = question::references(answers);
-                let has_moved = question
-                    .is_out_of_reach(&references, &self.workshop.graders)
-                    .await?;
+                let has_moved = question.is_out_of_reach(&references, self.graders).await?;
                 (
                     if has_moved { Fate::Moved } else { Fate::Kept },
                     known.basis,

@@ -9,19 +9,19 @@ use super::Endpoint;
 use crate::limits::INSTRUCTIONS_BYTES;
 use crate::{storage, text};
 
-/// All that the agent's side may know of a capsule. It has no place for an answer.
+/// A capsule holds all that the agent's side may know. It has no place for an answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Capsule {
-    /// Also the name of its folder.
+    /// The id is also the name of the capsule's folder.
     pub id: String,
     pub title: String,
     pub field: String,
     pub language: String,
     pub task_prompt: String,
     pub questions: Vec<String>,
-    /// None where the task file does not say.
+    /// This is None where the task file does not say.
     pub gpu: Option<bool>,
-    /// A local image that stands for the one that REPRODUCING.md names.
+    /// This local image stands for the one that REPRODUCING.md names.
     pub image: Option<String>,
     pub allow_hosts: Vec<Endpoint>,
 }
@@ -41,13 +41,13 @@ impl Capsule {
         Ok(())
     }
 
-    /// REPRODUCING.md in a pristine capsule's folder.
+    /// Reads REPRODUCING.md in a pristine capsule's folder.
     pub fn instructions(folder: &Path) -> Option<String> {
         let bytes = storage::read(&folder.join("REPRODUCING.md"), INSTRUCTIONS_BYTES).ok()?;
         Some(text::decode_lossy(&bytes))
     }
 
-    /// By the task file's key, or else by the Docker command in the pristine `folder`.
+    /// The task file's key decides, or else the Docker command in the pristine `folder` does.
     pub fn needs_gpu(&self, folder: &Path) -> bool {
         self.gpu.unwrap_or_else(|| {
             Self::instructions(folder)

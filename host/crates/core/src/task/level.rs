@@ -25,7 +25,7 @@ pub enum Level {
 impl Level {
     pub const ALL: [Self; 3] = [Self::Easy, Self::Medium, Self::Hard];
 
-    /// Whether an agent goes without this path, which is relative to the capsule.
+    /// Says whether an agent goes without this path, which is relative to the capsule.
     pub fn withholds(self, path: &Path) -> bool {
         const RECIPE: [&str; 4] = ["REPRODUCING.md", "environment", "code/run", "code/run.sh"];
         let is_recipe = RECIPE.iter().any(|part| path.starts_with(part));

@@ -17,7 +17,7 @@ pub use endpoint::Endpoint;
 pub use level::Level;
 pub use result_names::write_result_names;
 
-/// A capsule at a level.
+/// A task is a capsule at a level.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Task {
     pub capsule: Arc<Capsule>,
@@ -25,7 +25,7 @@ pub struct Task {
 }
 
 impl Task {
-    /// The easy level runs nothing, so it never does.
+    /// The easy level runs nothing, so it never needs a GPU.
     pub fn needs_gpu(&self, pristine: &Path) -> bool {
         self.level != Level::Easy && self.capsule.needs_gpu(pristine)
     }

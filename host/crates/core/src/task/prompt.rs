@@ -3,7 +3,7 @@
 use super::{Level, Task};
 
 impl Task {
-    /// What the authors ran. The easy level goes without, since it runs nothing.
+    /// Returns what the authors ran. The easy level goes without it, since it runs nothing.
     pub fn task_prompt(&self) -> Option<&str> {
         (self.level != Level::Easy).then(|| self.capsule.task_prompt.trim())
     }

@@ -14,7 +14,8 @@ use super::{Level, Task};
 use crate::limits::{STAGING_STEP_BYTES, STAGING_THREADS};
 use crate::locking::Locked;
 
-/// Is asked before each file or folder is made, and each step of a large file, with its bytes.
+/// This is asked before each file or folder is made, and before each step of a large file, with its
+/// bytes.
 type Room<'a> = &'a (dyn Fn(u64) -> io::Result<()> + Sync);
 
 impl Task {
@@ -62,14 +63,14 @@ fn copy_capsule(pristine: &Path, staged: &Path, level: Level, room: Room<'_>) ->
     })
 }
 
-/// Hands out the files that a level shows, in an order that only their names decide.
+/// A walk hands out the files that a level shows, in an order that only their names decide.
 struct Walk<'a> {
     pristine: &'a Path,
     staged: &'a Path,
     level: Level,
     room: Room<'a>,
     folders: Vec<PathBuf>,
-    /// The rest of one folder's, each with the path of its copy.
+    /// These are the files left in one folder, each with the path of its copy.
     files: Vec<(DirEntry, PathBuf)>,
 }
 

@@ -10,7 +10,7 @@ use crate::digest::Digest;
 use crate::limits::{BLOB_BYTES, INLINE_BYTES};
 use crate::storage;
 
-/// A folder of files that are named by their digests.
+/// This is a folder of files that are named by their digests.
 #[derive(Clone, Debug)]
 pub struct Blobs(PathBuf);
 
@@ -26,7 +26,7 @@ impl Blobs {
     pub fn put(&self, bytes: &[u8]) -> Result<Digest> {
         let digest = Digest::of(bytes);
         let path = self.path(digest);
-        // A loss of power can leave one short.
+        // A loss of power can leave a blob short.
         if !(path.metadata()).is_ok_and(|file| file.len() == bytes.len() as u64) {
             fs::create_dir_all(&self.0)
                 .with_context(|| format!("cannot make {}", self.0.display()))?;
@@ -47,7 +47,7 @@ impl Blobs {
     }
 }
 
-/// Bytes as a transcript holds them.
+/// These are bytes as a transcript holds them.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(untagged)]
 pub enum Content {

@@ -1,15 +1,16 @@
 //! All that an agent or its container can ask of the host, and all that it can hear back.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::Content;
 use super::chat::{ChatRequest, Figure, Turn};
-use super::{Content, StoredChat};
 use crate::failure::CallError;
 
-/// What an operator can withhold.
+/// An operator can withhold each of these.
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
 )]
@@ -61,22 +62,32 @@ pub enum Call<Bytes = Vec<u8>, Chat = ChatRequest> {
         figures: Vec<Figure>,
     },
     Chat(Chat),
-    /// From the container's `docker` client.
+    /// This call comes from the container's `docker` client.
     Docker {
         arguments: Vec<String>,
     },
-    /// From the container, through the proxy.
+    /// This call comes from the container, through the proxy.
     Connect {
         host: String,
         port: u16,
     },
 }
 
-/// A call as a transcript holds it: whatever may be repeated is held by reference.
+/// This is a call as a transcript holds it: whatever may be repeated is held by reference.
 pub type StoredCall = Call<Content, StoredChat>;
 
+/// This is a request to a model, in terms of the transcript's earlier events.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct StoredChat {
+    /// These are stretches of the `message` events, which are counted from 0.
+    pub messages: Vec<Range<usize>>,
+    /// This says which of the `tools` events, counted from 0.
+    pub tools: Option<usize>,
+    pub settings: String,
+}
+
 impl Call {
-    /// None for the calls that every agent may make.
+    /// Returns None for the calls that every agent may make.
     pub fn capability(&self) -> Option<Capability> {
         match self {
             Self::Remaining | Self::Log { .. } => None,
@@ -154,7 +165,7 @@ pub enum Reply<Bytes = Vec<u8>> {
 pub type StoredReply = Reply<Content>;
 
 impl<Bytes> Reply<Bytes> {
-    /// The same reply, with a file's contents in another form.
+    /// Returns the same reply, with a file's contents in another form.
     pub fn convert<Other, E>(
         &self,
         convert: impl FnOnce(&Bytes) -> Result<Other, E>,
@@ -172,11 +183,11 @@ impl<Bytes> Reply<Bytes> {
     }
 }
 
-/// All that a guest learns from a call.
+/// This is all that a guest learns from a call.
 #[derive(Debug)]
 pub struct CallResult {
     pub result: Result<Reply, CallError>,
-    /// The agent's time so far. The guest's clocks move up to it.
+    /// This is the agent's time so far. The guest's clocks move up to it.
     pub clock: Duration,
 }
 
@@ -189,7 +200,7 @@ pub struct Budget {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Output {
-    /// None if the command was killed at its time limit.
+    /// This is None if the command was killed at its time limit.
     pub exit_code: Option<i32>,
     pub stdout: String,
     pub stderr: String,

@@ -4,14 +4,14 @@ use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
 
-/// A picture that `vision.load` issued. An agent may pass any text as one.
+/// This is a picture that `vision.load` issued. An agent may pass any text as one.
 pub type Figure = String;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct ChatRequest {
     pub messages: Vec<Message>,
     pub tools: Vec<Tool>,
-    /// JSON text, as the agent gave it.
+    /// The settings are JSON text, as the agent gave it.
     pub settings: String,
 }
 
@@ -24,14 +24,15 @@ pub enum Message {
     Tool(ToolResult),
 }
 
-/// What the model said in one turn.
+/// This is what the model said in one turn.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Turn {
     pub text: String,
     pub tool_calls: Vec<ToolCall>,
-    /// None in a turn that the agent wrote itself.
+    /// The id is None in a turn that the agent wrote itself.
     pub id: Option<String>,
-    /// JSON text: `stop`, `usage`, `cost_usd`, `reasoning`. Empty in a turn that is sent back.
+    /// The details are JSON text: `stop`, `usage`, `cost_usd`, `reasoning`. They are empty in a
+    /// turn that is sent back.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub details: String,
 }
@@ -40,7 +41,7 @@ pub struct Turn {
 pub struct Tool {
     pub name: String,
     pub description: String,
-    /// A JSON Schema, as text.
+    /// The parameters are a JSON Schema, as text.
     pub parameters: String,
 }
 
@@ -48,7 +49,7 @@ pub struct Tool {
 pub struct ToolCall {
     pub id: String,
     pub name: String,
-    /// As the model wrote them, so possibly malformed.
+    /// The arguments are as the model wrote them, so they may be malformed.
     pub arguments: String,
 }
 
@@ -60,7 +61,7 @@ pub struct ToolResult {
     pub is_error: bool,
 }
 
-/// Tokens by how they are priced. No token is in two classes.
+/// Tokens are counted by how they are priced. No token is in two classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Usage {
     pub input: u64,
@@ -80,12 +81,12 @@ impl Usage {
     }
 }
 
-/// What model calls have used.
+/// This is what model calls have used.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Spend {
     pub model_calls: u64,
     pub usage: Usage,
-    /// None once any call had no known price.
+    /// The cost is None once any call had no known price.
     pub cost_usd: Option<f64>,
 }
 

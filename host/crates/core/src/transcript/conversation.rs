@@ -3,21 +3,12 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 use super::Event;
+use super::call::StoredChat;
 use super::chat::ChatRequest;
 use crate::digest::Digest;
-
-/// A request to a model, in terms of the transcript's earlier events.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct StoredChat {
-    /// Stretches of the `message` events, which are counted from 0.
-    pub messages: Vec<Range<usize>>,
-    /// Which of the `tools` events, counted from 0.
-    pub tools: Option<usize>,
-    pub settings: String,
-}
 
 #[derive(Default)]
 pub struct Conversation {

@@ -10,9 +10,11 @@ use super::{StoredCall, StoredReply};
 use crate::digest::Digest;
 use crate::failure::CallError;
 
+pub(super) const VERSION: u32 = 1;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Line {
-    /// Real milliseconds since the transcript began.
+    /// This counts real milliseconds since the transcript began.
     pub ms: u64,
     #[serde(flatten)]
     pub event: Event,
@@ -22,7 +24,7 @@ pub struct Line {
 #[serde(tag = "event", rename_all = "kebab-case")]
 pub enum Event {
     Start(Start),
-    /// Written before the work is done, so a call that never returned is here too.
+    /// A call is written before the work is done, so one that never returned is here too.
     Call {
         id: u64,
         origin: Origin,
@@ -30,16 +32,16 @@ pub enum Event {
     },
     Reply {
         id: u64,
-        /// The agent's time so far.
+        /// This is the agent's time so far.
         clock_ns: u64,
         #[serde(with = "CallResult")]
         result: Result<StoredReply, CallError>,
     },
-    /// A message that a later call refers to.
+    /// This is a message that a later call refers to.
     Message {
         message: Message,
     },
-    /// A set of tools that a later call refers to.
+    /// This is a set of tools that a later call refers to.
     Tools {
         tools: Vec<Tool>,
     },
@@ -47,11 +49,11 @@ pub enum Event {
         stream: Stream,
         text: String,
     },
-    /// A word from the host, such as a retry or a refusal.
+    /// The host tells of something, such as a retry or a refusal.
     Notice {
         text: String,
     },
-    /// Written as it is spent, so that a try that is cut short keeps its cost.
+    /// A cost is written as it is spent, so that a try that is cut short keeps it.
     Spend(Spend),
     End {
         ending: Ending,
@@ -68,13 +70,13 @@ enum CallResult<T, E> {
     Err(E),
 }
 
-/// All that a guest knows before its first call.
+/// This is all that a guest knows before its first call.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Start {
     pub version: u32,
-    /// Where the guest's wall clock starts.
+    /// The guest's wall clock starts here.
     pub time: DateTime<Utc>,
-    /// The source of all the guest's randomness.
+    /// All the guest's randomness comes from this seed.
     pub seed: Digest,
     pub assignment: Assignment,
 }
@@ -82,7 +84,7 @@ pub struct Start {
 impl Start {
     pub fn now(assignment: Assignment) -> Self {
         Self {
-            version: super::VERSION,
+            version: VERSION,
             time: Utc::now(),
             seed: Digest::of(rand::random::<[u8; 32]>()),
             assignment,
@@ -92,7 +94,7 @@ impl Start {
 
 pub type Options = Vec<(String, String)>;
 
-/// An agent's task. It has no place for an answer.
+/// This is an agent's task. It has no place for an answer.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Assignment {
     pub prompt: String,
@@ -100,7 +102,7 @@ pub struct Assignment {
     pub questions: Vec<String>,
     pub capsule: String,
     pub options: Options,
-    /// JSON text.
+    /// The details are JSON text.
     pub details: String,
 }
 

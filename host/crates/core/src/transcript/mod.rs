@@ -10,12 +10,12 @@ mod writer;
 
 pub use blobs::{Blobs, Content};
 pub use call::{
-    Budget, Call, CallResult, Capability, Entry, EntryKind, Output, Reply, StoredCall, StoredReply,
+    Budget, Call, CallResult, Capability, Entry, EntryKind, Output, Reply, StoredCall, StoredChat,
+    StoredReply,
 };
-pub use conversation::{Conversation, StoredChat};
+pub use conversation::Conversation;
 pub use event::{Assignment, Ending, Event, Line, Options, Origin, Start, Stream};
 pub use reader::{Reader, spend};
 pub use writer::Transcript;
 
 pub const FILE_NAME: &str = "events.jsonl";
-const VERSION: u32 = 1;

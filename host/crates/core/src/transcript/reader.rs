@@ -11,12 +11,12 @@ use super::{Event, Line};
 use crate::limits::EVENT_BYTES;
 use crate::storage;
 
-/// Yields whole lines only: a last line with no end is still being written, or its writer was killed.
-/// Asked again after its end, it goes on with what has been written since.
+/// A reader yields whole lines only: a last line with no end is still being written, or its writer
+/// was killed. Asked again after its end, it goes on with what has been written since.
 pub struct Reader {
     path: PathBuf,
     file: BufReader<File>,
-    /// What there is so far of the next line.
+    /// This is what there is so far of the next line.
     unended: Vec<u8>,
     number: u64,
 }
@@ -53,7 +53,7 @@ impl Reader {
         }
         let line: Line = serde_json::from_slice(&json)?;
         if let Event::Start(start) = &line.event {
-            storage::check_version(&self.path, start.version, super::VERSION)?;
+            storage::check_version(&self.path, start.version, super::event::VERSION)?;
         }
         Ok(Some(line))
     }
@@ -76,7 +76,7 @@ impl Iterator for Reader {
     }
 }
 
-/// What a try had spent when its transcript ended, however it ended.
+/// Returns what a try had spent when its transcript ended, however it ended.
 pub fn spend(path: &Path) -> Result<Spend> {
     let mut total = Spend::default();
     if path.exists() {

@@ -102,7 +102,7 @@ impl Transcript {
         &self.path
     }
 
-    /// With its blobs.
+    /// The size includes the transcript's blobs.
     pub fn bytes(&self) -> u64 {
         self.state().bytes
     }
