@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # All Python, and each template and conformance guest with its SDK. The tests build the C with -Werror.
+need python-plugins go rust-wasm
 (
     set -euo pipefail
     PATH=$PROCTOR_TOOLS/python-plugins/bin:$PROCTOR_TOOLS/go/bin:$PROCTOR_TOOLS/rust-wasm/bin:$PATH

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 
 use crate::support::nats::{Nats, worker, worker_with};
 use crate::support::{
-    ANSWER, CAPSULE, Desk, QUESTION, Ran, Running, SmallDisk, repository, wait_for,
+    ANSWER, CAPSULE, Desk, QUESTION, Ran, Running, SmallDisk, install, repository, wait_for,
 };
 
 /// Does the work, and writes what it found.
@@ -182,12 +182,11 @@ fn a_worker_with_no_engine_no_image_or_no_disk_leaves_the_queue_to_the_others() 
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn a_capsule_that_does_not_fit_a_worker_is_a_fault_and_does_not_stop_the_run() {
     let (desk, nats) = (Desk::with_capsule(), Nats::start(&[]));
     let (url, cache) = (nats.url(), desk.path("small"));
-    let Some(_disk) = SmallDisk::if_root(cache.clone(), "40m") else {
-        return;
-    };
+    let _disk = SmallDisk::mount(cache.clone(), "40m");
     desk.write(&format!("capsules/{CAPSULE}/data/large"), vec![0; 36 << 20]);
     let _worker = worker_with(
         &["--cluster", &url],
@@ -204,6 +203,7 @@ fn a_capsule_that_does_not_fit_a_worker_is_a_fault_and_does_not_stop_the_run() {
 #[test]
 fn a_credentials_file_is_used() {
     let desk = Desk::with_capsule();
+    install("openssl");
     let script = repository("tests/e2e/support/nats/credentials.sh");
     Ran::of(Command::new("bash").arg(script).current_dir(desk.path(""))).ok();
     let [settings, credentials] =
@@ -284,6 +284,7 @@ fn a_gpu_task_waits_for_a_gpu_worker_and_is_skipped_where_there_is_none() {
 #[test]
 fn a_password_and_mutual_tls_are_used_and_the_password_is_never_shown() {
     let desk = Desk::with_capsule();
+    install("openssl");
     let certificates = "key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes'
         openssl req -x509 $key -subj /CN=authority -keyout ca.key -out ca.pem
         openssl req -x509 $key -subj /CN=peer -keyout peer.key -out peer.pem -CA ca.pem -CAkey ca.key \

@@ -209,8 +209,9 @@ fn stalled_fetch(desk: &Desk, server: &Server, bytes: u64) -> Running {
 }
 
 #[test]
+#[cfg_attr(without_corebench, ignore = "needs PROCTOR_COREBENCH_DATA")]
 fn the_real_files_list_as_90_capsules_270_tasks_and_181_questions() {
-    let Some(data) = corebench_data() else { return };
+    let data = corebench_data();
     let desk = Desk::new();
     let both = ["tasks", "list", "corebench/train", "corebench/test"];
     let listed = proctor(&desk, data.to_str().unwrap(), &both).ok();

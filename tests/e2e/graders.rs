@@ -43,8 +43,9 @@ fn grade(desk: &Desk, tasks: &str, entries: &[Value], grader: &str) -> Vec<(bool
 }
 
 #[test]
+#[cfg_attr(without_corebench, ignore = "needs PROCTOR_COREBENCH_DATA")]
 fn corebench_agrees_with_the_original_on_750_cases_and_tolerant_accepts_all_that_it_does() {
-    let Some(data) = corebench_data() else { return };
+    let data = corebench_data();
     let cases = fs::read_to_string(data.join("grader-cases.jsonl")).unwrap();
     let cases: Vec<Value> = cases
         .lines()

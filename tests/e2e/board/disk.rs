@@ -50,11 +50,10 @@ fn nothing_is_compiled_beyond_a_quota_and_the_least_used_code_makes_room() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn a_run_is_published_only_where_there_is_room_and_a_withdrawn_ones_archive_goes() {
     let desk = desk();
-    let Some(_disk) = SmallDisk::if_root(desk.path("proctor-data"), "40m") else {
-        return;
-    };
+    let _disk = SmallDisk::mount(desk.path("proctor-data"), "40m");
     let ballast = desk.write("proctor-data/ballast", vec![0; 32 << 20]);
     let server = Server::start(&desk, BOARD);
     server.wait(

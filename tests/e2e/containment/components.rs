@@ -106,11 +106,10 @@ fn a_flood_of_logs() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn a_flood_of_logs_that_would_fill_the_run_folders_disk() {
     let scene = Scene::new();
-    let Some(_disk) = SmallDisk::if_root(scene.desk.path("run-1"), "10m") else {
-        return;
-    };
+    let _disk = SmallDisk::mount(scene.desk.path("run-1"), "10m");
     let steps = json!([{"repeat": 1000, "steps": [{"log": {"of": "x", "times": 100_000}}]}]);
     (scene.attack(steps, &[])).ends("resource-limit", "disk is nearly full");
 }

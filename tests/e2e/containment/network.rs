@@ -120,10 +120,9 @@ fn a_tasks_host_whose_name_leads_to_the_hosts_loopback() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn the_hosts_loopback_under_the_public_policy() {
-    let Some(site) = Site::on_port_80(MARKER) else {
-        return eprintln!("skipped: this user cannot serve port 80");
-    };
+    let site = Site::on_port_80(MARKER);
     let address = site.endpoint.trim_end_matches(":80");
     let commands = [address.to_owned(), format!("[::ffff:{address}]")];
     let commands = commands.map(|host| curl(&format!("'http://{host}'")));

@@ -5,8 +5,8 @@ use std::path::Path;
 use std::process::Command;
 
 use super::project::{Project, logs, printed};
-use crate::support::Ran;
 use crate::support::provider::{Provider, Reply, Tokens, Wire};
+use crate::support::{Ran, install};
 
 const CAPSULE: &str = "capsule-0000004";
 const TEXT: &str = "é日本🙂";
@@ -84,6 +84,7 @@ fn python_conforms() {
 /// Here cargo makes the component, and Proctor has no hand in it.
 #[test]
 fn a_wasip2_component_from_cargo_runs_as_it_is() {
+    install("wasi-libc");
     let project = Project::new("rust", "wasip2", &[]);
     project.overlay("tests/guests/conformance/rust");
     // With rustup this is `cargo build --target wasm32-wasip2`. The pinned toolchain lacks that

@@ -195,6 +195,7 @@ impl Image {
         for (path, contents) in files {
             desk.write(&format!("image/root{path}"), contents);
         }
+        crate::support::install("image");
         desk.write("image/Dockerfile", "FROM proctor-sandbox\nCOPY root /\n");
         let name = format!("proctor-test-{:x}", rand::random::<u64>());
         let mut build = Command::new("docker");

@@ -175,12 +175,11 @@ fn the_disk_limit_holds_with_no_container() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn a_disk_bomb_ends_at_the_hosts_reserve_and_another_run_goes_on() {
     let desk = Desk::with_capsule();
     let cache = Cache::of(&desk);
-    let Some(_disk) = SmallDisk::if_root(cache.0.clone(), "1g") else {
-        return;
-    };
+    let _disk = SmallDisk::mount(cache.0.clone(), "1g");
     let innocent = desk.puppet_command(
         "hard",
         json!([exec(WAIT), exec("head -c 9M /dev/zero > file")]),
@@ -213,12 +212,11 @@ with open(\"big\", \"wb\") as file:
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn writes_with_no_container_end_at_the_hosts_reserve_too() {
     let desk = Desk::with_capsule();
     let cache = Cache::of(&desk);
-    let Some(_disk) = SmallDisk::if_root(cache.0.clone(), "40m") else {
-        return;
-    };
+    let _disk = SmallDisk::mount(cache.0.clone(), "40m");
     let write =
         |name: u32| json!({"write": name.to_string(), "text": {"of": "x", "times": 1 << 20}});
     let command = desk.puppet_command("easy", (0..50).map(write).collect(), &[]);

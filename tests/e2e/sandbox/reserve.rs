@@ -18,11 +18,11 @@ struct Machine {
 }
 
 impl Machine {
-    fn new() -> Option<Self> {
+    fn new() -> Self {
         let desk = Desk::with_capsule();
         let cache = Cache::of(&desk);
-        let _disk = SmallDisk::if_root(cache.0.clone(), "400m")?;
-        Some(Self { _disk, cache, desk })
+        let _disk = SmallDisk::mount(cache.0.clone(), "400m");
+        Self { _disk, cache, desk }
     }
 
     fn start(&self, level: &str, steps: Value, flags: &[&str]) -> Running {
@@ -89,10 +89,9 @@ fn wait_until_frozen(slot: &Slot) {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn a_siblings_deleted_file_ends_its_own_attempt_and_not_a_neighbour() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     let neighbour = machine.neighbour();
     let hide =
         "cd /workspace; exec 5> big; rm big; while head -c 4M /dev/zero >&5; do sleep 0.03; done";
@@ -102,10 +101,9 @@ fn a_siblings_deleted_file_ends_its_own_attempt_and_not_a_neighbour() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn of_two_attempts_that_have_grown_alike_only_one_is_ended() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     machine.fill_to(150 * MIB);
     let grow = |name| {
         let command = format!("head -c 20M /dev/zero > held; touch {name}; {WAIT}");
@@ -122,10 +120,9 @@ fn of_two_attempts_that_have_grown_alike_only_one_is_ended() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn space_that_no_measurement_finds_is_blamed_on_the_attempt_that_frees_it() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     // The supervisor cannot see another user's open files.
     let hide = "sudo -u nobody python -c 'import os, tempfile, time
 disk, file = os.statvfs(\".\"), tempfile.TemporaryFile(dir=\".\")
@@ -134,10 +131,9 @@ os.write(file.fileno(), bytes(disk.f_bavail * disk.f_frsize - (20 << 20))); time
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn writes_that_left_nothing_on_the_disk_hide_no_growth() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     let rewrite = json!([
         {"write": "file", "text": {"of": "x", "times": 11 * MIB}},
         {"write": "file", "text": ""},
@@ -154,10 +150,9 @@ fn writes_that_left_nothing_on_the_disk_hide_no_growth() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn an_attempt_that_has_not_grown_stops_the_run_with_no_result() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     // So low a limit has it measured as it sleeps, while there is still room.
     let commands = ["head -c 20M /dev/zero > held; sleep 3", WAIT];
     let running = machine.start("hard", steps(&commands), &["--disk", "32m"]);
@@ -170,10 +165,9 @@ fn an_attempt_that_has_not_grown_stops_the_run_with_no_result() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn a_freeze_is_off_the_agents_clock() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     let running = machine.start("hard", steps(&["true", WAIT]), &[]);
     let slot = machine.cache.slot_with("ready");
     let since = Instant::now();
@@ -188,10 +182,9 @@ fn a_freeze_is_off_the_agents_clock() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn what_was_written_while_there_was_room_is_not_growth() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     let (running, slot) = machine.neighbour();
     machine.fill_to(75 * MIB);
     wait_until_frozen(&slot);
@@ -199,10 +192,9 @@ fn what_was_written_while_there_was_room_is_not_growth() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn staging_stops_within_the_reserve_and_goes_on_once_there_is_room() {
-    let Some(machine) = Machine::new() else {
-        return;
-    };
+    let machine = Machine::new();
     let data = machine.desk.path(&format!("capsules/{CAPSULE}/data/large"));
     let size = 70 * MIB + 5;
     fs::File::create(data).unwrap().set_len(size).unwrap();

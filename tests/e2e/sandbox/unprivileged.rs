@@ -178,11 +178,10 @@ fn an_attempt_that_keeps_making_closed_folders_is_measured_and_goes_on() {
 }
 
 #[test]
+#[cfg_attr(without_root, ignore = "needs root")]
 fn a_closed_folder_hides_nothing_at_the_hosts_reserve() {
     let user = User::new();
-    let Some(_disk) = SmallDisk::if_root(user.cache.0.clone(), "200m") else {
-        return;
-    };
+    let _disk = SmallDisk::mount(user.cache.0.clone(), "200m");
     let hide = "while d=$(mktemp -dp .) && head -c 2M /dev/zero > $d/file; do sleep 0.02; done
         sleep 1000";
     assert_blamed(user.puppet("hard", json!([exec(hide)]), &[]));

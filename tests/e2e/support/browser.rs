@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
-use super::wait_for;
+use super::{install, wait_for};
 
 pub const DESKTOP: (u32, u32) = (1280, 900);
 pub const PHONE: (u32, u32) = (390, 844);
@@ -28,6 +28,7 @@ pub struct Browser {
 
 /// It picks a port that is free for IPv6, and exits if that is taken for IPv4, so it gets a few tries.
 fn start_driver(home: &Path) -> (Child, u16) {
+    install("chromium");
     let log = home.join("driver.log");
     for _ in 0..5 {
         let output = File::create(&log).unwrap();
@@ -39,7 +40,7 @@ fn start_driver(home: &Path) -> (Child, u16) {
             .stderr(output)
             .process_group(0)
             .spawn()
-            .expect("chromedriver is missing; scripts/test installs it");
+            .expect("chromedriver is missing");
         let port = wait_for("chromedriver", || {
             if driver.try_wait().unwrap().is_some() {
                 return Some(None);

@@ -8,6 +8,7 @@ pub mod provider;
 mod ran;
 mod site;
 mod small_disk;
+mod tools;
 
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
@@ -17,6 +18,7 @@ pub use desk::{Desk, Running};
 pub use ran::{Ran, Transcript};
 pub use site::{Certificate, Site};
 pub use small_disk::SmallDisk;
+pub use tools::{install, tool};
 
 pub const PROCTOR: &str = env!("CARGO_BIN_EXE_proctor-under-test");
 
@@ -34,27 +36,11 @@ pub fn guest(name: &str) -> String {
     path.to_str().unwrap().to_owned()
 }
 
-/// A path in the folder where scripts/setup.d installs tools, such as `python/bin/python`.
-pub fn tool(path: &str) -> PathBuf {
-    let cache = std::env::var_os("XDG_CACHE_HOME").map(PathBuf::from);
-    let cache = cache.unwrap_or_else(|| std::env::home_dir().unwrap().join(".cache"));
-    let tools = std::env::var_os("PROCTOR_TOOLS").map(PathBuf::from);
-    let path = tools.unwrap_or(cache.join("proctor-tools")).join(path);
-    assert!(
-        path.exists(),
-        "{} is missing; scripts/test installs it",
-        path.display()
-    );
-    path
-}
-
-/// CORE-Bench's own files, which are not part of the project. Says so when it returns None.
-pub fn corebench_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("PROCTOR_COREBENCH_DATA").map(PathBuf::from);
-    if folder.is_none() {
-        eprintln!("skipped: PROCTOR_COREBENCH_DATA is not set");
-    }
-    folder
+/// CORE-Bench's own files, which are not part of the project. Mark the test `without_corebench`.
+#[track_caller]
+pub fn corebench_data() -> PathBuf {
+    let folder = std::env::var_os("PROCTOR_COREBENCH_DATA");
+    folder.expect("PROCTOR_COREBENCH_DATA must be set").into()
 }
 
 /// Polls until there is a value. The wait is long enough for an overloaded machine.

@@ -5,7 +5,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 
-use super::{Desk, Running, wait_for};
+use super::{Desk, Running, install, wait_for};
 
 pub struct Nats {
     pub port: u16,
@@ -16,6 +16,7 @@ pub struct Nats {
 
 impl Nats {
     pub fn start(flags: &[&str]) -> Self {
+        install("nats-server");
         let mut nats = Self {
             port: TcpListener::bind("127.0.0.1:0")
                 .unwrap()

@@ -11,7 +11,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
-use super::Desk;
+use super::{Desk, install};
 
 /// A container sends this to the proxy, as it keeps only 127.0.0.1 for itself.
 const ADDRESS: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 2);
@@ -54,17 +54,12 @@ impl Site {
         Self::start(listener, "localhost", tls, Pages::Own(pages))
     }
 
-    /// The same, on HTTP's own port of some loopback address. None if this user may not bind it.
-    pub fn on_port_80(text: &'static str) -> Option<Self> {
+    /// The same, on HTTP's own port of some loopback address. Mark the test `without_root`.
+    pub fn on_port_80(text: &'static str) -> Self {
         let address = Ipv4Addr::new(127, 80, rand::random(), rand::random());
-        let listener = TcpListener::bind((address, 80)).ok()?;
+        let listener = TcpListener::bind((address, 80)).expect("only root can serve port 80");
         let pages = Arc::new(move |_: &str| Some(text.into()));
-        Some(Self::start(
-            listener,
-            &address.to_string(),
-            None,
-            Pages::Own(pages),
-        ))
+        Self::start(listener, &address.to_string(), None, Pages::Own(pages))
     }
 
     pub fn serving(
@@ -161,6 +156,7 @@ pub struct Certificate {
 
 impl Certificate {
     pub fn new(desk: &Desk) -> Self {
+        install("openssl");
         let request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2 \
             -subj /CN=proctor-test -keyout - -addext";
         let made = Command::new("openssl")

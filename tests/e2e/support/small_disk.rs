@@ -6,17 +6,16 @@ use std::process::Command;
 pub struct SmallDisk(PathBuf);
 
 impl SmallDisk {
-    /// Says so when it returns None.
-    pub fn if_root(path: PathBuf, size: &str) -> Option<Self> {
-        if !rustix::process::geteuid().is_root() {
-            eprintln!("skipped: only root can mount a small disk");
-            return None;
-        }
+    /// Only root can mount one, so mark the test `without_root`.
+    #[track_caller]
+    pub fn mount(path: PathBuf, size: &str) -> Self {
+        let is_root = rustix::process::geteuid().is_root();
+        assert!(is_root, "only root can mount a small disk");
         std::fs::create_dir_all(&path).unwrap();
         let mut mount = Command::new("mount");
         mount.args(["-t", "tmpfs", "-o", &format!("size={size}"), "tmpfs"]);
         assert!(mount.arg(&path).status().unwrap().success());
-        Some(Self(path))
+        Self(path)
     }
 }
 

@@ -1,8 +1,5 @@
 # shellcheck shell=bash
-# A browser for the pages, SciPy for the statistics, and Harbor's validator for the ATIF export.
-
-apt_install chromium chromium-driver
-python_env scipy scipy==1.16.3
+# Harbor's validator checks the ATIF export.
 
 # Harbor needs a newer Python than Debian's. Of its many dependencies, the validator needs one.
 install_harbor() {

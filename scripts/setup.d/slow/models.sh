@@ -1,8 +1,6 @@
 # shellcheck shell=bash
-# For `scripts/test --models`: llama.cpp, and two small models from Hugging Face in its format.
-# The first run downloads about 5 GB. tests/e2e/local_models.rs starts the servers.
-
-conda_env llama llama.cpp=9222
+# For `scripts/test --models`: two small models from Hugging Face, in llama.cpp's format.
+# The first run downloads about 5 GB. tests/e2e/models/local.rs starts the servers.
 
 local_models=(HuggingFaceTB/SmolVLM-256M-Instruct HuggingFaceTB/SmolLM2-1.7B-Instruct llama-cpp-python==0.3.36)
 

@@ -17,7 +17,10 @@ build_default_image() (
     # Through a file, or a bootstrap that failed would be imported as an empty image.
     archive=$(mktemp) || exit
     trap 'rm -f "$archive"' EXIT
-    bash bootstrap.sh >"$archive" && docker import "${settings[@]}" "$archive" proctor-sandbox >/dev/null
+    say "Fetching Debian's package lists, and then its packages"
+    bash bootstrap.sh >"$archive" || exit
+    say "Importing the image into the engine"
+    docker import "${settings[@]}" "$archive" proctor-sandbox >/dev/null
 )
 
 # With no engine the demo runs the easy level, and the tests that need one fail.

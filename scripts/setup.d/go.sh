@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# Go builds and checks the Go template.
+conda_env go go-nocgo=1.26

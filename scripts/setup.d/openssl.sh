@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# OpenSSL makes the tests' certificates and keys.
+has openssl || apt_install openssl

@@ -1,0 +1,3 @@
+# shellcheck shell=bash
+# ShellCheck lints the scripts.
+has shellcheck || apt_install shellcheck

@@ -1,0 +1,103 @@
+//! Snapshots of what the command line prints. `scripts/test --update-snapshots` rewrites them.
+//!
+//! `help/` has a file for each command. Each file in `errors/` starts with its own command, so a new
+//! case is a new file of one line. The commands run in a copy of `inputs/`, with no engine.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{env, fs};
+
+#[test]
+fn every_commands_help() {
+    let mut snapshots = Vec::new();
+    let mut commands = vec!["proctor".to_owned()];
+    while let Some(command) = commands.pop() {
+        let help = run(&format!("{command} --help"));
+        assert!(help.ends_with("[exit status: 0]\n"), "{help}");
+        commands.extend(subcommands(&help).map(|name| format!("{command} {name}")));
+        let name = format!("{}.txt", command.replace(' ', "-"));
+        snapshots.push((name, help));
+    }
+    assert_snapshots("help", &snapshots);
+}
+
+#[test]
+fn the_main_errors() {
+    let snapshots = fs::read_dir(path("errors")).unwrap().map(|file| {
+        let file = file.unwrap();
+        let stored = fs::read_to_string(file.path()).unwrap();
+        let command = stored
+            .lines()
+            .next()
+            .and_then(|line| line.strip_prefix("$ "));
+        let error = run(command.expect("the first line is `$ proctor ARGUMENTS`"));
+        let is_refusal = ["1]\n", "2]\n"].map(|end| format!("[exit status: {end}"));
+        assert!(is_refusal.iter().any(|end| error.ends_with(end)), "{error}");
+        (file.file_name().into_string().unwrap(), error)
+    });
+    assert_snapshots("errors", &Vec::from_iter(snapshots));
+}
+
+fn path(name: &str) -> PathBuf {
+    Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots")).join(name)
+}
+
+fn subcommands(help: &str) -> impl Iterator<Item = &str> {
+    let list = help.lines().skip_while(|&line| line != "Commands:").skip(1);
+    list.map_while(|line| line.strip_prefix("  "))
+        .filter_map(|line| line.split(' ').next())
+        .filter(|name| !["", "help"].contains(name))
+}
+
+/// Gives the command, what it printed and its status. Nothing in that depends on the machine.
+fn run(command: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    let home = folder.path().canonicalize().unwrap();
+    for input in fs::read_dir(path("inputs")).unwrap().map(Result::unwrap) {
+        fs::copy(input.path(), home.join(input.file_name())).unwrap();
+    }
+    let output = Command::new(env!("CARGO_BIN_EXE_proctor-under-test"))
+        .args(command.split_whitespace().skip(1))
+        .current_dir(&home)
+        .env_clear()
+        .env("HOME", &home)
+        .env(
+            "DOCKER_HOST",
+            format!("unix://{}/docker.sock", home.display()),
+        )
+        .output()
+        .unwrap();
+    let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
+    let printed = printed.replace(home.to_str().unwrap(), "~");
+    let lines = printed.lines().map(|line| format!("{}\n", line.trim_end()));
+    let printed = String::from_iter(lines);
+    format!("$ {command}\n{printed}[{}]\n", output.status)
+}
+
+/// The folder must hold these files, by name and contents, and no others.
+fn assert_snapshots(folder: &str, snapshots: &[(String, String)]) {
+    let (stored, fresh) = (path(folder), tempfile::tempdir().unwrap());
+    let write_to = |folder: &Path| {
+        for (name, text) in snapshots {
+            fs::write(folder.join(name), text).unwrap();
+        }
+    };
+    if env::var_os("UPDATE_SNAPSHOTS").is_some() {
+        fs::remove_dir_all(&stored).unwrap();
+        fs::create_dir(&stored).unwrap();
+        write_to(&stored);
+    }
+    write_to(fresh.path());
+    let mut diff = Command::new("diff");
+    let difference = diff
+        .arg("-ruN")
+        .arg(stored)
+        .arg(fresh.path())
+        .output()
+        .unwrap();
+    assert!(
+        difference.status.success(),
+        "{}\nIf this change is meant, run `scripts/test --update-snapshots`.",
+        String::from_utf8_lossy(&difference.stdout)
+    );
+}
