@@ -11,6 +11,7 @@ mod languages;
 mod loading;
 mod models;
 mod network;
+mod packaging;
 mod regrading;
 mod replaying;
 mod report_file;
