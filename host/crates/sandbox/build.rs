@@ -1,4 +1,4 @@
-//! Makes the supervisor and the default image's recipe, which the crate embeds.
+//! This makes the supervisor and the default image's recipe, which the crate embeds.
 
 use std::hash::{DefaultHasher, Hasher};
 use std::path::{Path, PathBuf};
@@ -11,7 +11,8 @@ fn main() -> io::Result<()> {
     proctor_embed::pack("image")
 }
 
-/// The supervisor is static, so that it runs in any image. It needs no crates, so rustc alone builds it.
+/// The supervisor is static, so that it runs in any image. It needs no crates, so rustc alone
+/// builds it.
 fn compile_supervisor(program: &Path) -> io::Result<()> {
     println!("cargo::rerun-if-changed=supervisor");
     let variable = |name| env::var_os(name).expect("cargo sets it");

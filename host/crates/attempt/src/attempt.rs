@@ -1,4 +1,4 @@
-//! One try, from an empty workspace to the report that it holds once every process has ended.
+//! One try goes from an empty workspace to the report that is there once every process has ended.
 
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::{Context, Result, bail};
 use futures::future::BoxFuture;
 use proctor_core::failure::{Fault, Stop};
-use proctor_core::task::{Level, Task, write_result_names};
+use proctor_core::task::{Task, write_result_names};
 use proctor_core::transcript::{Assignment, Ending, Event, Start, Transcript};
 use proctor_sandbox::Workspace;
 use proctor_wasm::Exit;
@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Job, LocalExecutor, Outcome, report_file};
-use crate::bridge::{Bridge, Container, Gate, ModelAccess, Policy, gateway};
+use crate::bridge::{Capabilities, Container, Gate, ModelAccess, Policy, gateway};
 
 impl LocalExecutor {
     pub(super) async fn attempt(
@@ -29,70 +29,66 @@ impl LocalExecutor {
             return Ok(None);
         }
         let staged = staged?;
-        let bridge = Arc::new(self.bridge(job, workspace)?);
-        let gate = &bridge.gate;
-        let gateway = self.gateway(&bridge)?;
+        let capabilities = Arc::new(self.capabilities(job, workspace)?);
+        let gate = &capabilities.gate;
+        let gateway = self.gateway(&capabilities)?;
 
         let start = Start::now(self.assignment(&job.task));
         let work = async {
-            gate.record(Event::Start(start.clone()))?;
+            gate.recorder.record(Event::Start(start.clone()))?;
             staged.map_err(Stop::Fault)?;
-            self.agent.run(&start, bridge.clone()).await
+            self.agent.run(&start, capabilities.clone()).await
         };
         let exit = tokio::select! {
             biased;
             () = cancel.cancelled() => None,
             exit = work => Some(exit),
-            stop = gate.stopped() => Some(Err(stop.into())),
+            stop = gate.closed() => Some(Err(stop.into())),
             never = gateway => match never {},
         };
         let seconds = gate.clock.elapsed().as_secs_f64();
-        let images = bridge.container.stop().await;
+        let images = capabilities.container.stop().await;
         let Some(exit) = exit else {
             return Ok(None);
         };
 
         let mut outcome = outcome_of(exit)?;
         if outcome.fault.is_none() {
-            let report = report_file::read(workspace, gate).await;
+            let report = report_file::read(workspace, &gate.recorder).await;
             outcome.report = report.map(|bytes| job.blobs.put(&bytes)).transpose()?;
         }
         let end = Event::End {
             ending: outcome.ending,
             detail: outcome.detail.clone(),
         };
-        if let Err(Stop::Abort(reason)) = gate.transcript.record(end) {
+        if let Err(Stop::Abort(reason)) = gate.recorder.transcript.record(end) {
             bail!(reason);
         }
         Ok(Some(Outcome {
             seconds,
-            calls: gate.transcript.calls(),
-            spend: gate.spend(),
+            calls: gate.recorder.transcript.calls(),
+            spend: capabilities.models.meter.spend(),
             images,
             ..outcome
         }))
     }
 
-    fn bridge(&self, job: &Job, workspace: &Arc<Workspace>) -> Result<Bridge> {
+    fn capabilities(&self, job: &Job, workspace: &Arc<Workspace>) -> Result<Capabilities> {
         let limits = self.conditions.limits.clone();
         let transcript =
             Transcript::create(&job.transcript, job.blobs.clone(), limits.transcript_bytes)?;
         let denied = self.conditions.denied.clone();
         let gate = Arc::new(Gate::open(Policy { denied, limits }, transcript));
-        let gpu = job.task.needs_gpu(&job.pristine);
-        let mut container = Container::new(
+        let container = Container::new(
             self.containers.clone(),
             gate.clone(),
             workspace.clone(),
-            gpu,
+            job.task.clone(),
+            job.pristine.clone(),
             self.conditions.network_in_force().rules(&job.task),
         );
-        if job.task.level == Level::Medium {
-            container.brokered = Some((job.task.capsule.clone(), job.pristine.clone()));
-        }
-        let container = Arc::new(container);
-        let models = ModelAccess::new(self.models.clone(), gate.clone(), container.clone());
-        Ok(Bridge {
+        let models = ModelAccess::new(self.models.clone(), gate.clone());
+        Ok(Capabilities {
             gate,
             workspace: workspace.clone(),
             container,
@@ -100,13 +96,17 @@ impl LocalExecutor {
         })
     }
 
-    /// Serves the container's requests for the model, if its agent is a program.
-    fn gateway(&self, bridge: &Bridge) -> Result<BoxFuture<'static, Infallible>> {
+    /// This serves the container's requests for the model, if its agent is a program.
+    fn gateway(&self, capabilities: &Capabilities) -> Result<BoxFuture<'static, Infallible>> {
         if !self.conditions.agent_is_program() {
             return Ok(Box::pin(std::future::pending()));
         }
         let model = self.conditions.model.as_ref();
-        let served = gateway::serve(&bridge.workspace.sockets()?, bridge.models.clone(), model);
+        let served = gateway::serve(
+            &capabilities.workspace.sockets()?,
+            capabilities.models.clone(),
+            model,
+        );
         Ok(Box::pin(served.context("cannot start the gateway")?))
     }
 

@@ -1,4 +1,4 @@
-//! What each attempt of a run is held to.
+//! Each attempt of a run is held to the same conditions.
 
 use std::collections::BTreeSet;
 
@@ -11,17 +11,17 @@ use serde::{Deserialize, Serialize};
 
 use crate::bridge::NetworkPolicy;
 
-/// The built-in agent that runs a program in the container.
+/// This built-in agent runs a program in the container.
 pub const COMMAND_AGENT: &str = "command";
 
-/// What each attempt runs under. It is all that an executor is told, and holds no key.
+/// The conditions are all that an executor is told, and they hold no key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Conditions {
     pub agent: PluginConfig,
-    /// The archive of `--agent-files`, among the run's blobs.
+    /// The archive of `--agent-files` is among the run's blobs.
     pub agent_files: Option<Digest>,
     pub model: Option<ModelConfig>,
-    /// Whether the agent is told the names of the capsule's result files.
+    /// This says whether the agent is told the names of the capsule's result files.
     #[serde(default)]
     pub names_results: bool,
     pub limits: Limits,
@@ -40,7 +40,7 @@ pub struct PluginConfig {
 }
 
 impl Conditions {
-    /// What an executor needs from the run's blobs.
+    /// An executor needs these from the run's blobs.
     pub fn blobs(&self) -> Vec<Digest> {
         [self.agent.digest]
             .into_iter()
@@ -48,7 +48,7 @@ impl Conditions {
             .collect()
     }
 
-    /// The most that one attempt can cost. None where that has no known bound.
+    /// One attempt can cost at most this. It is None where the cost has no known bound.
     pub fn max_cost_usd(&self) -> Option<f64> {
         match self.model {
             Some(_) => self.limits.cost_usd,
@@ -64,7 +64,8 @@ impl Conditions {
         }
     }
 
-    /// Whether the real agent is a program in the container, which reaches the model by the gateway.
+    /// This says whether the real agent is a program in the container, which reaches the model by
+    /// the gateway.
     pub fn agent_is_program(&self) -> bool {
         self.agent_files.is_some() || self.agent.name == COMMAND_AGENT
     }

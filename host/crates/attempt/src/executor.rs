@@ -1,4 +1,4 @@
-//! The seam between a run and the machines that do its attempts. No answer crosses it.
+//! An executor is the seam between a run and the machines that do its attempts. No answer crosses it.
 
 use std::path::PathBuf;
 
@@ -15,18 +15,18 @@ use tokio_util::sync::CancellationToken;
 use super::AttemptId;
 use crate::bridge::Image;
 
-/// One try of one attempt.
+/// A job is one try of one attempt.
 #[derive(Clone, Debug)]
 pub struct Job {
     pub id: AttemptId,
-    /// Counts the attempt's tries from 1, over every start of the run.
+    /// This counts the attempt's tries from 1, over every start of the run.
     pub try_number: u32,
     pub task: Task,
-    /// The capsule's folder.
+    /// This is the capsule's folder.
     pub pristine: PathBuf,
-    /// Where the transcript goes.
+    /// The transcript goes here.
     pub transcript: PathBuf,
-    /// Where its blobs and its report go.
+    /// The transcript's blobs and the report go here.
     pub blobs: Blobs,
 }
 
@@ -35,7 +35,7 @@ pub struct Outcome {
     pub ending: Ending,
     pub detail: Option<String>,
     pub fault: Option<Fault>,
-    /// `report.json`, among the run's blobs.
+    /// `report.json` is among the run's blobs.
     pub report: Option<Digest>,
     pub seconds: f64,
     pub calls: u64,
@@ -44,7 +44,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// With nothing done and nothing spent.
+    /// The outcome has nothing done and nothing spent.
     pub fn new(ending: Ending, detail: Option<String>) -> Self {
         Self {
             ending,
@@ -71,9 +71,9 @@ impl From<Fault> for Outcome {
 
 #[async_trait]
 pub trait Executor: Send + Sync {
-    /// Returns None if it was cancelled, and an error if no attempt can go on.
+    /// This returns None if it was cancelled, and an error if no attempt can go on.
     async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>>;
 
-    /// Waits for whatever is still being cleared away.
+    /// This waits for whatever is still being cleared away.
     async fn close(&self);
 }

@@ -1,16 +1,16 @@
-//! The name of an attempt.
+//! A capsule, a level and a repeat name an attempt.
 
 use std::fmt;
 
 use proctor_core::task::{Level, Task};
 use serde::{Deserialize, Serialize};
 
-/// Displays as the name of the attempt's folder.
+/// It displays as the name of the attempt's folder.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct AttemptId {
     pub capsule: String,
     pub level: Level,
-    /// From 1.
+    /// Repeats count from 1.
     pub repeat: u32,
 }
 

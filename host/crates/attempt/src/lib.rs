@@ -1,7 +1,9 @@
-//! One try at a task: the gate, the capabilities behind it, and the executor that runs it here.
+//! This crate makes one try at a task. It holds the gate, the capabilities behind it, and the local
+//! executor.
 //!
 //! This crate is internal to Proctor, and any release may change it.
 
+mod allowance;
 mod attempt;
 pub mod bridge;
 mod conditions;
@@ -10,7 +12,10 @@ mod id;
 pub mod limits;
 mod local;
 mod report_file;
+#[cfg(test)]
+mod seeded;
 
+pub use allowance::total_allowance;
 pub use conditions::{COMMAND_AGENT, Conditions, PluginConfig};
 pub use executor::{Executor, Job, Outcome};
 pub use id::AttemptId;

@@ -1,4 +1,4 @@
-//! Runs attempts on this machine.
+//! The local executor runs attempts on this machine.
 
 use std::sync::Arc;
 
@@ -14,7 +14,7 @@ use tokio_util::task::TaskTracker;
 use super::{Conditions, Executor, Job, Outcome};
 use crate::bridge::{Containers, agent_files, gateway};
 
-/// What a run's attempts share. None of it can carry anything from one agent to the next.
+/// A run's attempts share this. None of it can carry anything from one agent to the next.
 pub struct LocalExecutor {
     pub(super) conditions: Conditions,
     pub(super) agent: Agent,
@@ -28,7 +28,9 @@ pub struct LocalExecutor {
 impl LocalExecutor {
     pub fn new(conditions: Conditions, agent: Agent, blobs: Blobs) -> Result<Self> {
         let models = conditions.model.as_ref().map(Models::new).transpose()?;
-        let mut containers = Containers::new(conditions.image.clone(), conditions.runtime.clone());
+        let clearing = TaskTracker::new();
+        let (image, runtime) = (conditions.image.clone(), conditions.runtime.clone());
+        let mut containers = Containers::new(image, runtime, clearing.clone());
         if conditions.agent_is_program() {
             containers.environment = gateway::environment(conditions.model.as_ref());
         }
@@ -39,7 +41,6 @@ impl LocalExecutor {
         containers
             .mounts
             .extend(files.as_ref().map(agent_files::mount));
-        let clearing = TaskTracker::new();
         clearing.spawn(proctor_sandbox::sweep());
         Ok(Self {
             conditions,
@@ -52,7 +53,7 @@ impl LocalExecutor {
         })
     }
 
-    /// In the background, since a large workspace takes seconds to remove.
+    /// This works in the background, since a large workspace takes seconds to remove.
     pub(super) fn clear(&self, job: &Job, workspace: Arc<Workspace>) {
         if self.keep_workspaces {
             let path = workspace.keep();

@@ -1,4 +1,4 @@
-//! Collects the agent's `report.json`, which is hostile and may be absent or huge.
+//! The host collects the agent's `report.json`, which is hostile and may be absent or huge.
 
 use std::collections::VecDeque;
 
@@ -7,18 +7,18 @@ use proctor_core::text;
 use proctor_core::transcript::EntryKind;
 use proctor_sandbox::Workspace;
 
-use crate::bridge::Gate;
+use crate::bridge::Recorder;
 use crate::limits::{REPORT_BYTES, REPORT_SEARCH_FOLDERS};
 
 const NAME: &str = "report.json";
 
-/// Says in the transcript why there is none.
-pub async fn read(workspace: &Workspace, gate: &Gate) -> Option<Vec<u8>> {
+/// If there is no report, the transcript says why.
+pub async fn read(workspace: &Workspace, recorder: &Recorder) -> Option<Vec<u8>> {
     let mut report = workspace.read(NAME, 0, REPORT_BYTES + 1).await;
     if let Err(CallError::NotFound(_)) = report
         && let Some(path) = search(workspace).await
     {
-        gate.notice(format!("the report was taken from {path}"));
+        recorder.notice(format!("the report was taken from {path}"));
         report = workspace.read(&path, 0, REPORT_BYTES + 1).await;
     }
     let problem = match report {
@@ -29,7 +29,7 @@ pub async fn read(workspace: &Workspace, gate: &Gate) -> Option<Vec<u8>> {
         ),
         Err(error) => error.to_string(),
     };
-    gate.notice(format!("{NAME} could not be read: {problem}"));
+    recorder.notice(format!("{NAME} could not be read: {problem}"));
     None
 }
 

@@ -1,4 +1,4 @@
-//! One container: all that the engine is ever asked to run, and under what restrictions.
+//! This file holds all that the engine is ever asked to run, and the restrictions on it.
 
 use std::collections::HashMap;
 use std::io;
@@ -19,10 +19,10 @@ use proctor_core::limits::Limits;
 use proctor_core::text;
 use tokio_util::io::StreamReader;
 
+use super::attempt_folder::{AttemptFolder, LABEL};
 use super::engine::{self, Engine};
 use super::link::Channel;
 use super::protocol::{self, Message, Reclaim};
-use super::slot::{self, Slot};
 use super::{programs, tree};
 use crate::limits::ENGINE_REQUEST;
 
@@ -36,7 +36,7 @@ const CAPABILITIES: [&str; 6] = [
     "KILL",
 ];
 
-/// What an attempt's containers are made from. The agent has no say in any of it.
+/// An attempt's containers are made from this. The agent has no say in any of it.
 #[derive(Clone, Debug, Default)]
 pub struct Spec {
     pub image: String,
@@ -44,19 +44,19 @@ pub struct Spec {
     pub limits: Limits,
     pub gpu: bool,
     pub environment: Vec<(String, String)>,
-    /// Host paths, each with the place where it is mounted read-only.
+    /// Each host path comes with the place where it is mounted read-only.
     pub mounts: Vec<(PathBuf, String)>,
-    /// A folder that may hold `proxy.sock` and `gateway.sock`, for the forwarder.
+    /// This folder may hold `proxy.sock` and `gateway.sock`, for the forwarder.
     pub sockets: Option<PathBuf>,
 }
 
-/// What the supervisor is to do as process 1.
+/// The role says what the supervisor is to do as process 1.
 pub enum Role {
-    /// Serve commands. `/code`, `/data` and `/results` lead into this capsule's folder.
+    /// It serves commands. `/code`, `/data` and `/results` lead into this capsule's folder.
     Shell(Option<String>),
-    /// Run the command of one `docker run`.
+    /// It runs the command of one `docker run`.
     Sibling,
-    /// Give the workspace, or a part of it, to the host's user.
+    /// It gives the workspace, or a part of it, to the host's user.
     Reclaim(Reclaim),
 }
 
@@ -67,19 +67,22 @@ pub struct Container {
 }
 
 impl Container {
-    /// Returns once the supervisor is ready. The container goes when its channel is dropped.
+    /// This returns once the supervisor is ready. The container goes when its channel is dropped.
     pub async fn start(
         engine: &Engine,
-        slot: &Arc<Slot>,
+        folder: &Arc<AttemptFolder>,
         spec: &Spec,
         role: Role,
     ) -> Result<(Self, Channel), Failure> {
         let abort = |error| Stop::Abort(format!("{error:#}"));
         let programs = programs::install().map_err(abort)?;
-        slot.expect_containers(engine, &spec.image).map_err(abort)?;
-        let body = configuration(slot.name(), &slot.workspace(), spec, role, &programs);
-        // In a task of its own, so that no container appears after a cancelled attempt has cleaned up.
-        let started = slot.track(Self::create_and_start(engine.clone(), body));
+        folder
+            .expect_containers(engine, &spec.image)
+            .map_err(abort)?;
+        let body = configuration(folder.name(), &folder.workspace(), spec, role, &programs);
+        // The start has a task of its own, so that no container appears after a cancelled attempt's
+        // cleanup.
+        let started = folder.track(Self::create_and_start(engine.clone(), body));
         let (container, mut channel) = started.await.map_err(|error| abort(error.into()))??;
 
         let greeting = tokio::time::timeout(ENGINE_REQUEST, channel.receiver.next()).await;
@@ -148,7 +151,7 @@ impl Container {
         Ok((Self { engine, id }, channel))
     }
 
-    /// Returns once no process of the container lives. The engine then removes it.
+    /// This returns once no process of the container lives. The engine then removes it.
     pub async fn kill(&self) {
         let (docker, signal) = (self.engine.docker(), "KILL".into());
         let options = KillContainerOptions { signal };
@@ -169,7 +172,7 @@ impl Container {
         update.await.map_err(|error| engine::reason(&error))
     }
 
-    /// The bytes written outside the workspace. None if they cannot be counted.
+    /// This counts the bytes written outside the workspace. It is None if they cannot be counted.
     pub async fn layer_bytes(&self) -> Option<u64> {
         let inspect = |size| {
             let options = Some(InspectContainerOptions { size });
@@ -194,7 +197,8 @@ impl Container {
         }
     }
 
-    pub async fn set_paused(&self, is_paused: bool) {
+    /// The result says whether the engine did it.
+    pub async fn set_paused(&self, is_paused: bool) -> bool {
         let docker = self.engine.docker();
         let result = match is_paused {
             true => docker.pause_container(&self.id).await,
@@ -205,7 +209,9 @@ impl Container {
             && !matches!(engine::status(&error), Some(404 | 409))
         {
             tracing::warn!("cannot pause or resume a container: {error}");
+            return false;
         }
+        true
     }
 }
 
@@ -213,7 +219,7 @@ fn resources(limits: &Limits) -> ContainerUpdateBody {
     let memory = i64::try_from(limits.memory_bytes).unwrap_or(i64::MAX);
     ContainerUpdateBody {
         memory: Some(memory),
-        // The two together, so no swap.
+        // This limit is for memory and swap together, so there is no swap.
         memory_swap: Some(memory),
         // The engine takes no less than a hundredth of a CPU, and reads zero as no limit.
         nano_cpus: Some((limits.cpus.max(0.01) * 1e9).round() as i64),
@@ -223,7 +229,7 @@ fn resources(limits: &Limits) -> ContainerUpdateBody {
 }
 
 fn configuration(
-    slot: &str,
+    label: &str,
     workspace: &Path,
     spec: &Spec,
     role: Role,
@@ -276,7 +282,7 @@ fn configuration(
         user: Some("0:0".into()),
         working_dir: Some("/".into()),
         hostname: Some("sandbox".into()),
-        labels: Some(HashMap::from([(slot::LABEL.into(), slot.into())])),
+        labels: Some(HashMap::from([(LABEL.into(), label.into())])),
         healthcheck: Some(HealthConfig {
             test: Some(vec!["NONE".into()]),
             ..Default::default()
@@ -330,7 +336,7 @@ mod tests {
                 ..Spec::default()
             };
             configuration(
-                "slot",
+                "label",
                 Path::new("/w"),
                 &spec,
                 Role::Sibling,

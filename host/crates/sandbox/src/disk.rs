@@ -1,4 +1,4 @@
-//! The soft limit on an attempt's disk.
+//! A guard keeps the soft limit on an attempt's disk.
 //!
 //! Measuring an attempt is slow and asking for a filesystem's free space is not. So the free space
 //! is watched, and an attempt is measured only when enough has gone that it could be to blame.
@@ -11,31 +11,21 @@ use std::time::{Duration, Instant};
 
 use proctor_core::failure::Stop;
 use proctor_core::limits::{GIB, MIB};
-use proctor_core::text;
 use tokio::sync::watch;
 use tokio::time::sleep;
 
 use super::protocol::{Message, Reclaim};
-use super::space::free_space;
+use super::space::{free_space, over_limit};
 use super::{Sandbox, Space, tree};
 use crate::limits::{DISK_TICK, MEASURED_DEPTH, MEASURING_REST, SUPERVISOR_REPLY};
 
-/// What a sandbox keeps for its disk's guard.
-#[derive(Default)]
-pub(super) struct Guard {
-    pub settled_at_start: u64,
-    /// The shell's last word on its deleted but open files.
-    pub deleted_bytes: AtomicU64,
-    pub freezes: watch::Sender<u32>,
-}
-
-/// The bytes that an attempt holds.
+/// An attempt holds these bytes.
 #[derive(Clone, Copy)]
 pub(super) struct Held {
     workspace: u64,
-    /// Its containers' own files, which go when they do.
+    /// These are its containers' own files, which go when they do.
     pub layers: u64,
-    /// The containers' own word, so it may only ever count against them.
+    /// This is the containers' own word, so it may only ever count against them.
     deleted: u64,
 }
 
@@ -50,9 +40,9 @@ impl Held {
 }
 
 impl Sandbox {
-    /// Returns when the attempt must end for its use of the disk.
+    /// This returns when the attempt must end for its use of the disk.
     pub async fn watch_disk(&self) -> Stop {
-        let workspace = self.slot.workspace();
+        let workspace = self.folder.workspace();
         let layers = async {
             // Most attempts are too short to need the engine asked.
             sleep(DISK_TICK).await;
@@ -64,9 +54,9 @@ impl Sandbox {
         tokio::select! { stop = self.watch(&workspace) => stop, stop = layers => stop }
     }
 
-    /// Above zero while `watch_disk` has the containers frozen at the disk's reserve.
+    /// The count is above zero while `watch_disk` has the containers frozen at the disk's reserve.
     pub fn disk_freezes(&self) -> watch::Receiver<u32> {
-        self.guard.freezes.subscribe()
+        self.disk.freezes.subscribe()
     }
 
     async fn engine_folder(&self) -> Option<PathBuf> {
@@ -78,14 +68,14 @@ impl Sandbox {
         let Some(space) = Space::of(disk) else {
             return std::future::pending().await;
         };
-        let settled = AtomicU64::new(self.guard.settled_at_start);
+        let settled = AtomicU64::new(self.disk.settled_at_start);
         tokio::select! {
             stop = self.hold_to_limit(disk, space, &settled) => stop,
             stop = self.hold_reserve(disk, space, &settled) => stop,
         }
     }
 
-    /// Also keeps `settled` at what the attempt held when the disk last had ample room.
+    /// This also keeps `settled` at what the attempt held when the disk last had ample room.
     async fn hold_to_limit(&self, disk: &Path, mut space: Space, settled: &AtomicU64) -> Stop {
         let limit = self.spec.limits.disk_bytes;
         // The capsule counts too, and has not been measured yet.
@@ -98,7 +88,8 @@ impl Sandbox {
             sleep(DISK_TICK).await;
             let before = std::mem::replace(&mut space.free, free_space(disk));
             headroom = headroom.saturating_sub(before.saturating_sub(space.free));
-            // And each time that the ample room halves, so that `settled` is fresh when it is gone.
+            // It is also measured each time that the ample room halves, so that `settled` is fresh
+            // when that is gone.
             let has_halved = space.ample().is_some_and(|ample| {
                 most_ample = most_ample.max(ample);
                 most_ample - ample >= ample.max(space.blamed_growth() / 4)
@@ -113,7 +104,7 @@ impl Sandbox {
                 Ok(held) => held,
                 Err(stop) => return stop,
             };
-            // Asked afterwards, so that a slow measurement cannot make growth look settled.
+            // The space is read afterwards, so that a slow measurement cannot make growth look settled.
             match Space::of(disk).and_then(Space::ample) {
                 Some(_) => settled.store(held.measured(), Relaxed),
                 None => _ = settled.fetch_min(held.measured(), Relaxed),
@@ -128,13 +119,13 @@ impl Sandbox {
 
     pub(super) async fn ask_for_deleted(&self, patience: Duration) {
         if let Some(bytes) = self.link.count(Message::MeasureDeleted, patience).await {
-            self.guard.deleted_bytes.store(bytes, Relaxed);
+            self.disk.deleted_bytes.store(bytes, Relaxed);
         }
     }
 
-    /// All that the attempt holds, or as much as proves that it is more than `enough`.
+    /// This counts all that the attempt holds, or as much as proves that it is more than `enough`.
     pub(super) async fn measure(&self, enough: u64) -> Result<Held, Stop> {
-        let deleted = self.guard.deleted_bytes.load(Relaxed);
+        let deleted = self.disk.deleted_bytes.load(Relaxed);
         let mut held = Held {
             workspace: self.measure_workspace().await?,
             layers: 0,
@@ -152,15 +143,16 @@ impl Sandbox {
 
     async fn measure_workspace(&self) -> Result<u64, Stop> {
         let walk = async || {
-            let usage = tree::measure(self.slot.workspace()).await;
+            let usage = tree::measure(self.folder.workspace()).await;
             usage.ok_or_else(too_deep)
         };
         let mut usage = walk().await?;
         if usage.has_closed {
-            // `cp -a` makes closed folders all the time. Only in a frozen attempt is one left by design.
+            // `cp -a` makes closed folders all the time. Only in a frozen attempt is one left by
+            // design.
             // The agent can cause this at will, so its clock runs on.
             self.pause().await;
-            if let Err(error) = self.slot.reclaim_afresh(Reclaim::ClosedFolders).await {
+            if let Err(error) = self.folder.reclaim_afresh(Reclaim::ClosedFolders).await {
                 tracing::debug!("cannot open a workspace's folders: {error:#}");
                 self.engine.probe().await?;
             }
@@ -174,20 +166,15 @@ impl Sandbox {
     }
 
     /// The count is up only while the containers stand still.
-    pub(super) async fn freeze(&self) {
+    pub(super) async fn freeze_for_disk(&self) {
         self.pause().await;
-        self.guard.freezes.send_modify(|freezes| *freezes += 1);
+        self.disk.freezes.send_modify(|freezes| *freezes += 1);
     }
 
-    pub(super) async fn thaw(&self) {
-        self.guard.freezes.send_modify(|freezes| *freezes -= 1);
+    pub(super) async fn thaw_for_disk(&self) {
+        self.disk.freezes.send_modify(|freezes| *freezes -= 1);
         self.resume().await;
     }
-}
-
-pub fn over_limit(limit: u64) -> Stop {
-    let limit = text::size(limit);
-    Stop::ResourceLimit(format!("it used more than {limit} of disk (--disk)"))
 }
 
 fn too_deep() -> Stop {

@@ -1,4 +1,5 @@
-//! Docker's command line, as far as it is granted. An option that is not listed here is refused.
+//! This parses Docker's command line, as far as it is granted. An option that is not listed here is
+//! refused.
 
 use std::collections::VecDeque;
 
@@ -22,7 +23,7 @@ pub enum Command {
     Containers {
         is_quiet: bool,
     },
-    /// Of a container, which is gone as soon as it ends.
+    /// A container is gone as soon as it ends, so there is nothing to remove.
     Remove,
     Version,
     Help,
@@ -35,15 +36,16 @@ pub struct Run {
     pub entrypoint: Option<String>,
     pub workdir: Option<String>,
     pub user: Option<String>,
-    /// Each `NAME=VALUE` or `NAME`.
+    /// Each is `NAME=VALUE` or `NAME`.
     pub environment: Vec<String>,
-    /// Each source and target, as written.
+    /// Each is a source and a target, as written.
     pub volumes: Vec<(String, String)>,
     pub is_interactive: bool,
     pub wants_gpu: bool,
 }
 
-/// A subcommand's options: the long names that stand alone, those that take a value, and the letters.
+/// A subcommand's options are the long names that stand alone, those that take a value, and the
+/// letters.
 struct Grammar {
     switches: &'static str,
     valued: &'static str,
@@ -210,7 +212,7 @@ impl Grammar {
         Ok((options, operands))
     }
 
-    /// Takes the options before the next operand.
+    /// This takes the options before the next operand.
     fn take_options<'a>(&self, words: &mut VecDeque<&'a str>) -> Result<Options<'a>, CallError> {
         let mut options = Vec::new();
         while let Some(word) = words.pop_front_if(|word| word.len() > 1 && word.starts_with('-')) {
@@ -233,7 +235,7 @@ impl Grammar {
         Ok(options)
     }
 
-    /// As in `-it`, `-w /code`, `-w/code` and `-itw=/code`.
+    /// Letters may be written as in `-it`, `-w /code`, `-w/code` and `-itw=/code`.
     fn take_letters<'a>(
         &self,
         letters: &'a str,
@@ -334,7 +336,7 @@ mod tests {
         assert_eq!(parse_line("buildx build -qt abc ."), Ok(build()));
     }
 
-    /// One option in each of the ways that Docker lets it be written.
+    /// This gives one option in each of the ways that Docker lets it be written.
     fn spelling(letter: char, name: &'static str) -> impl Strategy<Value = (String, Vec<String>)> {
         ("[^=\0][^\0]{0,12}", 0..5).prop_map(move |(value, way)| {
             let words = match way {

@@ -1,4 +1,4 @@
-//! The connection to the container engine.
+//! `Engine` is the connection to the container engine.
 
 use std::collections::HashMap;
 use std::io::ErrorKind;
@@ -58,7 +58,7 @@ impl Engine {
         &self.docker
     }
 
-    /// Whether the engine is up. No agent has a part in the answer.
+    /// This checks whether the engine is up. No agent has a part in the answer.
     pub async fn probe(&self) -> Result<(), Fault> {
         let docker = self.docker.clone().with_timeout(ENGINE_PING);
         docker.ping().await.map_err(|error| self.down(&error))?;
@@ -90,7 +90,7 @@ impl Engine {
         }
     }
 
-    /// Whether a request for a GPU can be met. The engine is local, so its devices are ours.
+    /// This says whether a request for a GPU can be met. The engine is local, so its devices are ours.
     pub async fn has_gpu(&self) -> bool {
         let is_installed = |program| {
             let path = std::env::var_os("PATH").unwrap_or_default();
@@ -106,13 +106,13 @@ impl Engine {
             && (is_installed("nvidia-container-runtime-hook") || has_runtime.await == Some(true))
     }
 
-    /// Whether the engine puts containers under a seccomp profile.
+    /// This says whether the engine puts containers under a seccomp profile.
     pub async fn has_seccomp(&self) -> Result<bool, Fault> {
         let mut options = self.info().await?.security_options.iter().flatten();
         Ok(options.any(|option| option.contains("seccomp") && !option.contains("unconfined")))
     }
 
-    /// The containers with this label, which is `KEY` or `KEY=VALUE`.
+    /// This lists the containers with this label, which is `KEY` or `KEY=VALUE`.
     pub(super) async fn labelled(&self, label: &str) -> Result<Vec<ContainerSummary>, Fault> {
         let listing = ListContainersOptions {
             all: true,
@@ -123,7 +123,7 @@ impl Engine {
         containers.map_err(|error| self.down(&error))
     }
 
-    /// Returns once they are gone.
+    /// This returns once they are gone.
     pub(super) async fn remove_labelled(&self, label: &str) -> Result<(), Fault> {
         let removal = RemoveContainerOptions {
             force: true,
@@ -191,7 +191,7 @@ fn is_image_name(name: &str) -> bool {
         && (name.chars()).all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
 }
 
-/// The HTTP status, if the engine answered at all.
+/// This returns the HTTP status, if the engine answered at all.
 pub(super) fn status(error: &Error) -> Option<u16> {
     match error {
         Error::DockerResponseServerError { status_code, .. } => Some(*status_code),

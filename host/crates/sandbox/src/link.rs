@@ -1,4 +1,4 @@
-//! Frames to and from a container. Whatever is at the other end may be an impostor.
+//! A link carries frames to and from a container. Whatever is at the other end may be an impostor.
 
 use std::collections::HashMap;
 use std::io;
@@ -17,7 +17,7 @@ use tokio_util::task::AbortOnDropHandle;
 use super::protocol::{Frame, Message};
 
 pub struct Channel {
-    /// Ends at the first thing that is not a frame.
+    /// The stream ends at the first thing that is not a frame.
     pub receiver: BoxStream<'static, Frame>,
     pub sender: Sender,
 }
@@ -59,10 +59,10 @@ impl Decoder for Frames {
     }
 }
 
-/// Who waits for each reply. None once the link is broken.
+/// This holds who waits for each reply. It is None once the link is broken.
 type Waiting = Mutex<Option<HashMap<u32, oneshot::Sender<Message>>>>;
 
-/// Requests and their replies. A frame that nobody asked for breaks the link for good.
+/// A link pairs requests with replies. A frame that nobody asked for breaks it for good.
 pub struct Link {
     outgoing: mpsc::UnboundedSender<Frame>,
     waiting: Arc<Waiting>,
@@ -83,7 +83,7 @@ impl Link {
         }
     }
 
-    /// The request's id, and its reply: an error if the link breaks first.
+    /// This returns the request's id and its reply, which is an error if the link breaks first.
     pub fn request(&self, message: Message) -> (u32, oneshot::Receiver<Message>) {
         let id = self.last_id.fetch_add(1, Ordering::Relaxed) + 1;
         let (sender, reply) = oneshot::channel();
@@ -94,7 +94,7 @@ impl Link {
         (id, reply)
     }
 
-    /// Makes a request that is answered by a count, if it is answered in time.
+    /// This makes a request that is answered by a count, if it is answered in time.
     pub async fn count(&self, message: Message, patience: std::time::Duration) -> Option<u64> {
         match tokio::time::timeout(patience, self.request(message).1).await {
             Ok(Ok(Message::Count(count))) => Some(count),

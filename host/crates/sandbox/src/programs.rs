@@ -1,4 +1,4 @@
-//! The supervisor, as a folder that containers can mount.
+//! The supervisor is installed in a folder that containers can mount.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -11,7 +11,7 @@ use super::protocol::{ALIASES, SUPERVISOR};
 
 const BINARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/supervisor"));
 
-/// Writes the supervisor to the cache under each of its names, once.
+/// This writes the supervisor to the cache under each of its names, once.
 pub fn install() -> Result<PathBuf> {
     let parent = storage::cache("supervisor")?;
     let folder = parent.join(env!("SUPERVISOR_HASH"));

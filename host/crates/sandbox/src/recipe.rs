@@ -1,4 +1,4 @@
-//! The default image, built at first need from the recipe in `host/image`.
+//! The default image is built at first need, from the recipe in this crate's `image` folder.
 
 use std::fs::{self, File, TryLockError};
 use std::path::Path;
@@ -24,21 +24,21 @@ const REVISION_LABEL: &str = "proctor.recipe";
 /// The engine says nothing while it unpacks a layer.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
-/// Builds the default image if it is missing, or comes from an older recipe.
+/// This builds the default image if it is missing, or comes from an older recipe.
 pub async fn ensure(engine: &Engine) -> Result<(), Fault> {
     if is_current(engine).await? {
         return Ok(());
     }
-    let _turn = wait_for_turn().await.map_err(unavailable)?;
+    let _lock = lock_builds().await.map_err(unavailable)?;
     if is_current(engine).await? {
         return Ok(());
     }
     build(engine).await.map_err(unavailable)
 }
 
-/// Builds the default image anew, with today's packages.
+/// This builds the default image anew, with today's packages.
 pub async fn rebuild(engine: &Engine) -> Result<(), Fault> {
-    let _turn = wait_for_turn().await.map_err(unavailable)?;
+    let _lock = lock_builds().await.map_err(unavailable)?;
     build(engine).await.map_err(unavailable)
 }
 
@@ -72,7 +72,7 @@ fn revision() -> Option<u32> {
 }
 
 /// The lock lasts as long as the file is open, so a killed builder holds up nobody.
-async fn wait_for_turn() -> Result<File> {
+async fn lock_builds() -> Result<File> {
     let lock = File::create(storage::cache("image")?.join("lock"))?;
     loop {
         match lock.try_lock() {
@@ -101,7 +101,7 @@ async fn build(engine: &Engine) -> Result<()> {
 }
 
 async fn bootstrap(engine: &Engine, script: &Path, log: &Path) -> Result<()> {
-    // Through a file, or a bootstrap that failed would be imported as an empty image.
+    // The archive goes through a file, or a bootstrap that failed would be imported as an empty image.
     let archive = tempfile::NamedTempFile::new_in(storage::cache("image")?)?;
     let (reader, writer) = (archive.reopen()?, archive.into_file());
     let mut command = Command::new("bash");
@@ -126,7 +126,7 @@ async fn bootstrap(engine: &Engine, script: &Path, log: &Path) -> Result<()> {
     Ok(())
 }
 
-/// The lines of the Dockerfile that apply to an imported image too.
+/// These lines of the Dockerfile apply to an imported image too.
 fn settings() -> Vec<String> {
     let applies = |line: &&str| matches!(line.split(' ').next(), Some("ENV" | "LABEL" | "CMD"));
     let lines = DOCKERFILE.lines().filter(applies);

@@ -1,7 +1,7 @@
-//! Keeps a disk's reserve, and finds the attempt that broke into it.
+//! The guard keeps a disk's reserve, and finds the attempt that broke into it.
 //!
 //! At the reserve every attempt on the machine freezes, and the more it has grown of late, the sooner
-//! it gives up. They give up in turn, so the one that filled the disk ends and the rest go on.
+//! it is evicted. They are evicted one by one, so the one that filled the disk ends and the rest go on.
 
 use std::path::Path;
 use std::sync::atomic::AtomicU64;
@@ -15,7 +15,7 @@ use tokio::time::sleep;
 use super::disk::Held;
 use super::space::free_space;
 use super::{Sandbox, Space};
-use crate::limits::{DISK_TICK, FREEING_TIME, SHORTEST_DISK_TICK, TURN_WAIT, WRITE_SPEED};
+use crate::limits::{DISK_TICK, EVICTION_WAIT, FREEING_TIME, SHORTEST_DISK_TICK, WRITE_SPEED};
 
 impl Sandbox {
     /// The attempt's growth is what it holds beyond `settled`.
@@ -40,20 +40,20 @@ impl Sandbox {
                 continue;
             }
             self.ask_for_deleted(DISK_TICK).await;
-            self.freeze().await;
+            self.freeze_for_disk().await;
             if let Err(stop) = self.wait_for_room(disk, space, settled.load(Relaxed)).await {
                 return stop;
             }
             alarm = next_alarm(free_space(disk));
-            self.thaw().await;
+            self.thaw_for_disk().await;
         }
     }
 
-    /// Returns when the frozen attempt may go on.
+    /// This returns when the frozen attempt may go on.
     async fn wait_for_room(&self, disk: &Path, space: Space, settled: u64) -> Result<(), Stop> {
         let frozen = Instant::now();
-        // Or one that is slow to measure would outlast those that grew less.
-        let delay = self.slot.delay_turns();
+        // Evictions wait, or an attempt that is slow to measure would outlast those that grew less.
+        let delay = self.folder.delay_evictions();
         let held = self.measure(u64::MAX).await?;
         drop(delay);
         let growth = held.total().saturating_sub(settled);
@@ -70,16 +70,17 @@ impl Sandbox {
         Ok(())
     }
 
-    /// Whether less than `wanted` is still free when its turn comes. If so, it keeps the turn.
+    /// This says whether less than `wanted` is still free once it has the eviction lock. If so, it
+    /// keeps the lock.
     async fn must_give_up(&self, disk: &Path, wanted: u64) -> bool {
         let since = Instant::now();
         while free_space(disk) < wanted {
-            let is_due = self.slot.try_take_turn() || since.elapsed() > TURN_WAIT;
-            // The last to have the turn may have made room just before it let go.
+            let is_due = self.folder.try_lock_eviction() || since.elapsed() > EVICTION_WAIT;
+            // The lock's last holder may have made room just before it let go.
             if is_due && free_space(disk) < wanted {
                 return true;
             }
-            self.slot.end_turn();
+            self.folder.unlock_eviction();
             sleep(DISK_TICK).await;
         }
         false
@@ -91,7 +92,7 @@ impl Sandbox {
         let free = free_space(disk);
         self.shell.kill().await;
         self.kill_sibling().await;
-        if let Err(error) = self.slot.remove_containers().await {
+        if let Err(error) = self.folder.remove_containers().await {
             tracing::debug!("{error:#}");
         }
         sleep(FREEING_TIME).await;
@@ -99,8 +100,8 @@ impl Sandbox {
         if freed.saturating_sub(held.layers) >= space.blamed_growth() {
             return space.filled();
         }
-        // The run's other attempts have their turns first, or the culprit would be tried again too.
-        self.slot.end_turn();
+        // The run's other attempts take the lock first, or the culprit would be tried again too.
+        self.folder.unlock_eviction();
         sleep(space.patience()).await;
         Stop::Abort(format!(
             "only {} was free on the disk of {}: make room, then resume the run",
@@ -110,7 +111,7 @@ impl Sandbox {
     }
 }
 
-/// How long an attempt waits for another to be ended. One that is blamed waits at most half as long.
+/// An attempt waits this long for another to be ended. One that is blamed waits at most half as long.
 fn grace(space: Space, growth: u64) -> Duration {
     let blamed = space.blamed_growth();
     match growth > 0 && growth >= blamed {

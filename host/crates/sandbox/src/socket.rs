@@ -1,4 +1,4 @@
-//! Sockets on the host that a container can call.
+//! A container can call these sockets on the host.
 
 use std::fs::{self, File, Permissions};
 use std::io;

@@ -1,4 +1,4 @@
-//! A filesystem's free space, and the reserve that keeps it from filling.
+//! A filesystem has free space, and a reserve that keeps it from filling.
 
 use std::path::Path;
 use std::time::Duration;
@@ -17,7 +17,7 @@ pub struct Space {
 
 impl Space {
     pub fn of(path: &Path) -> Option<Self> {
-        /// What ext4 allows for each inode: running out of those fills a disk too.
+        /// ext4 allows this much for each inode. Running out of those fills a disk too.
         const INODE_BYTES: u64 = 16 * KIB;
         let stats = rustix::fs::statvfs(path).ok()?;
         let inodes = match stats.f_files {
@@ -30,7 +30,8 @@ impl Space {
         })
     }
 
-    /// What is free beyond twice the reserve. An attempt's growth counts from when there last was any.
+    /// This much is free beyond twice the reserve. An attempt's growth counts from when there last
+    /// was any.
     pub(super) fn ample(self) -> Option<u64> {
         self.free.checked_sub(2 * self.reserve)
     }
@@ -46,12 +47,13 @@ impl Space {
         self.reserve / 2
     }
 
-    /// The least that an attempt must have grown, to be blamed for a full disk.
+    /// An attempt must have grown this much to be blamed for a full disk.
     pub(super) fn blamed_growth(self) -> u64 {
         self.reserve / 8
     }
 
-    /// How long to wait for another attempt to end and be removed, which is longer on a larger disk.
+    /// This is how long to wait for another attempt to end and be removed, which is longer on a
+    /// larger disk.
     pub(super) fn patience(self) -> Duration {
         let size = self.reserve as f64 / DISK_RESERVE_BYTES as f64;
         LONGEST_ROOM_WAIT.mul_f64(size).max(SHORTEST_ROOM_WAIT)
@@ -65,4 +67,9 @@ impl Space {
 
 pub fn free_space(disk: &Path) -> u64 {
     Space::of(disk).map_or(u64::MAX, |space| space.free)
+}
+
+pub fn over_limit(limit: u64) -> Stop {
+    let limit = text::size(limit);
+    Stop::ResourceLimit(format!("it used more than {limit} of disk (--disk)"))
 }

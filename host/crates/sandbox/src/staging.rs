@@ -1,4 +1,4 @@
-//! Stages a task in a workspace, without filling the disk.
+//! The host stages a task in a workspace, without filling the disk.
 
 use std::io::{self, ErrorKind};
 use std::path::Path;
@@ -15,7 +15,7 @@ use super::{Space, Workspace};
 use crate::limits::{DISK_TICK, ENTRY_BYTES};
 
 impl Workspace {
-    /// Blocks. Where there is too little room, the error's root cause is `ErrorKind::StorageFull`.
+    /// This blocks. Where there is too little room, the error's root cause is `ErrorKind::StorageFull`.
     pub fn stage(&self, task: &Task, pristine: &Path, cancel: &CancellationToken) -> Result<()> {
         task.stage(pristine, self.path(), &|bytes| {
             let bytes = bytes.max(1).next_multiple_of(ENTRY_BYTES);

@@ -1,4 +1,4 @@
-//! The image that a capsule's REPRODUCING.md names, got once from the pristine capsule.
+//! A capsule's REPRODUCING.md names an image, which the host gets once from the pristine capsule.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -21,9 +21,9 @@ use crate::{Engine, recipe};
 
 #[derive(Clone, Debug)]
 pub struct TaskImage {
-    /// As REPRODUCING.md has it.
+    /// REPRODUCING.md has this name for it.
     pub name: String,
-    /// As the engine has it.
+    /// The engine has this name for it.
     pub local_name: String,
     pub id: String,
     pub entrypoint: Vec<String>,
@@ -47,12 +47,12 @@ pub fn is_same_name(a: &str, b: &str) -> bool {
     a.trim_end_matches(":latest") == b.trim_end_matches(":latest")
 }
 
-/// The images of a run's tasks, by pristine folder.
+/// This holds the images of a run's tasks, by pristine folder.
 #[derive(Default)]
 pub struct TaskImages(Mutex<HashMap<PathBuf, Arc<OnceCell<Option<TaskImage>>>>>);
 
 impl TaskImages {
-    /// None if the capsule names no image.
+    /// The result is None if the capsule names no image.
     pub async fn get(
         &self,
         engine: &Engine,
@@ -182,7 +182,7 @@ enum Origin {
     Built,
 }
 
-/// The image of the first `docker run` in the instructions, and where they get it from.
+/// This finds the image of the first `docker run` in the instructions, and where they get it from.
 fn named_image(instructions: &str) -> Option<(String, Origin)> {
     let joined = instructions.replace("\r\n", "\n").replace("\\\n", " ");
     // A substitution would be cut in two, and its value is of no interest.

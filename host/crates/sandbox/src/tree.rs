@@ -1,4 +1,4 @@
-//! Whole-tree work on a workspace, whose depth and permissions an agent chose.
+//! These functions work on a whole workspace, whose depth and permissions an agent chose.
 
 use std::ffi::OsString;
 use std::io::{self, ErrorKind};
@@ -12,11 +12,11 @@ use crate::limits::{ENTRY_BYTES, MEASURED_DEPTH, PENDING_FOLDERS};
 #[derive(Debug, Default)]
 pub struct Usage {
     pub bytes: u64,
-    /// Whether the host's user may not enter some folder, so that it is not counted.
+    /// This says whether the host's user may not enter some folder, so that it is not counted.
     pub has_closed: bool,
 }
 
-/// The disk space under a folder that may be changing. None if it is too deep to measure.
+/// This measures a folder that may be changing. The result is None if it is too deep to measure.
 pub async fn measure(path: PathBuf) -> Option<Usage> {
     let walk = move || {
         let mut usage = Usage::default();
@@ -68,7 +68,7 @@ impl Usage {
     }
 }
 
-/// Removes a tree of any depth, which `remove_dir_all` cannot: it recurses.
+/// This removes a tree of any depth, which `remove_dir_all` cannot: it recurses.
 pub fn remove(path: &Path) -> io::Result<()> {
     let top = match Dir::open_ambient_dir(path, ambient_authority()) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
@@ -105,7 +105,7 @@ pub fn remove(path: &Path) -> io::Result<()> {
     std::fs::remove_dir(path)
 }
 
-/// Tries again after opening up a folder of the user's own, such as a capsule's read-only one.
+/// This tries again after opening up a folder of the user's own, such as a capsule's read-only one.
 fn with_access<T>(parent: &Dir, name: &Path, action: impl Fn() -> io::Result<T>) -> io::Result<T> {
     match action() {
         Err(error) if error.kind() == ErrorKind::PermissionDenied => {

@@ -1,4 +1,4 @@
-//! The folder that an agent works in. The host trusts no path in it.
+//! A workspace is the folder that an agent works in. The host trusts no path in it.
 
 use std::fs;
 use std::io::{self, ErrorKind, Read, Seek, SeekFrom, Write};
@@ -15,26 +15,27 @@ use proctor_core::transcript::{Entry, EntryKind};
 use proctor_core::{storage, text};
 use tokio::net::UnixListener;
 
+use super::attempt_folder::AttemptFolder;
 use super::protocol::{BROKER, BROKER_SOCKET, CAPSULE_FOLDERS, WORKSPACE};
-use super::slot::Slot;
-use super::{Space, disk, tree};
+use super::space::{Space, over_limit};
+use super::tree;
 use crate::limits::{ENTRY_BYTES, FOLDER_ENTRIES, PATH_BYTES, READ_BYTES};
 
 pub struct Workspace {
-    pub(super) slot: Arc<Slot>,
+    pub(super) folder: Arc<AttemptFolder>,
     pub(super) capsule: Option<String>,
     path: PathBuf,
     root: Arc<Dir>,
     pub(super) staged_bytes: AtomicU64,
-    /// By `write`: in all, and up to when the disk last had ample room.
+    /// These count what `write` has added: in all, and up to when the disk last had ample room.
     added_bytes: Arc<AtomicU64>,
     settled_bytes: AtomicU64,
 }
 
 impl Workspace {
     pub fn create() -> Result<Self> {
-        let slot = Arc::new(Slot::create()?);
-        let path = slot.workspace();
+        let folder = Arc::new(AttemptFolder::create()?);
+        let path = folder.workspace();
         if let Some(Space { free, reserve }) = Space::of(&path) {
             ensure!(
                 free >= reserve / 4,
@@ -45,7 +46,7 @@ impl Workspace {
         let root = Dir::open_ambient_dir(&path, ambient_authority())
             .with_context(|| format!("cannot open {}", path.display()))?;
         Ok(Self {
-            slot,
+            folder,
             capsule: None,
             path,
             root: Arc::new(root),
@@ -59,24 +60,25 @@ impl Workspace {
         &self.path
     }
 
-    /// Names the folder that `/code`, `/data` and `/results` lead into.
+    /// This names the folder that `/code`, `/data` and `/results` lead into.
     pub fn set_capsule(&mut self, id: &str) {
         self.capsule = Some(id.into());
     }
 
-    /// A folder for `Spec::sockets`, which is private and goes with the workspace.
+    /// This folder is for `Spec::sockets`. It is private, and goes with the workspace.
     pub fn sockets(&self) -> io::Result<PathBuf> {
-        self.slot.make_folder("sockets", 0o755)
+        self.folder.make_folder("sockets", 0o755)
     }
 
-    /// The socket that the container's `docker` calls, and the entry for `Spec::mounts` that shows it.
+    /// This returns the socket that the container's `docker` calls, and the entry for
+    /// `Spec::mounts` that shows it.
     pub fn listen_for_docker(&self) -> io::Result<(UnixListener, (PathBuf, String))> {
-        let folder = self.slot.make_folder("broker", 0o755)?;
+        let folder = self.folder.make_folder("broker", 0o755)?;
         let listener = super::listen(&folder, BROKER_SOCKET)?;
         Ok((listener, (folder, BROKER.into())))
     }
 
-    /// Reads up to `length` bytes, and at most `READ_BYTES`, of a regular file.
+    /// This reads up to `length` bytes, and at most `READ_BYTES`, of a regular file.
     pub async fn read(&self, path: &str, offset: u64, length: u64) -> Result<Vec<u8>, CallError> {
         self.access(path, move |root, path| {
             let mut file = open_regular(root, path, OpenOptions::new().read(true))?;
@@ -90,7 +92,7 @@ impl Workspace {
         .await
     }
 
-    /// Creates or replaces a regular file, and any missing folders above it.
+    /// This creates or replaces a regular file, and any missing folders above it.
     pub async fn write(&self, path: &str, contents: &[u8]) -> Result<(), CallError> {
         let (contents, added) = (contents.to_vec(), self.added_bytes.clone());
         let write = move |root: &Dir, path: &Path| {
@@ -113,11 +115,12 @@ impl Workspace {
         self.access(path, write).await
     }
 
-    /// Whether `write` alone has used too much of the disk. It needs no container, so no guard watches it.
+    /// This checks whether `write` alone has used too much of the disk. It needs no container, so
+    /// no guard watches it.
     pub fn check_written(&self, limit: u64) -> Result<(), Stop> {
         let added = self.added_bytes.load(Ordering::Relaxed);
         if added > limit {
-            return Err(disk::over_limit(limit));
+            return Err(over_limit(limit));
         }
         let Some(space) = Space::of(&self.path) else {
             return Ok(());
@@ -132,7 +135,7 @@ impl Workspace {
         }
     }
 
-    /// The bytes that are not growth: the capsule, and what `write` added while there was ample room.
+    /// These bytes are not growth: the capsule, and what `write` added while there was ample room.
     pub(super) async fn settled(&self) -> u64 {
         let staged = self.staged_bytes.load(Ordering::Relaxed);
         let charged = self.settled_bytes.load(Ordering::Relaxed);
@@ -144,7 +147,7 @@ impl Workspace {
         usage.map_or(0, |usage| usage.bytes.min(staged + charged))
     }
 
-    /// Lists a folder, sorted by name.
+    /// This lists a folder, sorted by name.
     pub async fn entries(&self, path: &str) -> Result<Vec<Entry>, CallError> {
         self.access(path, |root, path| {
             let mut entries = Vec::new();
@@ -174,18 +177,18 @@ impl Workspace {
         .await
     }
 
-    /// Returns once the folder and every container of the attempt are gone.
+    /// This returns once the folder and every container of the attempt are gone.
     pub async fn remove(&self) {
-        if let Err(error) = self.slot.remove().await {
+        if let Err(error) = self.folder.remove().await {
             tracing::warn!("{error:#}; `proctor clean` will try again");
         }
     }
 
-    /// Moves the workspace out of the reach of sweeps, still private, and says where it is.
+    /// This moves the workspace out of the reach of sweeps, still private, and says where it is.
     pub fn keep(&self) -> PathBuf {
         let keep = || {
-            let kept = storage::cache("kept")?.join(self.slot.name());
-            fs::rename(self.slot.path(), &kept)?;
+            let kept = storage::cache("kept")?.join(self.folder.name());
+            fs::rename(self.folder.path(), &kept)?;
             anyhow::Ok(kept.join("workspace"))
         };
         keep().unwrap_or_else(|error| {
@@ -207,14 +210,14 @@ impl Workspace {
         };
         let mut result = act().await;
         if (result.as_ref()).is_err_and(|error| error.raw_os_error() == Some(libc::EACCES)) {
-            self.slot.reclaim(&relative).await;
+            self.folder.reclaim(&relative).await;
             result = act().await;
         }
         result.map_err(|error| explain(path, &error))
     }
 }
 
-/// A path as an agent gives it, relative to the workspace. It may still hold `..` and symlinks.
+/// This makes an agent's path relative to the workspace. It may still hold `..` and symlinks.
 pub fn relative_path(path: &str, capsule: Option<&str>) -> Result<String, CallError> {
     if path.len() > PATH_BYTES || path.contains('\0') {
         return Err(CallError::Invalid(format!(
@@ -236,7 +239,7 @@ pub fn relative_path(path: &str, capsule: Option<&str>) -> Result<String, CallEr
     }
 }
 
-/// Never blocks, as opening a FIFO or a leased file otherwise would.
+/// This never blocks, as opening a FIFO or a leased file otherwise would.
 fn open_regular(root: &Dir, path: &Path, options: &mut OpenOptions) -> io::Result<File> {
     let irregular = || invalid("it is not a regular file".into());
     let file = match root.open_with(path, options.custom_flags(libc::O_NONBLOCK)) {
@@ -258,7 +261,7 @@ fn explain(path: &str, error: &io::Error) -> CallError {
     let path = text::clip(path, 200);
     match error.kind() {
         ErrorKind::NotFound => CallError::NotFound(format!("{path} does not exist")),
-        // cap-std's own refusal, rather than the kernel's.
+        // This is cap-std's own refusal, rather than the kernel's.
         ErrorKind::PermissionDenied if error.raw_os_error().is_none() => {
             CallError::Denied(format!(
                 "{path} leads outside the workspace, by `..` or a symlink that is absolute or climbs out"

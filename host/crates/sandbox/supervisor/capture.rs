@@ -1,4 +1,4 @@
-//! One of a command's output streams, of which both ends are kept.
+//! A capture keeps both ends of one of a command's output streams.
 
 use std::collections::VecDeque;
 use std::fs::{self, File, OpenOptions, Permissions};
@@ -9,12 +9,12 @@ use crate::channel::CHUNK_BYTES;
 use crate::protocol::Excerpt;
 use crate::sys;
 
-/// The most that a pipe can be made to hold.
+/// This is the most that a pipe can be made to hold.
 const PIPE_BYTES: usize = 1 << 20;
 
 pub struct Capture {
     pub pipe: File,
-    /// Keeps the pipe from looking finished before the shell has opened it.
+    /// This keeps the pipe from looking finished before the shell has opened it.
     _writer: File,
     kept_bytes: usize,
     head: Vec<u8>,
@@ -23,7 +23,7 @@ pub struct Capture {
 }
 
 impl Capture {
-    /// A new pipe at `path`. Jobs of earlier commands keep the pipe that was there before.
+    /// This makes a new pipe at `path`. Jobs of earlier commands keep the pipe that was there before.
     pub fn new(path: &str, kept_bytes: usize) -> io::Result<Self> {
         let _ = fs::remove_file(path);
         sys::make_fifo(path)?;
@@ -40,7 +40,7 @@ impl Capture {
         })
     }
 
-    /// Reads once, and says how much there was.
+    /// This reads once, and says how much there was.
     pub fn read(&mut self) -> usize {
         let mut chunk = [0; CHUNK_BYTES];
         let count = self.pipe.read(&mut chunk).unwrap_or(0);
@@ -57,7 +57,7 @@ impl Capture {
         self.omitted += excess as u64;
     }
 
-    /// What was written so far, and the pipe, which background jobs may go on writing to.
+    /// This returns what was written so far, and the pipe, which background jobs may go on writing to.
     pub fn finish(mut self) -> (Excerpt, File) {
         let mut drained = 0;
         while drained < PIPE_BYTES

@@ -1,4 +1,4 @@
-//! Frames on a stream.
+//! A channel carries frames on a stream.
 
 use std::io::{self, Read, Write};
 
@@ -17,7 +17,7 @@ impl<R: Read> Receiver<R> {
         Self { reader, buffer }
     }
 
-    /// Reads once. False at the end of the stream.
+    /// This reads once, and returns false at the end of the stream.
     pub fn fill(&mut self) -> io::Result<bool> {
         let mut chunk = [0; CHUNK_BYTES];
         let count = self.reader.read(&mut chunk)?;
@@ -25,7 +25,7 @@ impl<R: Read> Receiver<R> {
         Ok(count > 0)
     }
 
-    /// The next frame of those that have been read.
+    /// This returns the next frame of those that have been read.
     pub fn pop(&mut self) -> io::Result<Option<Frame>> {
         Ok(Frame::decode(&self.buffer)?.map(|(frame, size)| {
             self.buffer.drain(..size);
@@ -33,7 +33,7 @@ impl<R: Read> Receiver<R> {
         }))
     }
 
-    /// Waits for a message. None at the end of the stream.
+    /// This waits for a message, and returns None at the end of the stream.
     pub fn receive(&mut self) -> io::Result<Option<Message>> {
         loop {
             if let Some(frame) = self.pop()? {
@@ -55,7 +55,7 @@ pub fn tell_host(frame: impl Into<Frame>) {
     }
 }
 
-/// Hands on each chunk as it comes, until the stream ends or `deliver` fails.
+/// This hands on each chunk as it comes, until the stream ends or `deliver` fails.
 pub fn relay(mut reader: impl Read, mut deliver: impl FnMut(Vec<u8>) -> io::Result<()>) {
     let mut chunk = [0; CHUNK_BYTES];
     while let Ok(count @ 1..) = reader.read(&mut chunk)

@@ -1,4 +1,4 @@
-//! `docker`, as a client of the host's broker. The host reads the arguments, and decides.
+//! `docker` is a client of the host's broker. The host reads the arguments, and decides.
 
 use std::io::{self, Write};
 use std::os::unix::net::UnixStream;
@@ -7,9 +7,9 @@ use std::{env, thread};
 
 use crate::channel::{self, Receiver};
 use crate::protocol::{BROKER, BROKER_SOCKET, Frame, Invocation, Message};
-use crate::to_text;
+use crate::os::to_text;
 
-/// Docker's exit code for a failure of its own.
+/// This is Docker's exit code for a failure of its own.
 const NOT_RUN: i32 = 125;
 
 pub fn run(arguments: Vec<String>) -> io::Result<i32> {

@@ -1,4 +1,4 @@
-//! A seccomp filter on top of the engine's own, which no process can take off.
+//! The supervisor adds a seccomp filter on top of the engine's own, which no process can take off.
 //!
 //! It refuses each way to claim disk space faster than it can be written, since the host only
 //! measures the disk now and then.
@@ -22,15 +22,15 @@ mod native {
 }
 
 const IO_URING_SETUP: u32 = 425;
-/// The first number of x32's calls, which share x86-64's architecture.
+/// This is the first number of x32's calls, which share x86-64's architecture.
 const X32_CALLS: u32 = 0x4000_0000;
-/// `FS_IOC_RESVSP`, `FS_IOC_RESVSP64` and `FS_IOC_ZERO_RANGE`: `fallocate` by other names.
+/// `FS_IOC_RESVSP`, `FS_IOC_RESVSP64` and `FS_IOC_ZERO_RANGE` are `fallocate` by other names.
 const RESERVING_IOCTLS: [u32; 3] = [0x4030_5828, 0x4030_582a, 0x4030_5839];
 const ENOSYS: u32 = 38;
 const EOPNOTSUPP: u32 = 95;
 
 pub fn install() -> io::Result<()> {
-    // Offsets in `seccomp_data`.
+    // These are offsets in `seccomp_data`.
     let (number, architecture, second_argument) = (0, 4, 24);
     let load = |offset| Instruction(0x20, 0, 0, offset);
     let if_equal = |value| Instruction(0x15, 0, 1, value);

@@ -1,4 +1,4 @@
-//! Joins ports on the container's loopback to the host's sockets, its only way out.
+//! The forwarder joins ports on the container's loopback to the host's sockets, its only way out.
 //!
 //! It is one thread however many connections there are, as threads count against the process limit.
 
@@ -14,7 +14,7 @@ use crate::protocol::SOCKETS;
 use crate::sys::{self, Poll};
 
 const PORTS: [(&str, u16); 2] = [("proxy.sock", 3128), ("gateway.sock", 3129)];
-/// Further connections wait their turn.
+/// Further connections wait.
 const CONNECTIONS: usize = 256;
 
 pub fn start() -> io::Result<()> {
@@ -85,7 +85,7 @@ impl Connection {
         })
     }
 
-    /// False when both directions have ended.
+    /// The result is false when both directions have ended.
     fn advance(&mut self) -> bool {
         if self.up.advance(&self.client, &self.host) {
             let _ = self.host.shutdown(Shutdown::Write);
@@ -97,7 +97,7 @@ impl Connection {
     }
 }
 
-/// One direction of a connection.
+/// A flow is one direction of a connection.
 #[derive(Default)]
 struct Flow {
     unsent: Vec<u8>,
@@ -112,7 +112,7 @@ impl Flow {
         })
     }
 
-    /// Moves what it can without waiting. True if the flow has just ended.
+    /// This moves what it can without waiting, and returns true if the flow has just ended.
     fn advance(&mut self, mut from: impl Read, mut to: impl Write) -> bool {
         if self.has_ended {
             return false;

@@ -1,4 +1,4 @@
-//! The static program that is process 1 in each of Proctor's containers.
+//! This static program is process 1 in each of Proctor's containers.
 //!
 //! Under other names it is the container's `docker` and `sudo`.
 
@@ -7,6 +7,7 @@ mod channel;
 mod docker;
 mod filter;
 mod forwarder;
+mod os;
 mod ownership;
 mod processes;
 mod protocol;
@@ -18,8 +19,9 @@ mod sys;
 mod user;
 
 use std::path::Path;
-use std::{env, fs, io, process};
+use std::{env, io, process};
 
+use os::to_text;
 use protocol::{ALIASES, Message, PROGRAMS, Reclaim, SUPERVISOR};
 
 fn main() {
@@ -42,10 +44,6 @@ fn main() {
         eprintln!("{}: {error}", name.display());
         1
     }));
-}
-
-fn to_text(text: std::ffi::OsString) -> String {
-    text.to_string_lossy().into_owned()
 }
 
 fn supervise(arguments: &[String]) -> io::Result<i32> {
@@ -77,12 +75,12 @@ fn reclaim(ready: Message, what: Reclaim) -> io::Result<i32> {
     Ok(0)
 }
 
-/// Gives the container `docker`, `sudo` and the forwarded ports.
+/// This gives the container `docker`, `sudo` and the forwarded ports.
 fn furnish() -> io::Result<()> {
     let path = env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".into());
     // SAFETY: there is no other thread yet.
     unsafe { env::set_var("PATH", format!("{PROGRAMS}:{path}")) };
-    // For a login shell, which sets a PATH of its own.
+    // The links are for a login shell, which sets a PATH of its own.
     for alias in ALIASES {
         let _ = std::os::unix::fs::symlink(
             format!("{PROGRAMS}/{alias}"),
@@ -92,12 +90,3 @@ fn furnish() -> io::Result<()> {
     forwarder::start()
 }
 
-/// Makes `place` a symlink to `source`, instead of whatever the image has there.
-fn link(source: &Path, place: &Path) -> io::Result<()> {
-    match fs::symlink_metadata(place) {
-        Ok(old) if old.is_dir() => fs::remove_dir_all(place)?,
-        Ok(_) => fs::remove_file(place)?,
-        Err(_) => {}
-    }
-    std::os::unix::fs::symlink(source, place)
-}

@@ -1,4 +1,4 @@
-//! Gives the workspace's files to the host's user, who may not be root.
+//! The supervisor gives the workspace's files to the host's user, who may not be root.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, lchown};
@@ -7,12 +7,13 @@ use std::{env, io};
 
 use crate::protocol::{PROGRAMS, Reclaim, WORKSPACE};
 
-/// The host's user and group as they appear in here: they own a folder that nobody can change.
+/// This finds the host's user and group as they appear in here: they own a folder that nobody can
+/// change.
 fn host_user() -> io::Result<(u32, u32)> {
     fs::metadata(PROGRAMS).map(|folder| (folder.uid(), folder.gid()))
 }
 
-/// Says whether the path is a folder.
+/// This says whether the path is a folder.
 fn give(path: &Path, (user, group): (u32, u32)) -> io::Result<bool> {
     let file = fs::symlink_metadata(path)?;
     if file.uid() != user {
@@ -26,7 +27,7 @@ fn give(path: &Path, (user, group): (u32, u32)) -> io::Result<bool> {
     Ok(file.is_dir())
 }
 
-/// Gives one path and the folders on the way to it, and counts them.
+/// This gives one path and the folders on the way to it, and counts them.
 pub fn reclaim(path: &str) -> u64 {
     let Ok(owner) = host_user() else { return 0 };
     let path = Path::new(WORKSPACE).join(path);
@@ -38,7 +39,7 @@ pub fn reclaim(path: &str) -> u64 {
     count
 }
 
-/// Says whether the path is a folder.
+/// This says whether the path is a folder.
 fn give_if_closed(path: &Path, owner: (u32, u32)) -> io::Result<bool> {
     let file = fs::symlink_metadata(path)?;
     // The host's user may be in any group.
@@ -49,7 +50,7 @@ fn give_if_closed(path: &Path, owner: (u32, u32)) -> io::Result<bool> {
     }
 }
 
-/// Goes through the whole workspace, and counts its entries. Nothing else may be running.
+/// This goes through the whole workspace, and counts its entries. Nothing else may be running.
 pub fn reclaim_all(what: Reclaim) -> io::Result<u64> {
     let owner = host_user()?;
     let give = match what {

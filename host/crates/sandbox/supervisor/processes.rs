@@ -1,4 +1,5 @@
-//! Which command each process came from, and how a command's processes are ended.
+//! The supervisor tracks which command each process came from, so that it can end a command's
+//! processes.
 //!
 //! A command's number is kept in a limit that nothing enforces. Every descendant inherits it,
 //! through `setsid`, `env -i` and a change of user.
@@ -11,13 +12,13 @@ use std::{fs, io, thread};
 use crate::sys::{self, EVERYONE, SIGCONT, SIGKILL, SIGSTOP};
 
 const FIRST_TAG: u64 = 1 << 60;
-/// How long a killed process may take to go. One that is stuck in the kernel runs no more code.
+/// A killed process may take this long to go. One that is stuck in the kernel runs no more code.
 const PATIENCE: Duration = Duration::from_secs(5);
 
 struct Process {
     pid: i32,
     threads: u32,
-    /// None if the process has changed its tag.
+    /// The result is None if the process has changed its tag.
     command: Option<u32>,
 }
 
@@ -31,7 +32,7 @@ fn pids() -> impl Iterator<Item = i32> {
     pids.filter(|&pid| pid != 1)
 }
 
-/// None if the process has ended.
+/// The result is None if the process has ended.
 fn inspect(pid: i32) -> Option<Process> {
     let stat = fs::read(format!("/proc/{pid}/stat")).ok()?;
     let stat = String::from_utf8_lossy(&stat);
@@ -69,7 +70,7 @@ fn kill_where(is_doomed: impl Fn(&Process) -> bool) {
     sys::kill(EVERYONE, SIGCONT);
 }
 
-/// Spares only what shows that it came from an earlier command.
+/// This spares only what shows that it came from an earlier command.
 pub fn kill_command(id: u32) {
     kill_where(|process| process.command.is_none_or(|command| command >= id));
 }
@@ -79,8 +80,8 @@ pub fn kill_all() {
     kill_where(|_| true);
 }
 
-/// If the process table is nearly full, kills the jobs of the command that holds most of it,
-/// unless that is the command `running`. Says whether it did.
+/// If the process table is nearly full, this kills the jobs of the command that holds most of it,
+/// unless that is the command `running`. It says whether it did.
 pub fn make_room(limit: u32, running: u32, shell: Option<i32>) -> bool {
     let count = |name| {
         let folders = ["/sys/fs/cgroup", "/sys/fs/cgroup/pids"].iter();
@@ -115,7 +116,8 @@ pub fn threads() -> u64 {
     processes.map(|process| u64::from(process.threads)).sum()
 }
 
-/// The memory that the kernel cannot take back: the processes' own, and the files in `/dev/shm` and the like.
+/// This counts the memory that the kernel cannot take back: the processes' own, and the files in
+/// `/dev/shm` and the like.
 pub fn memory_bytes() -> u64 {
     let sum = |file: &str, names: [&str; 2]| {
         let stat = fs::read_to_string(file).ok()?;
@@ -129,7 +131,7 @@ pub fn memory_bytes() -> u64 {
     let groups = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
     let own = groups.lines().find_map(|line| line.strip_prefix("0::"));
     let unified = format!("/sys/fs/cgroup{}/memory.stat", own.unwrap_or_default());
-    // Cgroup v2, v1, and a runtime that shows neither.
+    // These are for cgroup v2, v1, and a runtime that shows neither.
     sum(&unified, ["anon", "shmem"])
         .or_else(|| sum("/sys/fs/cgroup/memory/memory.stat", ["rss", "shmem"]))
         .unwrap_or_else(resident_bytes)
@@ -144,7 +146,7 @@ fn resident_bytes() -> u64 {
     pids().filter_map(kibibytes).sum::<u64>() * 1024
 }
 
-/// The disk space in files that are deleted but open, which no walk of a folder finds.
+/// This counts the disk space in files that are deleted but open, which no walk of a folder finds.
 pub fn deleted_bytes() -> u64 {
     let memory = ["/dev", "/dev/shm"].map(|path| fs::metadata(path).map(|m| m.dev()).ok());
     let folders = pids().filter_map(|pid| fs::read_dir(format!("/proc/{pid}/fd")).ok());

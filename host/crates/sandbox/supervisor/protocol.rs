@@ -1,34 +1,34 @@
-//! What the host, the supervisor and the `docker` client say to each other.
+//! The host, the supervisor and the `docker` client send each other these messages.
 //!
 //! The host compiles this file too, so both ends always agree. A frame is its length, an id and a
 //! message; numbers are little-endian, and strings and lists follow their count.
 
-/// The read-only folder that holds the supervisor under each of its names.
+/// This read-only folder holds the supervisor under each of its names.
 pub const PROGRAMS: &str = "/.proctor";
 pub const SUPERVISOR: &str = "supervisor";
 pub const ALIASES: [&str; 3] = ["docker", "nvidia-docker", "sudo"];
 pub const WORKSPACE: &str = "/workspace";
-/// The folders of a capsule that are also at the root of the container.
+/// These folders of a capsule are also at the root of the container.
 pub const CAPSULE_FOLDERS: [&str; 3] = ["code", "data", "results"];
 /// A sibling's workspace is out of the way, so that a volume can be called `/workspace`.
 pub const SIBLING_WORKSPACE: &str = "/.workspace";
-/// The folder of the sockets that the forwarder serves.
+/// The forwarder serves the sockets in this folder.
 pub const SOCKETS: &str = "/run/proctor";
-/// The folder of the broker's socket. Siblings lack it.
+/// The broker's socket is in this folder. Siblings lack it.
 pub const BROKER: &str = "/run/proctor-broker";
 pub const BROKER_SOCKET: &str = "docker.sock";
 pub const MAX_FRAME_BYTES: usize = 2 << 20;
 
-/// What a container of its own gives to the host's user.
+/// This says what a container of its own gives to the host's user.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reclaim {
     Everything,
-    /// Only the folders that it may not enter, as the attempt will go on.
+    /// It gives only the folders that it may not enter, as the attempt will go on.
     ClosedFolders,
 }
 
 impl Reclaim {
-    /// The supervisor's argument.
+    /// This is the supervisor's argument.
     pub fn role(self) -> &'static str {
         match self {
             Self::Everything => "reclaim",
@@ -46,42 +46,43 @@ pub struct Frame {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Message {
-    /// The supervisor's first words: whether the engine put it under a seccomp filter.
+    /// The supervisor first says whether the engine put it under a seccomp filter.
     Ready(bool),
-    /// The answer to anything that could not be done.
+    /// This is the reply to anything that could not be done.
     Failed(String),
-    /// A command, and how many bytes to keep from each end of each stream. Answered by `Done`.
+    /// This has a command, and how many bytes to keep from each end of each stream. The reply is
+    /// `Done`.
     Exec(String, u32),
-    /// Ends the command with this frame's id, if it is still running.
+    /// This ends the command with this frame's id, if it is still running.
     Kill,
-    /// An exit code, unless the command was killed, then stdout and stderr.
+    /// This has an exit code, unless the command was killed, then stdout and stderr.
     Done(Option<i32>, Excerpt, Excerpt),
-    /// Gives the host's user the way to a path in the workspace. Answered by `Count`.
+    /// This gives the host's user the way to a path in the workspace. The reply is `Count`.
     Reclaim(String),
-    /// Ends every process and gives the host's user the whole workspace. Answered by `Count`.
+    /// This ends every process and gives the host's user the whole workspace. The reply is `Count`.
     Finish,
-    /// Asks for the bytes in files that are deleted but open. Answered by `Count`.
+    /// This asks for the bytes in files that are deleted but open. The reply is `Count`.
     MeasureDeleted,
-    /// Asks for the bytes of memory that the container cannot give back. Answered by `Count`.
+    /// This asks for the bytes of memory that the container cannot give back. The reply is `Count`.
     MeasureMemory,
-    /// Answered by `Count`.
+    /// The reply is `Count`.
     CountThreads,
     Count(u64),
-    /// The `docker` client's request. Answered as `Launch` is.
+    /// This is the `docker` client's request. It gets the same replies as `Launch`.
     Docker(Invocation),
-    /// What a sibling is to run. Answered by `Stdout` and `Stderr`, then `Exit` or `Failed`.
+    /// A sibling is to run this. The replies are `Stdout` and `Stderr`, then `Exit` or `Failed`.
     /// Meanwhile each `Count` gives the bytes in its files that are deleted but open.
     Launch(Launch),
-    /// Asks the `docker` client for its input, or the host for one more chunk of it.
+    /// This asks the `docker` client for its input, or the host for one more chunk of it.
     WantStdin,
-    /// Empty at the end of the input.
+    /// The chunk is empty at the end of the input.
     Stdin(Vec<u8>),
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
     Exit(i32),
 }
 
-/// Both ends of a stream.
+/// An excerpt holds both ends of a stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Excerpt {
     pub head: Vec<u8>,
@@ -93,7 +94,7 @@ pub struct Excerpt {
 pub struct Invocation {
     pub arguments: Vec<String>,
     pub folder: String,
-    /// For `--env NAME`, which passes on the client's own value.
+    /// These are for `--env NAME`, which passes on the client's own value.
     pub environment: Vec<(String, String)>,
 }
 
@@ -103,7 +104,7 @@ pub struct Launch {
     pub folder: String,
     pub user: String,
     pub environment: Vec<(String, String)>,
-    /// Each source, relative to the workspace, with its absolute target.
+    /// Each source is relative to the workspace, and comes with its absolute target.
     pub volumes: Vec<(String, String)>,
 }
 
@@ -126,7 +127,7 @@ impl Frame {
         bytes
     }
 
-    /// The frame at the start of `bytes` and its size, or None if it is not all there yet.
+    /// This returns the frame at the start of `bytes` and its size, or None if it is not all there yet.
     pub fn decode(bytes: &[u8]) -> Result<Option<(Self, usize)>, Malformed> {
         let Some((length, rest)) = bytes.split_first_chunk() else {
             return Ok(None);

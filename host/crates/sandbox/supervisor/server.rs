@@ -1,4 +1,4 @@
-//! Serves the host's requests in an attempt's main container.
+//! The server serves the host's requests in an attempt's main container.
 //!
 //! It is one loop that starts no thread, so it works on when the process table is full.
 
@@ -18,7 +18,7 @@ use crate::{ownership, processes};
 
 /// Beyond this many, the oldest job that still holds its command's output loses it.
 const OLD_PIPES: usize = 400;
-/// How often the process table is checked while a command runs.
+/// The process table is checked this often while a command runs.
 const CHECK: Duration = Duration::from_secs(1);
 const MADE_ROOM: &[u8] =
     b"proctor: the process table was full, so an earlier command's background jobs were killed\n";
@@ -34,10 +34,10 @@ pub struct Server {
     process_limit: u32,
     child_signals: File,
     shell: Option<Shell>,
-    /// What the next bash starts from.
+    /// The next bash starts from this.
     state: Vec<u8>,
     running: Option<Running>,
-    /// Drained, so that the background jobs of earlier commands neither block nor die.
+    /// These are drained, so that the background jobs of earlier commands neither block nor die.
     old_pipes: VecDeque<File>,
 }
 
@@ -46,7 +46,7 @@ impl Server {
         if let Some(capsule) = capsule {
             for name in CAPSULE_FOLDERS {
                 let source = Path::new(WORKSPACE).join(capsule).join(name);
-                crate::link(&source, &Path::new("/").join(name)).map_err(|error| {
+                crate::os::link(&source, &Path::new("/").join(name)).map_err(|error| {
                     io::Error::other(format!("cannot replace /{name}: {error}"))
                 })?;
             }
@@ -61,9 +61,9 @@ impl Server {
         })
     }
 
-    /// Returns when the host hangs up.
+    /// This returns when the host hangs up.
     pub fn run(mut self) -> io::Result<i32> {
-        // Unbuffered, so that `poll` tells the truth.
+        // The input is unbuffered, so that `poll` tells the truth.
         let stdin = File::from(io::stdin().as_fd().try_clone_to_owned()?);
         let mut host = Receiver::new(&stdin);
         loop {
@@ -227,7 +227,7 @@ impl Server {
     }
 }
 
-/// Reads once and keeps nothing. False when nobody can write to the file any more.
+/// This reads once and keeps nothing. It returns false when nobody can write to the file any more.
 fn drain(mut file: &File) -> bool {
     match file.read(&mut [0; CHUNK_BYTES]) {
         Ok(count) => count > 0,

@@ -1,4 +1,4 @@
-//! The bash that lasts from one command to the next, and is brought back when it dies.
+//! One bash lasts from one command to the next, and is brought back when it dies.
 
 use std::fs::{self, DirBuilder, File, OpenOptions};
 use std::io::{self, ErrorKind, Read, Write};
@@ -9,7 +9,7 @@ use std::process::{ChildStdin, Command, Stdio};
 use crate::protocol::{Excerpt, WORKSPACE};
 use crate::{processes, sys};
 
-/// In memory, and out of the way of `rm -rf /tmp/*`. The driver names the same files.
+/// This folder is in memory, and out of the way of `rm -rf /tmp/*`. The driver names the same files.
 const FOLDER: &str = "/dev/.proctor";
 pub const STDOUT: &str = "/dev/.proctor/stdout";
 pub const STDERR: &str = "/dev/.proctor/stderr";
@@ -18,7 +18,7 @@ const STATE: &str = "/dev/.proctor/state";
 const RESTORE: &str = "/dev/.proctor/restore";
 const STATE_BYTES: u64 = 8 << 20;
 
-/// Variables that belong to one bash, and must not be restored in the next.
+/// These variables belong to one bash, and must not be restored in the next.
 const TRANSIENT: [&str; 18] = [
     "_",
     "BASHOPTS",
@@ -43,13 +43,13 @@ const TRANSIENT: [&str; 18] = [
 pub struct Shell {
     pub pid: i32,
     input: ChildStdin,
-    /// Where it reports on each command. None once it has closed.
+    /// bash reports on each command here. This is None once it has closed.
     pub reports: Option<File>,
     line: Vec<u8>,
 }
 
 impl Shell {
-    /// Starts bash, with the folder, variables and functions in `state` if there are any.
+    /// This starts bash, with the folder, variables and functions in `state` if there are any.
     pub fn start(state: &[u8]) -> io::Result<Self> {
         prepare_folder()?;
         replace(RESTORE, &restoring_script(state))?;
@@ -76,14 +76,15 @@ impl Shell {
         })
     }
 
-    /// Starts a command, whose output pipes must be there already.
+    /// This starts a command, whose output pipes must be there already.
     pub fn submit(&mut self, id: u32, command: &str) -> io::Result<()> {
         processes::tag(self.pid, id)?;
         replace(COMMAND, format!("{id}\n{command}\0").as_bytes())?;
         self.input.write_all(b"\n")
     }
 
-    /// The exit code, if bash has just reported on the command `id`. A command can write here too.
+    /// This returns the exit code, if bash has just reported on the command `id`. A command can
+    /// write here too.
     pub fn read_report(&mut self, id: Option<u32>) -> Option<i32> {
         let mut chunk = [0; 4096];
         let count = match self.reports.as_ref()?.read(&mut chunk) {
@@ -113,7 +114,7 @@ fn parse_report(line: &[u8]) -> Option<(u32, u8)> {
     Some((id.parse().ok()?, code.parse().ok()?))
 }
 
-/// Whether bash met an unclosed `$(`, which corrupts the memory of bash 5.2.
+/// This says whether bash met an unclosed `$(`, which corrupts the memory of bash 5.2.
 pub fn is_damaged(stderr: &Excerpt) -> bool {
     let complaint = b"unexpected EOF while looking for matching `)'\n";
     stderr.head.ends_with(complaint) || stderr.tail.ends_with(complaint)
@@ -124,7 +125,7 @@ pub fn prepare_folder() -> io::Result<()> {
     DirBuilder::new().recursive(true).mode(0o700).create(FOLDER)
 }
 
-/// What bash saved after its last command, if it got to the end.
+/// This returns what bash saved after its last command, if it got to the end.
 pub fn take_state() -> Option<Vec<u8>> {
     let mut options = OpenOptions::new();
     let file = options.read(true).custom_flags(sys::O_NONBLOCK).open(STATE);
@@ -165,7 +166,7 @@ fn restoring_script(state: &[u8]) -> Vec<u8> {
     script
 }
 
-/// Never opens what a command may have left at `path`, such as a FIFO.
+/// This never opens what a command may have left at `path`, such as a FIFO.
 fn replace(path: &str, contents: &[u8]) -> io::Result<()> {
     let _ = fs::remove_file(path);
     File::create_new(path)?.write_all(contents)

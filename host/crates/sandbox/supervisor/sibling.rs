@@ -1,4 +1,4 @@
-//! Runs the one command of a `docker run`, in a container of its own.
+//! The supervisor runs the one command of a `docker run`, in a container of its own.
 //!
 //! The engine mounted the whole workspace and nothing that the agent named. Each volume is a
 //! symlink made in here, so wherever an agent makes it lead, it leads nowhere on the host.
@@ -68,7 +68,7 @@ pub fn run() -> io::Result<i32> {
     Ok(0)
 }
 
-/// Unasked, since the host's side of the stream belongs to the command's input.
+/// The counts go unasked, since the host's side of the stream belongs to the command's input.
 fn report_deleted() {
     const SHORTEST_REST: Duration = Duration::from_millis(200);
     let mut reported = 0;
@@ -97,7 +97,7 @@ fn relay(
     })
 }
 
-/// Writes to a command that may never read, without missing the host's hanging up.
+/// This writes to a command that may never read, without missing the host's hanging up.
 /// The host sends nothing more until it is asked, so that is all that can arrive meanwhile.
 fn feed(mut input: &io::PipeWriter, chunk: &[u8]) -> io::Result<()> {
     /// A pipe that is writable takes this much without blocking.
@@ -115,7 +115,7 @@ fn feed(mut input: &io::PipeWriter, chunk: &[u8]) -> io::Result<()> {
 
 fn prepare(launch: &Launch) -> io::Result<Command> {
     // The workspace's own absolute symlinks lead through here, unless a volume takes the name.
-    crate::link(SIBLING_WORKSPACE.as_ref(), WORKSPACE.as_ref())?;
+    crate::os::link(SIBLING_WORKSPACE.as_ref(), WORKSPACE.as_ref())?;
     let mut volumes = Vec::new();
     for (source, target) in &launch.volumes {
         let failed = |error| io::Error::other(format!("cannot mount {target}: {error}"));
@@ -168,5 +168,5 @@ fn mount(source: &Path, target: &Path) -> io::Result<()> {
         ));
     }
     fs::create_dir_all(target.parent().unwrap_or(target))?;
-    crate::link(source, target)
+    crate::os::link(source, target)
 }

@@ -1,4 +1,4 @@
-//! `sudo`, for instructions that expect it. The shell is root already, so it grants nothing.
+//! `sudo` is there for instructions that expect it. The shell is root already, so it grants nothing.
 //!
 //! It keeps the environment, and with it the proxy's settings.
 
@@ -31,7 +31,7 @@ pub fn run(arguments: Vec<OsString>) -> io::Result<i32> {
         };
         for letter in letters.chars() {
             let mut value = || match attached {
-                "" => arguments.pop_front().map(crate::to_text),
+                "" => arguments.pop_front().map(crate::os::to_text),
                 _ => Some(attached.to_owned()),
             };
             match letter {

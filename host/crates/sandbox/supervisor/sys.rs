@@ -1,4 +1,4 @@
-//! The system calls that std lacks. The numbers are those of both x86-64 and AArch64.
+//! These are the system calls that std lacks. The numbers are those of both x86-64 and AArch64.
 
 use std::ffi::{CString, c_char, c_int, c_short, c_uint, c_ulong};
 use std::fs::{self, File};
@@ -19,7 +19,7 @@ pub const O_NONBLOCK: c_int = 0o4000;
 pub const SIGKILL: c_int = 9;
 pub const SIGCONT: c_int = 18;
 pub const SIGSTOP: c_int = 19;
-/// As a process id: every process in the container but this one.
+/// As a process id, this means every process in the container but this one.
 pub const EVERYONE: c_int = -1;
 const SIGCHLD: c_int = 17;
 const SIG_SETMASK: c_int = 2;
@@ -51,12 +51,13 @@ fn check(result: c_int) -> io::Result<c_int> {
     }
 }
 
-/// Whether any process was there to be signalled.
+/// The result says whether any process was there to be signalled.
 pub fn kill(pid: c_int, signal: c_int) -> bool {
     c::kill(pid, signal) == 0
 }
 
-/// Deaf to signals, and closed to `ptrace` and `/proc/1/fd`, even for the container's root.
+/// This makes the supervisor deaf to signals, and closed to `ptrace` and `/proc/1/fd`, even for the
+/// container's root.
 pub fn shield_self() -> io::Result<()> {
     const PR_SET_DUMPABLE: c_int = 4;
     // SAFETY: this option takes one integer.
@@ -69,7 +70,7 @@ fn block_signals(signals: &SignalSet) -> io::Result<()> {
     check(unsafe { c::sigprocmask(SIG_SETMASK, signals, ptr::null_mut()) }).map(drop)
 }
 
-/// Makes a child give way to the supervisor, which must outlive a fork bomb or a memory hog.
+/// This makes a child give way to the supervisor, which must outlive a fork bomb or a memory hog.
 pub fn subordinate(command: &mut Command) -> &mut Command {
     let prepare = || {
         c::setsid();
@@ -87,7 +88,7 @@ pub fn has_seccomp_filter() -> bool {
     unsafe { c::prctl(PR_GET_SECCOMP) == 2 }
 }
 
-/// One instruction of a classic BPF program: its code, two jumps and an operand.
+/// This is one instruction of a classic BPF program: its code, two jumps and an operand.
 #[repr(C)]
 pub struct Instruction(pub u16, pub u8, pub u8, pub u32);
 
@@ -100,7 +101,7 @@ pub fn add_seccomp_filter(program: &[Instruction]) -> io::Result<()> {
     check(unsafe { c::prctl(PR_SET_SECCOMP, 2_u64, &raw const program) }).map(drop)
 }
 
-/// Sets a process's soft limit on resident memory, which Linux inherits and never enforces.
+/// This sets a process's soft limit on resident memory, which Linux inherits and never enforces.
 pub fn set_resident_limit(pid: c_int, limit: u64) -> io::Result<()> {
     const RLIMIT_RSS: c_int = 5;
     // SAFETY: a limit is two 64-bit numbers, and the old one may be null.
@@ -119,7 +120,7 @@ pub fn set_nonblocking(file: &impl AsRawFd) -> io::Result<()> {
     check(unsafe { c::fcntl(file.as_raw_fd(), F_SETFL, O_NONBLOCK) }).map(drop)
 }
 
-/// A file that is readable when a child has ended.
+/// This returns a file that is readable when a child has ended.
 pub fn child_signals() -> io::Result<File> {
     const O_CLOEXEC: c_int = 0o2000000;
     let mut signals = [0; 16];
@@ -130,7 +131,7 @@ pub fn child_signals() -> io::Result<File> {
     Ok(unsafe { File::from_raw_fd(fd) })
 }
 
-/// Collects one child that has ended, with its exit code as a shell gives it.
+/// This collects one child that has ended, with its exit code as a shell gives it.
 pub fn reap(should_wait: bool) -> Option<(c_int, i32)> {
     const WNOHANG: c_int = 1;
     let mut status = 0;
@@ -170,7 +171,7 @@ impl Poll {
     }
 }
 
-/// Waits for any of the files. A supervisor that cannot would never see its host go, so it ends.
+/// This waits for any of the files. A supervisor that cannot would never see its host go, so it ends.
 pub fn poll(files: &mut [Poll], timeout: Option<Duration>) {
     let milliseconds = timeout.map_or(-1, |timeout| timeout.as_millis() as c_int);
     // SAFETY: `Poll` is laid out as `pollfd`, and the count is the slice's.

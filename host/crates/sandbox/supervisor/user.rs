@@ -1,4 +1,4 @@
-//! Runs a command as a user of the image.
+//! This runs a command as a user of the image.
 
 use std::os::unix::process::CommandExt;
 use std::process::Command;
@@ -23,7 +23,7 @@ pub fn switch(command: &mut Command, user: &str) -> io::Result<()> {
     Ok(())
 }
 
-/// The row of a table such as `/etc/passwd` with this name or number.
+/// This finds the row of a table such as `/etc/passwd` with this name or number.
 fn find(table: &str, key: &str) -> Option<Vec<String>> {
     let text = fs::read_to_string(table).ok()?;
     let mut rows = (text.lines()).map(|line| line.split(':').map(String::from).collect::<Vec<_>>());

@@ -1,4 +1,4 @@
-//! `--agent-files`: a folder as one archive with one digest, and that archive as a folder again.
+//! The folder of `--agent-files` becomes one archive with one digest, and then a folder again.
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
@@ -16,7 +16,7 @@ use walkdir::{DirEntry, WalkDir};
 
 use crate::limits::{AGENT_FILES, AGENT_FILES_BYTES, AGENT_FILES_DEPTH};
 
-/// Where the container sees the files, read-only.
+/// The container sees the files here, read-only.
 const MOUNT: &str = "/agent";
 const INNER_FOLDER: &str = "files";
 
@@ -77,7 +77,8 @@ fn belongs(entry: &DirEntry) -> bool {
     !is_private && entry.file_name() != ".git"
 }
 
-/// Unpacks a stored archive into a workspace of its own: that is private, and is swept up after a crash.
+/// This unpacks a stored archive into a workspace of its own: that is private, and is swept up
+/// after a crash.
 pub fn lay_out(blobs: &Blobs, archive: Digest) -> Result<Workspace> {
     let folder = Workspace::create()?;
     unpack(&blobs.get(archive)?[..], &folder.path().join(INNER_FOLDER))
@@ -85,12 +86,12 @@ pub fn lay_out(blobs: &Blobs, archive: Digest) -> Result<Workspace> {
     Ok(folder)
 }
 
-/// What a container mounts of `lay_out`'s folder, and where.
+/// A container mounts this part of `lay_out`'s folder, at this place.
 pub fn mount(folder: &Workspace) -> (PathBuf, String) {
     (folder.path().join(INNER_FOLDER), MOUNT.to_owned())
 }
 
-/// Unpacks an archive that may be a stranger's into a new folder. Nothing is written outside it.
+/// This unpacks an archive that may be a stranger's into a new folder. Nothing is written outside it.
 pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
     make_folder(folder)?;
     // Writing only into folders that were made here is what keeps a link from being followed.

@@ -1,90 +1,50 @@
-//! An attempt's container. It starts at first need, so an agent that only reads needs no engine.
+//! An attempt's container starts at first need, so an agent that only reads needs no engine.
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-use proctor_core::failure::{Failure, Fault, Stop};
-use proctor_core::task::Capsule;
-use proctor_core::transcript::Capability;
-use proctor_sandbox::task_image::TaskImages;
-use proctor_sandbox::{Engine, Sandbox, Spec, Workspace, recipe};
-use serde::{Deserialize, Serialize};
-use tokio::sync::{Mutex, OnceCell};
+use async_trait::async_trait;
+use proctor_core::failure::{Failure, Stop};
+use proctor_core::task::{Level, Task};
+use proctor_core::transcript::{Capability, Output};
+use proctor_sandbox::task_image::TaskImage;
+use proctor_sandbox::{Sandbox, Spec, Workspace};
+use tokio::sync::{Mutex, watch};
 use tokio::task::JoinSet;
 
-use super::Gate;
+use super::clock::Freezer;
+use super::containers::{Containers, Image};
 use super::docker::Broker;
-use super::network::{Admission, Proxy, Registries, Rules};
-use crate::limits::FREEZE_CREDIT;
-
-/// An image's name, and what it stood for when it was first used.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Image {
-    pub name: String,
-    pub id: String,
-}
-
-/// What all the containers of a run have in common.
-pub struct Containers {
-    image_name: String,
-    runtime: Option<String>,
-    pub environment: Vec<(String, String)>,
-    pub mounts: Vec<(PathBuf, String)>,
-    engine: OnceCell<Engine>,
-    image: OnceCell<Image>,
-    registries: Arc<Registries>,
-    task_images: TaskImages,
-}
-
-impl Containers {
-    pub fn new(image_name: String, runtime: Option<String>) -> Self {
-        Self {
-            image_name,
-            runtime,
-            environment: Vec::new(),
-            mounts: Vec::new(),
-            engine: OnceCell::new(),
-            image: OnceCell::new(),
-            registries: Arc::default(),
-            task_images: TaskImages::default(),
-        }
-    }
-
-    pub async fn engine(&self) -> Result<&Engine, Fault> {
-        self.engine.get_or_try_init(Engine::connect).await
-    }
-
-    /// Looked up once, so that a tag that moves during a run changes nothing.
-    pub async fn image(&self) -> Result<&Image, Fault> {
-        let look_up = || async {
-            let (engine, name) = (self.engine().await?, self.image_name.clone());
-            if name == recipe::DEFAULT_IMAGE {
-                recipe::ensure(engine).await?;
-            }
-            let id = engine.image_id(&name).await?.ok_or_else(|| {
-                Fault::ImageUnavailable(format!(
-                    "the engine has no image {name}; pull or build it, or name another with --image"
-                ))
-            })?;
-            Ok(Image { name, id })
-        };
-        self.image.get_or_try_init(look_up).await
-    }
-}
+use super::gate::Gate;
+use super::network::{Admission, Proxy, Reach, Registries, Rules};
+use super::warnings::Warnings;
+use crate::allowance::Wait;
 
 pub struct Container {
     containers: Arc<Containers>,
     gate: Arc<Gate>,
     workspace: Arc<Workspace>,
-    gpu: bool,
+    task: Task,
+    pristine: PathBuf,
     network: Rules,
-    proxy: Mutex<Option<Proxy>>,
-    sandbox: Mutex<Option<Arc<Sandbox>>>,
-    /// The capsule and its pristine folder, at the level whose container has `docker`.
-    pub brokered: Option<(Arc<Capsule>, PathBuf)>,
-    task_image: OnceCell<Image>,
-    /// The broker and the disk's guard.
-    helpers: Mutex<JoinSet<()>>,
+    warnings: Arc<Warnings>,
+    running: Mutex<Option<Running>>,
+}
+
+/// The host makes these ready before any command runs, so that an agent cannot time a fault.
+struct Prepared {
+    image: Image,
+    task_image: Option<TaskImage>,
+    registries: Registries,
+}
+
+struct Running {
+    sandbox: Arc<Sandbox>,
+    proxy: Proxy,
+    /// These tasks serve `docker`, guard the disk and freeze the containers for the clock.
+    services: JoinSet<()>,
+    images: Vec<Image>,
 }
 
 impl Container {
@@ -92,115 +52,169 @@ impl Container {
         containers: Arc<Containers>,
         gate: Arc<Gate>,
         workspace: Arc<Workspace>,
-        gpu: bool,
+        task: Task,
+        pristine: PathBuf,
         network: Rules,
     ) -> Self {
         Self {
             containers,
             gate,
             workspace,
-            gpu,
+            task,
+            pristine,
             network,
-            proxy: Mutex::default(),
-            sandbox: Mutex::default(),
-            brokered: None,
-            task_image: OnceCell::new(),
-            helpers: Mutex::default(),
+            warnings: Arc::default(),
+            running: Mutex::default(),
         }
     }
 
-    pub async fn sandbox(&self) -> Result<Arc<Sandbox>, Failure> {
-        let mut slot = self.sandbox.lock().await;
-        if let Some(sandbox) = &*slot {
-            return Ok(sandbox.clone());
+    pub async fn exec(
+        &self,
+        command: &str,
+        timeout_seconds: Option<u32>,
+    ) -> Result<Output, Failure> {
+        let sandbox = self.sandbox().await?;
+        let timeout = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
+        // A command that has no limit of its own ends with its attempt.
+        let timeout = timeout.unwrap_or(self.gate.limits().time());
+        let mut output = sandbox.exec(command, timeout).await?;
+        output.stderr.push_str(&self.warnings.take());
+        Ok(output)
+    }
+
+    async fn sandbox(&self) -> Result<Arc<Sandbox>, Failure> {
+        let mut running = self.running.lock().await;
+        if let Some(running) = &*running {
+            return Ok(running.sandbox.clone());
         }
-        let _off_the_clock = self.gate.clock.pause();
+        // The futures are boxed, or every call of every agent would carry room for them.
+        let clock = &self.gate.clock;
+        let prepared = clock
+            .stop_for(Wait::Image, Box::pin(self.prepare()))
+            .await?;
+        let started = clock.stop_for(Wait::ContainerStart, Box::pin(self.start(prepared)));
+        let started = started.await?;
+        Ok(running.insert(started).sandbox.clone())
+    }
+
+    fn has_docker(&self) -> bool {
+        self.task.level == Level::Medium
+    }
+
+    async fn prepare(&self) -> Result<Prepared, Failure> {
+        let (shared, capsule) = (&self.containers, &self.task.capsule);
+        let (image, engine) = (shared.image().await?.clone(), shared.engine().await?);
+        let mut task_image = None;
+        if self.has_docker() && self.gate.grants(Capability::Docker) {
+            task_image = (shared.task_images.get(engine, capsule, &self.pristine)).await?;
+        }
+        let mut registries = Registries::default();
+        if self.network.reach != Reach::None {
+            let spec = Spec {
+                image: image.id.clone(),
+                runtime: shared.runtime.clone(),
+                ..Spec::default()
+            };
+            let is_in_r = capsule.language.eq_ignore_ascii_case("r");
+            registries = shared.registries.get(engine, &spec, is_in_r).await?;
+        }
+        Ok(Prepared {
+            image,
+            task_image,
+            registries,
+        })
+    }
+
+    async fn start(&self, prepared: Prepared) -> Result<Running, Failure> {
+        let (shared, gpu) = (&self.containers, self.task.needs_gpu(&self.pristine));
         let mut spec = Spec {
-            image: self.containers.image().await?.id.clone(),
-            runtime: self.containers.runtime.clone(),
+            image: prepared.image.id.clone(),
+            runtime: shared.runtime.clone(),
             limits: self.gate.limits().clone(),
-            gpu: self.gpu,
-            environment: self.containers.environment.clone(),
-            mounts: self.containers.mounts.clone(),
+            gpu,
+            environment: shared.environment.clone(),
+            mounts: shared.mounts.clone(),
             sockets: None,
         };
-        let admission = Admission::Agent(self.network.clone(), self.containers.registries.clone());
-        let proxy = Proxy::start(self.gate.clone(), admission, &self.workspace, &mut spec)?;
-        let sandbox = self.start(spec).await?;
-        proxy.serve(&sandbox);
-        *self.proxy.lock().await = Some(proxy);
-        Ok(slot.insert(sandbox).clone())
-    }
+        let admission = Admission::Agent(self.network.clone(), Box::new(prepared.registries));
+        let (gate, warnings) = (self.gate.clone(), self.warnings.clone());
+        let proxy = Proxy::start(gate, warnings, admission, &self.workspace, &mut spec)?;
+        let docker = self
+            .has_docker()
+            .then(|| self.workspace.listen_for_docker());
+        let docker = (docker.transpose())
+            .map_err(|error| Stop::Abort(format!("cannot make the broker's socket: {error}")))?;
+        (spec.mounts).extend(docker.iter().map(|(_, mount)| mount.clone()));
+        let sandbox = Sandbox::start(shared.engine().await?, &self.workspace, spec).await?;
+        let sandbox = Arc::new(sandbox);
 
-    /// The sandbox, if there is one already.
-    pub async fn started(&self) -> Option<Arc<Sandbox>> {
-        self.sandbox.lock().await.clone()
-    }
-
-    async fn start(&self, mut spec: Spec) -> Result<Arc<Sandbox>, Failure> {
-        let engine = self.containers.engine().await?;
-        let mut docker = None;
-        if let Some((capsule, pristine)) = &self.brokered {
-            // Before any command runs, so that an agent cannot choose its moment for a fault.
-            let image = match self.gate.grants(Capability::Docker) {
-                true => {
-                    self.containers
-                        .task_images
-                        .get(engine, capsule, pristine)
-                        .await?
-                }
-                false => None,
-            };
-            if let Some(image) = &image {
-                let (name, id) = (image.local_name.clone(), image.id.clone());
-                let _ = self.task_image.set(Image { name, id });
-            }
-            let (listener, mount) = (self.workspace.listen_for_docker()).map_err(|error| {
-                Stop::Abort(format!("cannot make the broker's socket: {error}"))
-            })?;
-            spec.mounts.push(mount);
-            docker = Some((listener, capsule.id.clone(), image));
-        }
-        let sandbox = Arc::new(Sandbox::start(engine, &self.workspace, spec).await?);
-
-        let mut helpers = self.helpers.lock().await;
-        let (gate, watched) = (self.gate.clone(), sandbox.clone());
-        helpers.spawn(async move { _ = gate.stop(watched.watch_disk().await) });
-        let (gate, freezes) = (self.gate.clone(), sandbox.disk_freezes());
-        helpers.spawn(async move { gate.clock.stand_during(freezes, FREEZE_CREDIT).await });
-        if let Some((listener, capsule, image)) = docker {
+        let mut images = vec![prepared.image];
+        images.extend(prepared.task_image.iter().map(|image| Image {
+            name: image.local_name.clone(),
+            id: image.id.clone(),
+        }));
+        images.dedup();
+        let mut services = self.watch(&sandbox);
+        if let Some((listener, _)) = docker {
             let broker = Broker {
                 gate: self.gate.clone(),
                 sandbox: sandbox.clone(),
-                capsule,
-                gpu: self.gpu,
-                image,
+                capsule: self.task.capsule.id.clone(),
+                gpu,
+                image: prepared.task_image,
                 tags: Default::default(),
             };
-            helpers.spawn(broker.serve(listener));
+            services.spawn(broker.serve(listener));
         }
-        Ok(sandbox)
+        Ok(Running {
+            sandbox,
+            proxy,
+            services,
+            images,
+        })
     }
 
-    /// Ends every process of the attempt. Returns the images that it could use, if it had a container.
+    fn watch(&self, sandbox: &Arc<Sandbox>) -> JoinSet<()> {
+        let mut services = JoinSet::new();
+        services.spawn(self.gate.clock.govern(sandbox.clone()));
+        services.spawn(stop_clock_for_disk(
+            self.gate.clone(),
+            sandbox.disk_freezes(),
+        ));
+        let (stop, sandbox) = (self.gate.stop.clone(), sandbox.clone());
+        services.spawn(async move { _ = stop.raise(sandbox.watch_disk().await) });
+        services
+    }
+
+    /// This ends every process of the attempt. It returns the images that it could use, if it had a
+    /// container.
     pub async fn stop(&self) -> Vec<Image> {
-        let images = self.stop_sandbox().await;
-        // Second, as it may have clearing up to wait for, and the agent's time is over.
-        if let Some(proxy) = self.proxy.lock().await.take() {
-            proxy.stop().await;
-        }
-        images
-    }
-
-    async fn stop_sandbox(&self) -> Vec<Image> {
-        let Some(sandbox) = self.sandbox.lock().await.take() else {
+        let Some(mut running) = self.running.lock().await.take() else {
             return Vec::new();
         };
-        self.helpers.lock().await.shutdown().await;
-        sandbox.stop().await;
-        let images = [self.containers.image.get(), self.task_image.get()];
-        let mut images: Vec<_> = images.into_iter().flatten().cloned().collect();
-        images.dedup();
-        images
+        running.services.shutdown().await;
+        running.sandbox.stop().await;
+        running.proxy.stop().await;
+        running.images
+    }
+}
+
+async fn stop_clock_for_disk(gate: Arc<Gate>, mut freezes: watch::Receiver<u32>) {
+    while freezes.wait_for(|&count| count > 0).await.is_ok() {
+        let thawed = async { drop(freezes.wait_for(|&count| count == 0).await) };
+        gate.clock.stop_for(Wait::Disk, thawed).await;
+    }
+}
+
+#[async_trait]
+impl Freezer for Arc<Sandbox> {
+    async fn freeze(&self) -> bool {
+        self.pause().await
+    }
+
+    async fn thaw(&self) {
+        // The task outlives an attempt that ends now, so no container is left half thawed.
+        let sandbox = self.clone();
+        let _ = tokio::spawn(async move { sandbox.resume().await }).await;
     }
 }

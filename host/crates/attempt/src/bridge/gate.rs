@@ -1,21 +1,15 @@
-//! The three steps that every call passes: is it granted, is there budget, write it down.
+//! Every call passes three steps: it must be granted, it must have budget, and it is recorded.
 
 use std::collections::BTreeSet;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use proctor_core::failure::{CallError, Failure, Stop};
 use proctor_core::limits::Limits;
-use proctor_core::locking::Locked;
-use proctor_core::transcript::chat::Spend;
-use proctor_core::transcript::{
-    Budget, Call, CallResult, Capability, Event, Origin, Reply, Transcript,
-};
-use proctor_sandbox::Space;
-use tokio::sync::SetOnce;
+use proctor_core::transcript::{Call, CallResult, Capability, Origin, Reply, Transcript};
 
 use super::clock::Clock;
-use crate::limits::{SMALL_TRANSCRIPT_BYTES, TRANSCRIPTS_IN_RESERVE, UNTOLD_MESSAGES};
+use super::recorder::Recorder;
+use super::stop_signal::StopSignal;
 
 pub struct Policy {
     pub denied: BTreeSet<Capability>,
@@ -24,55 +18,48 @@ pub struct Policy {
 
 pub struct Gate {
     pub clock: Clock,
-    pub transcript: Transcript,
+    pub recorder: Recorder,
+    pub stop: StopSignal,
     policy: Policy,
-    spend: Mutex<Spend>,
-    untold: Mutex<Vec<String>>,
-    stop: SetOnce<Stop>,
 }
 
 impl Gate {
-    /// Starts the agent's clock.
+    /// The agent's clock starts here.
     pub fn open(policy: Policy, transcript: Transcript) -> Self {
+        let stop = StopSignal::default();
         Self {
             clock: Clock::start(),
-            transcript,
+            recorder: Recorder::new(transcript, stop.clone()),
+            stop,
             policy,
-            spend: Mutex::default(),
-            untold: Mutex::default(),
-            stop: SetOnce::new(),
         }
     }
 
-    /// Does `work` for a call, if the call may be made. After an error the attempt is over.
+    /// This does `work` for a call, if the call may be made. After an error the attempt is over.
     pub async fn pass(
         &self,
         origin: Origin,
         call: &Call,
         work: impl Future<Output = Result<Reply, Failure>>,
     ) -> Result<CallResult, Stop> {
-        let passage = async {
-            if matches!(origin, Origin::Agent) {
-                // Its containers are frozen while its clock stands, and this holds the component.
-                self.clock.running().await;
+        let steps = async {
+            let component = (origin == Origin::Agent).then(|| self.clock.block_component());
+            if let Some(component) = &component {
+                component.sit_out_waits().await;
             }
             self.check_budget()?;
-            let id = self.transcript.record_call(origin, call)?;
+            let id = self.recorder.transcript.record_call(origin, call)?;
             let result = match self.check_granted(call) {
                 Ok(()) => work.await,
                 Err(denial) => Err(denial.into()),
             };
-            let result = match result {
-                Ok(reply) => Ok(reply),
-                Err(Failure::Call(error)) => Err(error),
-                Err(Failure::Stop(stop)) => return Err(stop),
-            };
-            let clock = self.clock.elapsed();
-            let answer = CallResult { result, clock };
-            self.transcript.record_result(id, &answer)?;
-            Ok(answer)
+            let result = self.record_result(id, result)?;
+            if let Some(component) = component {
+                component.release().await;
+            }
+            Ok(result)
         };
-        passage.await.map_err(|stop| self.stop(stop))
+        steps.await.map_err(|stop| self.stop.raise(stop))
     }
 
     fn check_granted(&self, call: &Call) -> Result<(), CallError> {
@@ -86,28 +73,26 @@ impl Gate {
 
     fn check_budget(&self) -> Result<(), Stop> {
         let calls = self.limits().calls;
-        match self.stop.get() {
-            Some(stop) => Err(stop.clone()),
+        match self.stop.reason() {
+            Some(stop) => Err(stop),
             None if self.time_left().is_zero() => Err(Stop::TimeLimit),
-            None if self.transcript.calls() >= calls => Err(Stop::ResourceLimit(format!(
+            None if self.recorder.transcript.calls() >= calls => Err(Stop::ResourceLimit(format!(
                 "the limit of {calls} calls was reached (--call-limit)"
             ))),
-            None => self.check_disk(),
+            None => self.recorder.check_disk(),
         }
     }
 
-    /// A transcript is bounded, but a run has many. A large one may not eat into the disk's reserve.
-    fn check_disk(&self) -> Result<(), Stop> {
-        let bytes = self.transcript.bytes();
-        if bytes > SMALL_TRANSCRIPT_BYTES
-            && let Some(Space { free, reserve }) = Space::of(self.transcript.path())
-            && free < reserve
-            && bytes > reserve / TRANSCRIPTS_IN_RESERVE
-        {
-            let reason = "the transcript is large, and the run folder's disk is nearly full";
-            return Err(Stop::ResourceLimit(reason.into()));
-        }
-        Ok(())
+    fn record_result(&self, id: u64, result: Result<Reply, Failure>) -> Result<CallResult, Stop> {
+        let result = match result {
+            Ok(reply) => Ok(reply),
+            Err(Failure::Call(error)) => Err(error),
+            Err(Failure::Stop(stop)) => return Err(stop),
+        };
+        let clock = self.clock.elapsed();
+        let result = CallResult { result, clock };
+        self.recorder.transcript.record_result(id, &result)?;
+        Ok(result)
     }
 
     pub fn grants(&self, capability: Capability) -> bool {
@@ -122,63 +107,141 @@ impl Gate {
         self.limits().time().saturating_sub(self.clock.elapsed())
     }
 
-    pub fn remaining(&self) -> Budget {
-        let (limits, spend) = (self.limits(), self.spend());
-        let usd = limits.cost_usd.zip(spend.cost_usd);
-        Budget {
-            seconds: self.time_left().as_secs(),
-            usd: usd.map(|(limit, spent)| (limit - spent).max(0.0)),
-            tokens: limits
-                .tokens
-                .map(|limit| limit.saturating_sub(spend.usage.total())),
-        }
-    }
-
-    pub fn spend(&self) -> Spend {
-        *self.spend.locked()
-    }
-
-    pub fn charge(&self, spend: Spend) -> Result<(), Stop> {
-        *self.spend.locked() += spend;
-        self.record(Event::Spend(spend))
-    }
-
-    pub fn record(&self, event: Event) -> Result<(), Stop> {
-        (self.transcript.record(event))
-            .and_then(|()| self.check_disk())
-            .map_err(|stop| self.stop(stop))
-    }
-
-    /// Writes a word from the host in the transcript. If that fills it, the attempt ends.
-    pub fn notice(&self, text: impl Into<String>) {
-        let _ = self.record(Event::Notice { text: text.into() });
-    }
-
-    /// Has the agent told of something with its command's output, as a program may hide a refusal.
-    pub fn tell(&self, message: &str) {
-        let mut untold = self.untold.locked();
-        let line = format!("proctor: {message}\n");
-        if untold.len() < UNTOLD_MESSAGES && !untold.contains(&line) {
-            untold.push(line);
-        }
-    }
-
-    pub fn take_untold(&self) -> String {
-        let mut untold = self.untold.locked();
-        untold.drain(..).collect()
-    }
-
-    /// Ends the attempt, from any task. Returns the first reason given, which is the one that counts.
-    pub fn stop(&self, reason: Stop) -> Stop {
-        let _ = self.stop.set(reason.clone());
-        self.stop.get().cloned().unwrap_or(reason)
-    }
-
-    /// Waits until the attempt must end.
-    pub async fn stopped(&self) -> Stop {
+    /// This returns once no call can pass any more, so that the attempt must end.
+    pub async fn closed(&self) -> Stop {
         tokio::select! {
-            stop = self.stop.wait() => stop.clone(),
-            () = self.clock.reaches(self.limits().time()) => self.stop(Stop::TimeLimit),
+            stop = self.stop.raised() => stop,
+            () = self.clock.reaches(self.limits().time()) => self.stop.raise(Stop::TimeLimit),
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::future::pending;
+
+    use futures::{FutureExt, poll};
+    use proctor_core::transcript::{Blobs, Event, Reader};
+    use tempfile::TempDir;
+
+    use super::*;
+    use crate::allowance::Wait;
+
+    fn open(denied: &[Capability], change: impl FnOnce(&mut Limits)) -> (Gate, TempDir) {
+        let (folder, mut limits) = (tempfile::tempdir().unwrap(), Limits::default());
+        change(&mut limits);
+        let (path, blobs) = (
+            folder.path().join("events"),
+            Blobs::at(folder.path().to_owned()),
+        );
+        let transcript = Transcript::create(&path, blobs, limits.transcript_bytes).unwrap();
+        let denied = denied.iter().copied().collect();
+        (Gate::open(Policy { denied, limits }, transcript), folder)
+    }
+
+    fn recorded(gate: &Gate) -> Vec<&'static str> {
+        let lines = Reader::open(gate.recorder.transcript.path()).unwrap();
+        Vec::from_iter(lines.map(|line| match line.unwrap().event {
+            Event::Call { .. } => "call",
+            Event::Reply { result: Ok(_), .. } => "ok",
+            Event::Reply { .. } => "error",
+            _ => "other",
+        }))
+    }
+
+    /// A transcript begins with this event, which carries its version.
+    fn begin(gate: &Gate) {
+        let assignment = proctor_core::transcript::Assignment {
+            prompt: String::new(),
+            level: String::new(),
+            questions: Vec::new(),
+            capsule: String::new(),
+            options: Default::default(),
+            details: String::new(),
+        };
+        let start = Event::Start(proctor_core::transcript::Start::now(assignment));
+        gate.recorder.record(start).unwrap();
+    }
+
+    async fn list(
+        gate: &Gate,
+        work: impl Future<Output = Result<Reply, Failure>>,
+    ) -> Result<Result<Reply, CallError>, Stop> {
+        let call = Call::Entries { path: ".".into() };
+        Ok(gate.pass(Origin::Agent, &call, work).await?.result)
+    }
+
+    async fn done() -> Result<Reply, Failure> {
+        Ok(Reply::Done)
+    }
+
+    async fn forbidden() -> Result<Reply, Failure> {
+        panic!("the gate let the work be done")
+    }
+
+    #[tokio::test]
+    async fn a_call_is_recorded_before_its_work_and_its_result_after() {
+        let (gate, _folder) = open(&[Capability::Shell], |_| {});
+        begin(&gate);
+        let work = async {
+            assert_eq!(recorded(&gate), ["other", "call"]);
+            done().await
+        };
+        assert_eq!(list(&gate, work).await, Ok(Ok(Reply::Done)));
+        assert_eq!(recorded(&gate), ["other", "call", "ok"]);
+    }
+
+    #[tokio::test]
+    async fn a_denied_call_is_recorded_and_not_done() {
+        let (gate, _folder) = open(&[Capability::Files], |_| {});
+        begin(&gate);
+        let denial = list(&gate, forbidden()).await.unwrap().unwrap_err();
+        assert!(denial.to_string().contains("--deny files"), "{denial}");
+        assert_eq!(recorded(&gate), ["other", "call", "error"]);
+        assert_eq!(gate.stop.reason(), None);
+    }
+
+    #[tokio::test]
+    async fn a_call_beyond_the_budget_is_not_done_and_closes_the_gate() {
+        let (calls, _folder) = open(&[], |limits| limits.calls = 1);
+        assert!(list(&calls, done()).await.is_ok());
+        let (time, _folder) = open(&[], |limits| limits.seconds = 0.0);
+        let (bytes, _folder) = open(&[], |limits| limits.transcript_bytes = 1);
+        for (gate, cause) in [
+            (calls, "--call-limit"),
+            (time, "time limit"),
+            (bytes, "--transcript-limit"),
+        ] {
+            let stop = list(&gate, forbidden()).await.unwrap_err();
+            assert!(stop.to_string().contains(cause), "{stop}");
+            assert_eq!(gate.closed().await, stop);
+        }
+    }
+
+    #[tokio::test]
+    async fn the_first_reason_to_stop_is_the_one_that_counts() {
+        let (gate, _folder) = open(&[], |_| {});
+        let first = Stop::Abort("first".into());
+        let work = async { Err(first.clone().into()) };
+        assert_eq!(list(&gate, work).await, Err(first.clone()));
+        assert_eq!(gate.stop.raise(Stop::TimeLimit), first);
+        assert_eq!(list(&gate, forbidden()).await, Err(first));
+    }
+
+    #[tokio::test]
+    async fn a_wait_that_begins_during_a_call_keeps_the_reply_from_the_component() {
+        let (gate, _folder) = open(&[], |_| {});
+        let (finish, finished) = tokio::sync::oneshot::channel::<()>();
+        let mut call = list(&gate, finished.then(|_| done())).boxed();
+        let mut wait = gate.clock.stop_for(Wait::Model, pending::<()>()).boxed();
+        assert!(poll!(&mut call).is_pending() && poll!(&mut wait).is_pending());
+        drop(finish);
+        assert!(poll!(&mut call).is_pending());
+
+        // The container's own calls go on, since the wait may be for one of them.
+        let other = gate.pass(Origin::Container, &Call::Remaining, done());
+        assert!(other.await.is_ok());
+        drop(wait);
+        assert_eq!(call.await, Ok(Ok(Reply::Done)));
     }
 }

@@ -1,4 +1,5 @@
-//! `vision.load` and `vision.ask`. A figure is the digest of its converted picture, among the run's blobs.
+//! This serves `vision.load` and `vision.ask`. A figure is the digest of its converted picture,
+//! among the run's blobs.
 
 use proctor_core::failure::{CallError, Failure, Stop};
 use proctor_core::locking::Locked;
@@ -7,7 +8,7 @@ use proctor_core::transcript::chat::Figure;
 use proctor_model::Pictures;
 use proctor_model::picture::{self, Picture};
 
-use super::model::ModelAccess;
+use super::model_access::ModelAccess;
 use crate::limits::{FIGURE_BYTES_IN_REQUEST, FIGURES_IN_REQUEST, PICTURE_FILE_BYTES};
 
 impl ModelAccess {
@@ -19,7 +20,7 @@ impl ModelAccess {
         page: Option<u32>,
     ) -> Result<Figure, Failure> {
         self.session()?;
-        let _decoder = proctor_model::queue(&picture::DECODERS, self).await;
+        let _decoder = proctor_model::queue(&picture::DECODERS, &self.meter).await;
         let file = file.await?;
         let refusal = |cause| CallError::Invalid(format!("{}: {cause}", text::clip(name, 200)));
         if file.len() as u64 > PICTURE_FILE_BYTES {
@@ -30,7 +31,7 @@ impl ModelAccess {
             Ok(converted) => converted.map_err(refusal)?,
             Err(error) => return Err(CallError::Failed(format!("{error:#}")).into()),
         };
-        let digest = self.gate.transcript.keep(&converted)?;
+        let digest = self.gate.recorder.transcript.keep(&converted)?;
         self.figures.locked().insert(digest, converted.len() as u64);
         Ok(digest.to_string())
     }
@@ -38,10 +39,10 @@ impl ModelAccess {
     pub async fn ask(&self, question: &str, figures: &[Figure]) -> Result<String, Failure> {
         let mut session = self.session()?.lock().await;
         let pictures = self.pictures(figures.iter(), CallError::Invalid)?;
-        Box::pin(session.ask(question, figures, &pictures, self)).await
+        Box::pin(session.ask(question, figures, &pictures, &self.meter)).await
     }
 
-    /// The figures' files, if this attempt loaded them all and one request can hold them.
+    /// This returns the figures' files, if this attempt loaded them all and one request can hold them.
     pub(super) fn pictures<'a>(
         &self,
         figures: impl Iterator<Item = &'a Figure>,
@@ -62,7 +63,7 @@ impl ModelAccess {
                 return Err(too_many(message).into());
             }
             if !pictures.contains_key(figure) {
-                let file = self.gate.transcript.blobs().get(digest);
+                let file = self.gate.recorder.transcript.blobs().get(digest);
                 let file = file.map_err(|error| Stop::Abort(format!("{error:#}")))?;
                 pictures.insert(figure.clone(), Picture::new(&file));
             }

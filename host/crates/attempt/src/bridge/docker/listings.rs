@@ -1,4 +1,4 @@
-//! What `docker` prints, other than a container's output. It tells nothing of the real engine.
+//! `docker` prints these texts, which tell nothing of the real engine.
 
 use proctor_sandbox::task_image::TaskImage;
 

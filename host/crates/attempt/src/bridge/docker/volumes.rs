@@ -1,11 +1,11 @@
-//! A volume's two paths. They are only ever text here: the host opens neither, and the engine sees neither.
+//! A volume's two paths are only ever text here: the host opens neither, and the engine sees neither.
 
 use proctor_core::failure::CallError;
 use proctor_core::text;
 use proctor_sandbox::protocol::{PROGRAMS, SIBLING_WORKSPACE, SOCKETS, WORKSPACE};
 use proctor_sandbox::relative_path;
 
-/// A path that `docker` was given in `folder`, relative to the workspace and free of `..`.
+/// `docker` was given the path in `folder`. The result is relative to the workspace and free of `..`.
 pub fn locate(path: &str, folder: &str, capsule: &str) -> Result<String, CallError> {
     let absolute = match path.starts_with('/') {
         true => path.to_owned(),
@@ -20,7 +20,7 @@ pub fn locate(path: &str, folder: &str, capsule: &str) -> Result<String, CallErr
     })
 }
 
-/// A volume's place in the sibling, which must leave the container's own mounts alone.
+/// A volume's place in the sibling must leave the container's own mounts alone.
 pub fn target(path: &str) -> Result<String, CallError> {
     let own = [
         "/proc",
@@ -48,7 +48,7 @@ pub fn target(path: &str) -> Result<String, CallError> {
     })
 }
 
-/// None if the path climbs above its start.
+/// The result is None if the path climbs above its start.
 fn simplify(path: &str) -> Option<String> {
     let mut names = Vec::new();
     for name in path.split('/') {
@@ -94,7 +94,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(super::super::seeded())]
+        #![proptest_config(crate::seeded::config())]
 
         #[test]
         fn no_source_is_absolute_or_climbs(

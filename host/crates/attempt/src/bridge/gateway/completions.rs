@@ -1,29 +1,29 @@
-//! OpenAI's Chat Completions API.
+//! The gateway reads and writes OpenAI's Chat Completions API.
 
 use proctor_core::failure::CallError;
 use proctor_model::FinishReason;
 use serde_json::{Value, json};
 
-use super::answered::{Answered, event_stream, with};
-use super::asked::{Asked, items};
+use super::request::{GatewayRequest, items};
+use super::response::{GatewayResponse, event_stream, with};
 
-pub fn read(body: &Value) -> Result<Asked, CallError> {
-    let mut asked = Asked::default();
+pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
+    let mut parsed = GatewayRequest::default();
     for message in items(&body["messages"]) {
         if message["role"] == "tool" {
-            asked.result(&message["tool_call_id"], &message["content"], false)?;
+            parsed.add_result(&message["tool_call_id"], &message["content"], false)?;
             continue;
         }
-        asked.say(&message["role"], &message["content"])?;
+        parsed.add_message(&message["role"], &message["content"])?;
         for call in items(&message["tool_calls"]) {
             let function = &call["function"];
-            asked.call(&call["id"], &function["name"], &function["arguments"]);
+            parsed.add_call(&call["id"], &function["name"], &function["arguments"]);
         }
     }
     for tool in items(&body["tools"]) {
-        asked.offer(&tool["type"], &tool["function"], "parameters");
+        parsed.offer(&tool["type"], &tool["function"], "parameters");
     }
-    asked.choose_tool(&body["tool_choice"]);
+    parsed.choose_tool(&body["tool_choice"]);
     for setting in [
         "max_tokens",
         "temperature",
@@ -32,16 +32,16 @@ pub fn read(body: &Value) -> Result<Asked, CallError> {
         "stop",
         "reasoning_effort",
     ] {
-        asked.set(setting, &body[setting]);
+        parsed.set(setting, &body[setting]);
     }
-    asked.set("max_tokens", &body["max_completion_tokens"]);
+    parsed.set("max_tokens", &body["max_completion_tokens"]);
     let schema = &body["response_format"]["json_schema"]["schema"];
-    asked.set("response_schema", schema);
-    Ok(asked)
+    parsed.set("response_schema", schema);
+    Ok(parsed)
 }
 
-pub fn whole(answered: &Answered<'_>) -> Value {
-    let turn = &answered.turn;
+pub fn whole(response: &GatewayResponse<'_>) -> Value {
+    let turn = &response.turn;
     let text = Some(&turn.text).filter(|text| !text.is_empty() || turn.tool_calls.is_empty());
     let mut message = json!({"role": "assistant", "content": text});
     if !turn.tool_calls.is_empty() {
@@ -51,19 +51,19 @@ pub fn whole(answered: &Answered<'_>) -> Value {
         });
         message["tool_calls"] = calls.collect();
     }
-    let finish = match answered.details.stop {
+    let finish = match response.details.stop {
         FinishReason::ToolCalls => "tool_calls",
         FinishReason::Length => "length",
         FinishReason::Refusal => "content_filter",
         FinishReason::End | FinishReason::MalformedToolCall => "stop",
     };
     json!({
-        "id": answered.id("chatcmpl-"),
+        "id": response.id("chatcmpl-"),
         "object": "chat.completion",
         "created": chrono::Utc::now().timestamp(),
-        "model": answered.model,
+        "model": response.model,
         "choices": [{"index": 0, "message": message, "finish_reason": finish, "logprobs": null}],
-        "usage": answered.openai_usage("prompt", "completion"),
+        "usage": response.openai_usage("prompt", "completion"),
     })
 }
 

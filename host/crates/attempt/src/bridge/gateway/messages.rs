@@ -1,22 +1,22 @@
-//! Anthropic's Messages API.
+//! The gateway reads and writes Anthropic's Messages API.
 
 use proctor_core::failure::CallError;
 use proctor_core::transcript::chat::Message;
 use proctor_model::FinishReason;
 use serde_json::{Map, Value, json};
 
-use super::answered::{Answered, event_stream, with};
-use super::asked::{Asked, items};
+use super::request::{GatewayRequest, items};
+use super::response::{GatewayResponse, event_stream, with};
 
 /// Claude Code opens its instructions with such a line. It differs each time, which defeats the cache.
 const BILLING_HEADER: &str = "x-anthropic-billing-header:";
 
-pub fn read(body: &Value) -> Result<Asked, CallError> {
-    let mut asked = Asked::default();
+pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
+    let mut parsed = GatewayRequest::default();
     if !body["system"].is_null() {
-        asked.say(&"system".into(), &body["system"])?;
+        parsed.add_message(&"system".into(), &body["system"])?;
     }
-    if let Some(Message::System { text }) = asked.messages.first_mut()
+    if let Some(Message::System { text }) = parsed.messages.first_mut()
         && text.starts_with(BILLING_HEADER)
     {
         let end = text.find('\n').map_or(text.len(), |newline| newline + 1);
@@ -27,32 +27,32 @@ pub fn read(body: &Value) -> Result<Asked, CallError> {
         let blocks = |kind| items(content).filter(move |block| block["type"] == kind);
         for result in blocks("tool_result") {
             let is_error = result["is_error"] == true;
-            asked.result(&result["tool_use_id"], &result["content"], is_error)?;
+            parsed.add_result(&result["tool_use_id"], &result["content"], is_error)?;
         }
         let results = blocks("tool_result").count();
         if results == 0 || results < items(content).count() {
-            asked.say(&message["role"], content)?;
+            parsed.add_message(&message["role"], content)?;
         }
         for call in blocks("tool_use") {
-            asked.call(&call["id"], &call["name"], &call["input"]);
+            parsed.add_call(&call["id"], &call["name"], &call["input"]);
         }
     }
     for tool in items(&body["tools"]) {
-        asked.offer(&tool["type"], tool, "input_schema");
+        parsed.offer(&tool["type"], tool, "input_schema");
     }
-    asked.choose_tool(&body["tool_choice"]);
+    parsed.choose_tool(&body["tool_choice"]);
     for setting in ["max_tokens", "temperature", "top_p"] {
-        asked.set(setting, &body[setting]);
+        parsed.set(setting, &body[setting]);
     }
-    asked.set("stop", &body["stop_sequences"]);
-    asked.set("reasoning_effort", &effort(&body["thinking"]).into());
-    asked.set("reasoning_effort", &body["output_config"]["effort"]);
+    parsed.set("stop", &body["stop_sequences"]);
+    parsed.set("reasoning_effort", &effort(&body["thinking"]).into());
+    parsed.set("reasoning_effort", &body["output_config"]["effort"]);
     let schema = &body["output_config"]["format"]["schema"];
-    asked.set("response_schema", schema);
-    Ok(asked)
+    parsed.set("response_schema", schema);
+    Ok(parsed)
 }
 
-/// The effort whose budget of tokens is the nearest that does not exceed the one asked for.
+/// This picks the effort whose budget of tokens is the nearest that does not exceed the one asked for.
 fn effort(thinking: &Value) -> Option<&'static str> {
     match thinking["budget_tokens"].as_u64() {
         Some(..8000) => Some("low"),
@@ -62,8 +62,8 @@ fn effort(thinking: &Value) -> Option<&'static str> {
     }
 }
 
-pub fn whole(answered: &Answered<'_>) -> Value {
-    let (turn, usage) = (&answered.turn, answered.details.usage);
+pub fn whole(response: &GatewayResponse<'_>) -> Value {
+    let (turn, usage) = (&response.turn, response.details.usage);
     let text = Some(&turn.text).filter(|text| !text.is_empty());
     let text = text.map(|text| json!({"type": "text", "text": text}));
     let calls = turn.tool_calls.iter().map(|call| {
@@ -73,17 +73,17 @@ pub fn whole(answered: &Answered<'_>) -> Value {
         );
         json!({"type": "tool_use", "id": call.id, "name": call.name, "input": input})
     });
-    let stop = match answered.details.stop {
+    let stop = match response.details.stop {
         FinishReason::ToolCalls => "tool_use",
         FinishReason::Length => "max_tokens",
         FinishReason::Refusal => "refusal",
         FinishReason::End | FinishReason::MalformedToolCall => "end_turn",
     };
     json!({
-        "id": answered.id("msg_"),
+        "id": response.id("msg_"),
         "type": "message",
         "role": "assistant",
-        "model": answered.model,
+        "model": response.model,
         "content": Vec::from_iter(text.into_iter().chain(calls)),
         "stop_reason": stop,
         "stop_sequence": null,
@@ -142,8 +142,8 @@ mod tests {
             (json!(header), ""),
             (json!("One.\nTwo."), "One.\nTwo."),
         ] {
-            let asked = read(&json!({"system": system})).unwrap();
-            assert_eq!(asked.messages, [Message::System { text: kept.into() }]);
+            let parsed = read(&json!({"system": system})).unwrap();
+            assert_eq!(parsed.messages, [Message::System { text: kept.into() }]);
         }
     }
 }

@@ -1,66 +1,66 @@
-//! OpenAI's Responses API, without stored responses.
+//! The gateway reads and writes OpenAI's Responses API, without stored responses.
 
 use proctor_core::failure::CallError;
 use proctor_model::FinishReason;
 use serde_json::{Value, json};
 
-use super::answered::{Answered, event_stream, with};
-use super::asked::{Asked, items, unsupported};
+use super::request::{GatewayRequest, items, unsupported};
+use super::response::{GatewayResponse, event_stream, with};
 use super::responses_tools::{offer_all, read_call, write_call};
 
-pub fn read(body: &Value) -> Result<Asked, CallError> {
+pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
     if !body["previous_response_id"].is_null() || !body["conversation"].is_null() {
         let message = "the gateway stores no responses; send the whole conversation as `input`";
         return Err(CallError::Invalid(message.into()));
     }
-    let mut asked = Asked::default();
+    let mut parsed = GatewayRequest::default();
     if body["instructions"].is_string() {
-        asked.say(&"system".into(), &body["instructions"])?;
+        parsed.add_message(&"system".into(), &body["instructions"])?;
     }
     if body["input"].is_string() {
-        asked.say(&"user".into(), &body["input"])?;
+        parsed.add_message(&"user".into(), &body["input"])?;
     }
     for item in items(&body["input"]) {
         match item["type"].as_str().unwrap_or("message") {
-            "message" => asked.say(&item["role"], &item["content"])?,
-            "function_call" | "custom_tool_call" => read_call(&mut asked, item),
+            "message" => parsed.add_message(&item["role"], &item["content"])?,
+            "function_call" | "custom_tool_call" => read_call(&mut parsed, item),
             "function_call_output" | "custom_tool_call_output" => {
-                asked.result(&item["call_id"], &item["output"], false)?;
+                parsed.add_result(&item["call_id"], &item["output"], false)?;
             }
             "reasoning" | "additional_tools" => {}
             other => return Err(unsupported("input", other)),
         }
     }
-    offer_all(&mut asked, body);
-    asked.choose_tool(&body["tool_choice"]);
-    asked.set("max_tokens", &body["max_output_tokens"]);
-    asked.set("temperature", &body["temperature"]);
-    asked.set("top_p", &body["top_p"]);
-    asked.set("reasoning_effort", &body["reasoning"]["effort"]);
-    asked.set("response_schema", &body["text"]["format"]["schema"]);
-    Ok(asked)
+    offer_all(&mut parsed, body);
+    parsed.choose_tool(&body["tool_choice"]);
+    parsed.set("max_tokens", &body["max_output_tokens"]);
+    parsed.set("temperature", &body["temperature"]);
+    parsed.set("top_p", &body["top_p"]);
+    parsed.set("reasoning_effort", &body["reasoning"]["effort"]);
+    parsed.set("response_schema", &body["text"]["format"]["schema"]);
+    Ok(parsed)
 }
 
-pub fn whole(answered: &Answered<'_>, request: &Value) -> Value {
-    let turn = &answered.turn;
+pub fn whole(response: &GatewayResponse<'_>, request: &Value) -> Value {
+    let turn = &response.turn;
     let mut output = Vec::new();
     if !turn.text.is_empty() {
         output.push(json!({
-            "type": "message", "id": answered.id("msg_"), "role": "assistant", "status": "completed",
+            "type": "message", "id": response.id("msg_"), "role": "assistant", "status": "completed",
             "content": [{"type": "output_text", "text": turn.text, "annotations": []}],
         }));
     }
     output.extend(turn.tool_calls.iter().map(|call| write_call(call, request)));
-    let cut_by = match answered.details.stop {
+    let cut_by = match response.details.stop {
         FinishReason::Length => Some("max_output_tokens"),
         FinishReason::Refusal => Some("content_filter"),
         _ => None,
     };
     json!({
-        "id": answered.id("resp_"),
+        "id": response.id("resp_"),
         "object": "response",
         "created_at": chrono::Utc::now().timestamp(),
-        "model": answered.model,
+        "model": response.model,
         "status": if cut_by.is_some() { "incomplete" } else { "completed" },
         "incomplete_details": cut_by.map(|reason| json!({"reason": reason})),
         "error": null,
@@ -68,7 +68,7 @@ pub fn whole(answered: &Answered<'_>, request: &Value) -> Value {
         "parallel_tool_calls": true,
         "tool_choice": "auto",
         "tools": [],
-        "usage": answered.openai_usage("input", "output"),
+        "usage": response.openai_usage("input", "output"),
     })
 }
 
@@ -122,4 +122,77 @@ pub fn stream(whole: &Value) -> String {
     let status = whole["status"].as_str().unwrap_or_default();
     send(status, &json!({}), json!({"response": whole}));
     event_stream(events)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use proctor_core::transcript::chat::{Message, ToolCall};
+
+    fn request(more_input: &[Value]) -> Value {
+        let space = |name: &str, member: Value| json!({"type": "namespace", "name": name, "tools": [member]});
+        let exec = json!({"type": "custom", "name": "exec", "format": {"definition": "start: X"}});
+        let tools = [
+            space("functions", exec),
+            space("files", json!({"type": "function", "name": "read"})),
+            json!({"type": "web_search"}),
+        ];
+        let mut input = vec![json!({"type": "additional_tools", "tools": tools})];
+        input.extend_from_slice(more_input);
+        json!({"tools": [{"type": "function", "name": "read"}], "input": input})
+    }
+
+    #[test]
+    fn every_tool_that_the_program_runs_is_offered_as_a_function() {
+        let parsed = read(&request(&[])).unwrap();
+        let names = Vec::from_iter(parsed.tools.iter().map(|tool| tool.name.as_str()));
+        assert_eq!(names, ["read", "exec", "files__read"]);
+        assert!(parsed.tools[1].parameters.contains("start: X"));
+        assert_eq!(parsed.left_out, ["web_search"]);
+    }
+
+    #[test]
+    fn a_call_goes_out_as_its_tool_was_declared_and_comes_back_unchanged() {
+        for (name, form, field, text) in [
+            (
+                "read",
+                json!(["function_call", null, "read"]),
+                "arguments",
+                r#"{"input":"ls"}"#,
+            ),
+            (
+                "files__read",
+                json!(["function_call", "files", "read"]),
+                "arguments",
+                r#"{"input":"ls"}"#,
+            ),
+            (
+                "exec",
+                json!(["custom_tool_call", "functions", "exec"]),
+                "input",
+                "ls",
+            ),
+        ] {
+            let call = ToolCall {
+                id: "a".into(),
+                name: name.into(),
+                arguments: r#"{"input":"ls"}"#.into(),
+            };
+            let item = write_call(&call, &request(&[]));
+            assert_eq!(json!([item["type"], item["namespace"], item["name"]]), form);
+            assert_eq!(item[field], text);
+
+            let stream = stream(&json!({"status": "completed", "output": [item]}));
+            assert!(stream.contains(&format!("_call_{field}.done")), "{stream}");
+
+            let kind = format!("{}_output", form[0].as_str().unwrap());
+            let output = json!({"type": kind, "call_id": "a", "output": "Done."});
+            let parsed = read(&request(&[item, output])).unwrap();
+            let [Message::Assistant(turn), Message::Tool(result)] = &parsed.messages[..] else {
+                panic!("{:?}", parsed.messages);
+            };
+            assert_eq!(turn.tool_calls, [call]);
+            assert_eq!(result.content, "Done.");
+        }
+    }
 }

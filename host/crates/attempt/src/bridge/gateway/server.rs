@@ -1,4 +1,4 @@
-//! The gateway's socket. All that comes through it is hostile.
+//! The server listens on the gateway's socket. All that comes through it is hostile.
 
 use std::convert::Infallible;
 use std::io;
@@ -22,11 +22,11 @@ use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 
-use super::{Body, Gateway, Route};
-use crate::bridge::ModelAccess;
+use super::handler::{Body, Handler, Route};
+use crate::bridge::model_access::ModelAccess;
 use crate::limits::{GATEWAY_BODY_BYTES, GATEWAY_BODY_TIME, GATEWAY_CONNECTIONS};
 
-/// Where the supervisor forwards the socket to, in the container.
+/// The supervisor forwards this address in the container to the socket.
 const ADDRESS: &str = "http://127.0.0.1:3129";
 const SOCKET: &str = "gateway.sock";
 /// Clients will not start without a key.
@@ -35,7 +35,7 @@ const DUMMY_KEY: &str = "proctor-gateway";
 type Response = hyper::Response<Full<Bytes>>;
 type Job = (Request<Incoming>, oneshot::Sender<Response>);
 
-/// The variables by which the usual clients find the gateway.
+/// The usual clients find the gateway by these variables.
 pub fn environment(config: Option<&ModelConfig>) -> Vec<(String, String)> {
     let openai = format!("{ADDRESS}/v1");
     let variables = [
@@ -51,28 +51,28 @@ pub fn environment(config: Option<&ModelConfig>) -> Vec<(String, String)> {
     owned.into()
 }
 
-/// Listens in an attempt's folder of sockets, until the result is dropped.
+/// This listens in an attempt's folder of sockets, until the result is dropped.
 pub fn serve(
     folder: &Path,
     access: Arc<ModelAccess>,
     config: Option<&ModelConfig>,
 ) -> io::Result<impl Future<Output = Infallible> + use<>> {
     let listener = proctor_sandbox::listen(folder, SOCKET)?;
-    let gateway = Gateway::new(access, model_name(config).to_owned());
+    let handler = Handler::new(access, model_name(config).to_owned());
     let (jobs, queue) = mpsc::channel(1);
-    Ok(async { tokio::join!(accept(listener, jobs), work(gateway, queue)).0 })
+    Ok(async { tokio::join!(accept(listener, jobs), work(handler, queue)).0 })
 }
 
 fn model_name(config: Option<&ModelConfig>) -> &str {
     config.map_or("none", |config| &config.main().name.name)
 }
 
-/// Takes the requests in turn, so only one body is in memory. It belongs to no connection, so a
-/// program that hangs up still pays for the reply that it ordered.
-async fn work(mut gateway: Gateway, mut queue: mpsc::Receiver<Job>) {
+/// The worker takes one request at a time, so only one body is in memory. It belongs to no
+/// connection, so a program that hangs up still pays for the reply that it ordered.
+async fn work(mut handler: Handler, mut queue: mpsc::Receiver<Job>) {
     while let Some((request, reply)) = queue.recv().await {
         if !reply.is_closed() {
-            let _ = reply.send(respond(&mut gateway, request).await);
+            let _ = reply.send(respond(&mut handler, request).await);
         }
     }
 }
@@ -104,19 +104,19 @@ async fn converse(stream: UnixStream, jobs: mpsc::Sender<Job>) {
     let _ = http.serve_connection(TokioIo::new(stream), service).await;
 }
 
-async fn respond(gateway: &mut Gateway, request: Request<Incoming>) -> Response {
-    let answer = async {
+async fn respond(handler: &mut Handler, request: Request<Incoming>) -> Response {
+    let handled = async {
         let (head, body) = request.into_parts();
-        let body = read(body).await.map_err(|error| gateway.refuse(error))?;
+        let body = read(body).await.map_err(|error| handler.refuse(error))?;
         let route = Route::of(head.uri.path()).ok_or_else(|| {
-            gateway.refuse(CallError::NotFound(format!(
+            handler.refuse(CallError::NotFound(format!(
                 "the gateway has no {}; it serves /v1/chat/completions, /v1/responses and /v1/messages",
                 text::clip(head.uri.path(), 80)
             )))
         })?;
-        gateway.answer(route, &body).await
+        handler.handle(route, &body).await
     };
-    let (status, body) = match answer.await {
+    let (status, body) = match handled.await {
         Ok(body) => (StatusCode::OK, body),
         Err(failure) => error(&failure),
     };
@@ -149,7 +149,7 @@ async fn read(body: Incoming) -> Result<Bytes, CallError> {
     }
 }
 
-/// One envelope that both providers' clients read. A spent budget is 402, which none retries.
+/// Both providers' clients read this envelope. A spent budget is 402, which none retries.
 fn error(failure: &Failure) -> (StatusCode, Body) {
     const INVALID: &str = "invalid_request_error";
     let mut message = failure.to_string();

@@ -1,4 +1,4 @@
-//! Which addresses belong to the internet at large, by IANA's registries of special purposes.
+//! IANA's registries of special purposes say which addresses belong to the internet at large.
 
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
 
@@ -41,7 +41,7 @@ fn is_public_v6(address: Ipv6Addr) -> bool {
         [0, 0, 0, 0, 0, 0xffff, high, low]
         | [0x64, 0xff9b, 0, 0, 0, 0, high, low]
         | [0x2002, high, low, ..] => is_public_v4(v4(high, low)),
-        // Protocol assignments, such as Teredo, and documentation.
+        // These are for protocol assignments, such as Teredo, and for documentation.
         [0x2001, ..0x200 | 0xdb8, ..] | [0x3fff, ..0x1000, ..] => false,
         [first, ..] => (0x2000..0x4000).contains(&first),
     }
@@ -81,7 +81,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(super::super::seeded())]
+        #![proptest_config(crate::seeded::config())]
 
         #[test]
         fn wrapping_an_address_in_ipv6_changes_nothing(bits: u32) {

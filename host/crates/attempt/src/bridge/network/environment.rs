@@ -1,6 +1,7 @@
-//! What tells a container's programs of the proxy, and of whom the host trusts.
+//! Variables tell a container's programs of the proxy, and of whom the host trusts.
 
 use std::collections::BTreeSet;
+use std::ffi::OsStr;
 use std::fs::{self, Permissions};
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -17,7 +18,7 @@ const PROXY: &str = "http://127.0.0.1:3128";
 const GATEWAY_PORT: u16 = 3129;
 const LOOPBACK: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 
-/// Where Debian, Fedora, SUSE and Alpine keep theirs.
+/// Debian, Fedora, SUSE and Alpine keep their certificates here.
 const SYSTEM_BUNDLES: [&str; 4] = [
     "/etc/ssl/certs/ca-certificates.crt",
     "/etc/pki/tls/certs/ca-bundle.crt",
@@ -42,7 +43,7 @@ static BUNDLE: LazyLock<String> = LazyLock::new(|| {
     certificates(&String::from_utf8_lossy(&files.join(&b'\n')))
 });
 
-/// Returns the variables, after writing the files that they name into the folder of sockets.
+/// This returns the variables, after writing the files that they name into the folder of sockets.
 pub fn prepare(sockets: &Path, allowed: &[&Endpoint]) -> io::Result<Vec<(String, String)>> {
     let mut variables = Vec::new();
     for (name, value) in [
@@ -64,6 +65,13 @@ pub fn prepare(sockets: &Path, allowed: &[&Endpoint]) -> io::Result<Vec<(String,
         variables.extend(BUNDLE_VARIABLES.map(|name| (name.into(), bundle.clone())));
     }
     Ok(variables)
+}
+
+/// This returns the host's proxies and certificates as one text, which changes when any of them does.
+pub fn host_settings() -> String {
+    let is_proxy = |name: &OsStr| name.to_string_lossy().to_lowercase().ends_with("_proxy");
+    let proxies = BTreeSet::from_iter(std::env::vars_os().filter(|(name, _)| is_proxy(name)));
+    format!("{proxies:?}{}", *BUNDLE)
 }
 
 /// A name for loopback means the container's own, unless the host's was allowed by that name.
@@ -94,7 +102,7 @@ fn certificate_files() -> BTreeSet<PathBuf> {
     files
 }
 
-/// Each certificate once, and nothing else: such a file may hold a private key as well.
+/// The result has each certificate once and nothing else, as such a file may hold a private key too.
 fn certificates(pem: &str) -> String {
     const BEGIN: &str = "-----BEGIN CERTIFICATE-----";
     const END: &str = "-----END CERTIFICATE-----";

@@ -1,4 +1,4 @@
-//! The start of a tunnel. One address may serve many sites, and the TLS name picks among them.
+//! A tunnel starts with a TLS hello. One address may serve many sites, and the hello's name picks one.
 
 use proctor_core::failure::CallError;
 use rustls::server::Acceptor;
@@ -7,7 +7,7 @@ use url::Host;
 
 use crate::limits::HELLO_BYTES;
 
-/// Reads a TLS hello that names `host`, and returns all that was read, to be sent on.
+/// This reads a TLS hello that names `host`, and returns all that was read, to be sent on.
 pub async fn read(mut client: impl AsyncRead + Unpin, host: &Host) -> Result<Vec<u8>, CallError> {
     let not_tls = || CallError::Denied("a tunnel must start with a TLS hello".into());
     let (mut acceptor, mut bytes) = (Acceptor::default(), Vec::new());
@@ -83,7 +83,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(super::super::seeded())]
+        #![proptest_config(crate::seeded::config())]
 
         #[test]
         fn cutting_a_hello_into_records_and_reads_changes_nothing(record in 8..600_usize, cut: Index) {

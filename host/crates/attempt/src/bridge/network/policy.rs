@@ -1,4 +1,4 @@
-//! Who may be reached: a run's policy, and what it comes to for one task.
+//! A run's policy says who may be reached, and it comes to a set of rules for each task.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -39,7 +39,7 @@ pub struct NetworkPolicy {
 }
 
 impl NetworkPolicy {
-    /// These hosts and no other, whatever the level, the image or the task says.
+    /// This allows these hosts and no other, whatever the level, the image or the task says.
     pub fn only(hosts: impl IntoIterator<Item = Endpoint>) -> Self {
         Self {
             reach: Some(Reach::None),
@@ -60,7 +60,7 @@ impl NetworkPolicy {
         }
     }
 
-    /// In words, to show beside a score: `packages`, or `none at easy, packages at hard`.
+    /// The words are shown beside a score, as in `packages` or `none at easy, packages at hard`.
     pub fn describe(&self, tasks: &[Task]) -> String {
         let rules = tasks.iter().map(|task| (self.rules(task), task.level));
         let rules: Vec<_> = rules.collect();
@@ -83,7 +83,7 @@ impl NetworkPolicy {
     }
 }
 
-/// What one attempt may reach.
+/// The rules say what one attempt may reach.
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub reach: Reach,
@@ -91,31 +91,31 @@ pub struct Rules {
     task_hosts: BTreeSet<Endpoint>,
 }
 
-/// How far the rules alone allow a target. The image's registries may allow it further.
+/// The rules alone allow a target this far. The image's registries may allow it further.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Standing {
+pub(super) enum Access {
     AnyAddress,
     PublicAddress,
     Unlisted,
 }
 
 impl Rules {
-    /// Those that the operator or the task names.
+    /// The operator or the task names these.
     pub fn hosts(&self) -> BTreeSet<&Endpoint> {
         self.operator_hosts.union(&self.task_hosts).collect()
     }
 
-    pub(super) fn standing(&self, target: &Target) -> Standing {
+    pub(super) fn access(&self, target: &Target) -> Access {
         let is_public = self.reach == Reach::Public && Endpoint::is_web_port(target.port);
         let is_in_task = target.is_among(&self.task_hosts);
         // A task file is trusted for an address that it spells out, but a name's owner is not.
         let is_address = !matches!(target.host, Host::Domain(_));
         if target.is_among(&self.operator_hosts) || (is_in_task && is_address) {
-            Standing::AnyAddress
+            Access::AnyAddress
         } else if is_in_task || is_public {
-            Standing::PublicAddress
+            Access::PublicAddress
         } else {
-            Standing::Unlisted
+            Access::Unlisted
         }
     }
 
@@ -140,7 +140,7 @@ impl Rules {
 mod tests {
     use serde_json::json;
 
-    use super::Standing::{AnyAddress, PublicAddress, Unlisted};
+    use super::Access::{AnyAddress, PublicAddress, Unlisted};
     use super::*;
 
     fn task(level: Level, allow_hosts: &[&str]) -> Task {
@@ -151,9 +151,9 @@ mod tests {
         serde_json::from_value(json!({"capsule": capsule, "level": level})).unwrap()
     }
 
-    fn standings<const N: usize>(policy: &NetworkPolicy, targets: [&str; N]) -> [Standing; N] {
+    fn accesses<const N: usize>(policy: &NetworkPolicy, targets: [&str; N]) -> [Access; N] {
         let rules = policy.rules(&task(Level::Hard, &["task.example", "10.0.0.7:81"]));
-        targets.map(|target| rules.standing(&Target::parse(target, None).unwrap()))
+        targets.map(|target| rules.access(&Target::parse(target, None).unwrap()))
     }
 
     #[test]
@@ -164,11 +164,11 @@ mod tests {
         };
         let listed = ["site.example:443", "task.example:80", "10.0.0.7:81"];
         assert_eq!(
-            standings(&policy, listed),
+            accesses(&policy, listed),
             [AnyAddress, PublicAddress, AnyAddress]
         );
         let unlisted = ["site.example:22", "a.task.example:80", "10.0.0.7:80"];
-        assert_eq!(standings(&policy, unlisted), [Unlisted; 3]);
+        assert_eq!(accesses(&policy, unlisted), [Unlisted; 3]);
     }
 
     #[test]
@@ -178,7 +178,7 @@ mod tests {
             ..Default::default()
         };
         assert_eq!(
-            standings(&policy, ["a.example:443", "10.0.0.8:80", "a.example:25"]),
+            accesses(&policy, ["a.example:443", "10.0.0.8:80", "a.example:25"]),
             [PublicAddress, PublicAddress, Unlisted]
         );
     }
@@ -188,10 +188,7 @@ mod tests {
         let policy = NetworkPolicy::only(["mirror.example".parse().unwrap()]);
         assert_eq!(policy.rules(&task(Level::Hard, &[])).reach, Reach::None);
         let targets = ["mirror.example:443", "task.example:443", "10.0.0.7:81"];
-        assert_eq!(
-            standings(&policy, targets),
-            [AnyAddress, Unlisted, Unlisted]
-        );
+        assert_eq!(accesses(&policy, targets), [AnyAddress, Unlisted, Unlisted]);
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Serves one attempt's `proxy.sock`. Every connection onward passes the gate.
+//! The proxy serves one attempt's `proxy.sock`. Every connection onward passes the gate.
 
 use std::convert::Infallible;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ use hyper::upgrade::OnUpgrade;
 use hyper::{Request, StatusCode, Version};
 use hyper_util::rt::TokioIo;
 use proctor_core::failure::{CallError, Stop};
-use proctor_sandbox::{Sandbox, Spec, Workspace, listen};
+use proctor_sandbox::{Spec, Workspace, listen};
 use tokio::io::{AsyncWriteExt, copy_bidirectional};
 use tokio::net::{UnixListener, UnixStream};
 use tokio::sync::{Mutex, OwnedSemaphorePermit, Semaphore, oneshot};
@@ -23,24 +23,27 @@ use tokio::time::timeout;
 use tokio_util::sync::{CancellationToken, DropGuard};
 use tokio_util::task::TaskTracker;
 
-use super::admission::{Admission, Porter, Refusal};
-use super::request::{self, Target, Wish};
+use super::admission::Admission;
+use super::proxy_state::{ProxyState, Refusal};
+use super::request::{self, ProxyRequest, Target};
 use super::{environment, hello};
-use crate::bridge::Gate;
+use crate::bridge::gate::Gate;
+use crate::bridge::warnings::Warnings;
 use crate::limits::{ACCEPT_PAUSE, CONNECTIONS, HEAD_BYTES, HELLO_TIME};
 
 type Response = hyper::Response<Either<Incoming, Full<Bytes>>>;
 
 /// Dropping it ends every connection.
 pub struct Proxy {
-    porter: Arc<Porter>,
+    state: Arc<ProxyState>,
     running: DropGuard,
 }
 
 impl Proxy {
-    /// Listens among the workspace's sockets, and adds to `spec` all that leads there.
+    /// This listens among the workspace's sockets, and adds to `spec` all that leads there.
     pub fn start(
         gate: Arc<Gate>,
+        warnings: Arc<Warnings>,
         admission: Admission,
         workspace: &Workspace,
         spec: &mut Spec,
@@ -53,55 +56,47 @@ impl Proxy {
         let listener =
             prepare().map_err(|e| Stop::Abort(format!("cannot start the proxy: {e}")))?;
         let stopping = CancellationToken::new();
-        let porter = Arc::new(Porter {
+        let state = Arc::new(ProxyState {
             gate,
             admission,
-            spec: spec.clone(),
-            sandbox: Default::default(),
-            freezes: Mutex::default(),
-            leads: Default::default(),
+            warnings,
             tasks: TaskTracker::new(),
             stopping: stopping.clone(),
         });
-        porter.spawn(accept(listener, porter.clone()));
+        state.spawn(accept(listener, state.clone()));
         let running = stopping.drop_guard();
-        Ok(Self { porter, running })
-    }
-
-    /// Names the sandbox to freeze while the host learns its image's registries.
-    pub fn serve(&self, sandbox: &Arc<Sandbox>) {
-        let _ = self.porter.sandbox.set(Arc::downgrade(sandbox));
+        Ok(Self { state, running })
     }
 
     pub async fn stop(self) {
         drop(self.running);
-        self.porter.tasks.close();
-        self.porter.tasks.wait().await;
+        self.state.tasks.close();
+        self.state.tasks.wait().await;
     }
 }
 
-async fn accept(listener: UnixListener, porter: Arc<Porter>) {
-    let places = Arc::new(Semaphore::new(CONNECTIONS));
-    while let Ok(place) = places.clone().acquire_owned().await {
+async fn accept(listener: UnixListener, state: Arc<ProxyState>) {
+    let permits = Arc::new(Semaphore::new(CONNECTIONS));
+    while let Ok(permit) = permits.clone().acquire_owned().await {
         let Ok((stream, _)) = listener.accept().await else {
             tokio::time::sleep(ACCEPT_PAUSE).await;
             continue;
         };
         let client = Client {
-            porter: porter.clone(),
+            state: state.clone(),
             upstream: Mutex::default(),
-            _place: place,
+            _permit: permit,
         };
-        porter.spawn(Arc::new(client).serve(stream));
+        state.spawn(Arc::new(client).serve(stream));
     }
 }
 
-/// One connection from the container. It keeps its place until all work for it has ended.
+/// A client is one connection from the container. It keeps its permit until all work for it has ended.
 struct Client {
-    porter: Arc<Porter>,
-    /// Kept for the next plain request, if that has the same target.
+    state: Arc<ProxyState>,
+    /// This is kept for the next plain request, if that has the same target.
     upstream: Mutex<Option<Upstream>>,
-    _place: OwnedSemaphorePermit,
+    _permit: OwnedSemaphorePermit,
 }
 
 struct Upstream {
@@ -115,8 +110,9 @@ impl Client {
     async fn serve(self: Arc<Self>, stream: UnixStream) {
         let service = service_fn(|request| {
             let (respond, response) = oneshot::channel();
-            // In a task of its own, so that a call is recorded whole even if its client leaves.
-            self.porter.spawn(self.clone().answer(request, respond));
+            // The work has a task of its own, so that a call is recorded whole even if its client
+            // leaves.
+            self.state.spawn(self.clone().handle(request, respond));
             async {
                 Ok::<_, Infallible>(response.await.unwrap_or_else(|_| Refusal::ended().into()))
             }
@@ -129,23 +125,23 @@ impl Client {
         if let Err(error) = connection.with_upgrades().await
             && error.is_parse()
         {
-            self.porter.malformed("", error.to_string()).await;
+            self.state.malformed("", error.to_string()).await;
         }
     }
 
-    async fn answer(
+    async fn handle(
         self: Arc<Self>,
         request: Request<Incoming>,
         respond: oneshot::Sender<Response>,
     ) {
         let response = match request::parse(request.method(), request.uri()) {
-            Ok(Wish::Tunnel(target)) => {
+            Ok(ProxyRequest::Tunnel(target)) => {
                 return (self.tunnel(&target, hyper::upgrade::on(request), respond)).await;
             }
-            Ok(Wish::Fetch(target)) => self.fetch(target, request).await,
+            Ok(ProxyRequest::Fetch(target)) => self.fetch(target, request).await,
             Err(reason) => {
                 let target = request.uri().to_string();
-                Err(self.porter.malformed(&target, reason).await)
+                Err(self.state.malformed(&target, reason).await)
             }
         };
         let _ = respond.send(response.unwrap_or_else(Response::from));
@@ -156,7 +152,7 @@ impl Client {
         // Both outlive the call, so that the agent has been told of a refusal when its client sees it.
         let (mut respond, mut client) = (Some(respond), None);
         let open = async {
-            let route = self.porter.route(target, "https").await?;
+            let route = self.state.route(target, "https").await?;
             (respond.take()).map(|to| to.send(Response::new(Either::Right(Full::default()))));
             let greeting = async {
                 let opened = opened.await.map_err(failed)?;
@@ -168,7 +164,7 @@ impl Client {
             server.write_all(&hello).await.map_err(failed)?;
             Ok(server)
         };
-        match (self.porter.pass(target, open).await, client, respond) {
+        match (self.state.pass(target, open).await, client, respond) {
             (Ok(mut server), Some(mut client), _) => {
                 let _ = copy_bidirectional(&mut client, &mut server).await;
             }
@@ -187,16 +183,16 @@ impl Client {
         }
         let upstream = kept.insert(match reusable {
             Some(upstream) => upstream,
-            None => self.porter.pass(&target, self.connect(&target)).await?,
+            None => self.state.pass(&target, self.connect(&target)).await?,
         });
-        (upstream.send(request).await).map_err(|error| self.porter.broken(&target, &error))
+        (upstream.send(request).await).map_err(|error| self.state.broken(&target, &error))
     }
 
     async fn connect(&self, target: &Target) -> Result<Upstream, CallError> {
-        let route = self.porter.route(target, "http").await?;
+        let route = self.state.route(target, "http").await?;
         let stream = TokioIo::new(route.connect().await?);
         let (sender, connection) = handshake(stream).await.map_err(failed)?;
-        self.porter.spawn(async { drop(connection.await) });
+        self.state.spawn(async { drop(connection.await) });
         Ok(Upstream {
             target: target.clone(),
             sender,

@@ -1,4 +1,4 @@
-//! What a client asks of the proxy, and what is passed on of it.
+//! The proxy reads a client's request, and passes on only a part of it.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -11,7 +11,7 @@ use url::Host;
 
 /// TRACE is left out: it would echo the password for the host's own proxy.
 const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
-/// Meant for one connection, and so never passed on. hyper frames each body anew.
+/// These are meant for one connection, and so never passed on. hyper frames each body anew.
 const HOP_HEADERS: [&str; 9] = [
     "connection",
     "keep-alive",
@@ -57,27 +57,27 @@ impl fmt::Display for Target {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Wish {
-    /// `CONNECT HOST:PORT`, for TLS.
+pub enum ProxyRequest {
+    /// The client sent `CONNECT HOST:PORT`, for TLS.
     Tunnel(Target),
-    /// A plain request for an `http://` URL.
+    /// The client sent a plain request for an `http://` URL.
     Fetch(Target),
 }
 
 /// Only the request line counts. A `Host` header has no say in where a request goes.
-pub fn parse(method: &Method, uri: &Uri) -> Result<Wish, String> {
+pub fn parse(method: &Method, uri: &Uri) -> Result<ProxyRequest, String> {
     match (method.as_str(), uri.scheme_str(), uri.authority()) {
         ("CONNECT", None, Some(authority)) => {
-            Target::parse(authority.as_str(), None).map(Wish::Tunnel)
+            Target::parse(authority.as_str(), None).map(ProxyRequest::Tunnel)
         }
         (method, Some("http"), Some(authority)) if METHODS.contains(&method) => {
-            Target::parse(authority.as_str(), Some(HTTP_PORT)).map(Wish::Fetch)
+            Target::parse(authority.as_str(), Some(HTTP_PORT)).map(ProxyRequest::Fetch)
         }
         _ => Err("the proxy takes `CONNECT HOST:PORT`, or an ordinary request for an http:// URL")?,
     }
 }
 
-/// Makes a request name its target alone, as one address may serve many sites.
+/// This makes a request name its target alone, as one address may serve many sites.
 pub fn rewrite(head: &mut Parts, target: &Target, is_for_proxy: bool) -> anyhow::Result<()> {
     let authority = target.http_authority();
     let query = (head.uri.query()).map_or(String::new(), |query| format!("?{query}"));
@@ -106,11 +106,11 @@ mod tests {
 
     use super::*;
 
-    fn wish(method: &str, target: &str) -> Option<Wish> {
+    fn parsed(method: &str, target: &str) -> Option<ProxyRequest> {
         parse(&method.parse().ok()?, &target.parse().ok()?).ok()
     }
 
-    /// Pieces that URL parsers are known to disagree over.
+    /// URL parsers are known to disagree over these pieces.
     fn authority() -> impl Strategy<Value = String> {
         let piece = prop_oneof![
             6 => "[a-zA-Z]{1,5}(\\.[a-z]{1,3})?",
@@ -126,12 +126,12 @@ mod tests {
     fn the_two_forms_of_request_are_taken_and_no_other() {
         let target = |text| Target::parse(text, None).unwrap();
         assert_eq!(
-            wish("CONNECT", "A.example.:443"),
-            Some(Wish::Tunnel(target("a.example:443")))
+            parsed("CONNECT", "A.example.:443"),
+            Some(ProxyRequest::Tunnel(target("a.example:443")))
         );
         assert_eq!(
-            wish("GET", "HTTP://a.example/x@b.example"),
-            Some(Wish::Fetch(target("a.example:80")))
+            parsed("GET", "HTTP://a.example/x@b.example"),
+            Some(ProxyRequest::Fetch(target("a.example:80")))
         );
         for (method, target) in [
             ("CONNECT", "a.example"),
@@ -143,24 +143,24 @@ mod tests {
             ("GET", "http://a.example@b.example/"),
             ("TRACE", "http://a.example/"),
         ] {
-            assert_eq!(wish(method, target), None, "{method} {target}");
+            assert_eq!(parsed(method, target), None, "{method} {target}");
         }
     }
 
     proptest! {
-        #![proptest_config(super::super::seeded())]
+        #![proptest_config(crate::seeded::config())]
 
         #[test]
         fn a_target_that_is_taken_is_plain_and_reads_back_the_same(
             text in prop_oneof![authority(), any::<String>()],
             port in "(:[0-9]{1,5})?",
         ) {
-            let wishes = [wish("CONNECT", &format!("{text}{port}")), wish("GET", &format!("http://{text}"))];
-            for Wish::Tunnel(target) | Wish::Fetch(target) in wishes.into_iter().flatten() {
+            let requests = [parsed("CONNECT", &format!("{text}{port}")), parsed("GET", &format!("http://{text}"))];
+            for ProxyRequest::Tunnel(target) | ProxyRequest::Fetch(target) in requests.into_iter().flatten() {
                 let written = target.to_string();
                 let is_plain = |c| matches!(c, 'a'..='z' | '0'..='9' | '.' | '-' | '_' | ':' | '[' | ']');
                 prop_assert!(written.chars().all(is_plain), "{written}");
-                prop_assert_eq!(wish("CONNECT", &written), Some(Wish::Tunnel(target)));
+                prop_assert_eq!(parsed("CONNECT", &written), Some(ProxyRequest::Tunnel(target)));
             }
         }
 
@@ -175,7 +175,7 @@ mod tests {
             is_for_proxy: bool,
         ) {
             let url = format!("http://{authority}{path}");
-            let Some(Wish::Fetch(target)) = wish("GET", &url) else { return Ok(()) };
+            let Some(ProxyRequest::Fetch(target)) = parsed("GET", &url) else { return Ok(()) };
             let request = (headers.iter())
                 .fold(hyper::Request::get(&url), |request, (name, value)| request.header(name, value));
             let mut head = request.body(()).unwrap().into_parts().0;

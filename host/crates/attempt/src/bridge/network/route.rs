@@ -1,4 +1,4 @@
-//! The way to a target that has been allowed: straight there, or by the host's own proxy.
+//! A route leads to a target that has been allowed, either straight or by the host's own proxy.
 
 use std::io;
 use std::net::{IpAddr, SocketAddr, UdpSocket};
@@ -17,17 +17,17 @@ use super::address;
 use super::request::Target;
 use crate::limits::{ADDRESS_HEAD_START, ADDRESSES, CONNECT_TIME, HEAD_BYTES};
 
-/// From `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`.
+/// These come from `http_proxy`, `https_proxy`, `all_proxy` and `no_proxy`.
 static HOST_PROXIES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
 
 pub struct Route {
-    /// Resolved once, so that what was checked is what is connected to.
+    /// The name is resolved once, so that what was checked is what is connected to.
     addresses: Vec<SocketAddr>,
     proxy: Option<Intercept>,
 }
 
 impl Route {
-    /// To wherever the name leads. `scheme` chooses among the host's proxies.
+    /// The route goes to wherever the name leads. `scheme` chooses among the host's proxies.
     pub async fn to_any(target: &Target, scheme: &str) -> Result<Self, CallError> {
         match host_proxy(target, scheme) {
             Some(proxy) => Self::by(proxy).await,
@@ -35,7 +35,7 @@ impl Route {
         }
     }
 
-    /// None unless every address of the target is public.
+    /// The result is None unless every address of the target is public.
     pub async fn to_public(target: &Target, scheme: &str) -> Result<Option<Self>, CallError> {
         let addresses = resolve(target).await?;
         let is_foreign = |to: &SocketAddr| address::is_public(to.ip()) && !is_own(*to);
@@ -75,7 +75,7 @@ impl Route {
         self.proxy.as_ref()?.basic_auth()
     }
 
-    /// Connects to the next server: the target, or the host's proxy.
+    /// This connects to the next server: the target, or the host's proxy.
     pub async fn connect(&self) -> Result<TcpStream, CallError> {
         first_to_answer(&self.addresses)
             .await
@@ -85,7 +85,7 @@ impl Route {
             })
     }
 
-    /// Connects all the way to the target.
+    /// This connects all the way to the target.
     pub async fn tunnel(&self, target: &Target) -> Result<TcpStream, CallError> {
         let mut stream = self.connect().await?;
         if self.is_by_proxy() {
@@ -103,15 +103,15 @@ impl Route {
         request.extend(b"\r\n");
         proxy.write_all(&request).await?;
 
-        // A byte at a time, as what follows the head is the target's.
+        // The head is read a byte at a time, as what follows it is the target's.
         let mut head = Vec::new();
         while !head.ends_with(b"\r\n\r\n") && head.len() < HEAD_BYTES {
             head.push(proxy.read_u8().await?);
         }
-        let mut answer = httparse::Response::new(&mut []);
+        let mut response = httparse::Response::new(&mut []);
         // With no room for headers it stops after the status, which is all that is wanted.
-        let _ = answer.parse(&head);
-        match answer.code {
+        let _ = response.parse(&head);
+        match response.code {
             Some(200..300) => Ok(()),
             Some(status) => Err(io::Error::other(format!("it answered {status}"))),
             None => Err(io::Error::other("it does not speak HTTP")),
@@ -149,13 +149,13 @@ fn is_own(to: SocketAddr) -> bool {
 
 /// Each address has a head start on the next, so that one that is silent costs little.
 async fn first_to_answer(addresses: &[SocketAddr]) -> io::Result<TcpStream> {
-    let connect = |(turn, address): (u32, SocketAddr)| async move {
-        sleep(ADDRESS_HEAD_START * turn).await;
+    let connect = |(index, address): (u32, SocketAddr)| async move {
+        sleep(ADDRESS_HEAD_START * index).await;
         timeout(CONNECT_TIME, TcpStream::connect(address)).await?
     };
     let mut tries = FuturesUnordered::new();
-    for turn in (0..).zip(addresses.iter().copied()) {
-        tries.push(connect(turn));
+    for numbered in (0..).zip(addresses.iter().copied()) {
+        tries.push(connect(numbered));
     }
     let mut last = io::Error::other("the name has no address");
     while let Some(tried) = tries.next().await {

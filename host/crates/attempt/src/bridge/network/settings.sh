@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Prints the URLs that the image's package managers are set to use. It connects to nothing.
+# The script prints the URLs that the image's package managers are set to use. It connects to nothing.
 has() { command -v "$1" >/dev/null; }
 
 if pip=$(command -v pip3 || command -v pip); then

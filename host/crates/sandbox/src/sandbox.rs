@@ -1,4 +1,4 @@
-//! The running container of an attempt, and the commands sent to it.
+//! A sandbox is the running container of an attempt, which takes its commands.
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -9,33 +9,34 @@ use proctor_core::text;
 use proctor_core::transcript::Output;
 use tokio::sync::{Mutex, watch};
 
+use super::attempt_folder::AttemptFolder;
 use super::container::{Container, Role, Spec};
-use super::disk::Guard;
+use super::disk_state::DiskState;
 use super::engine::Engine;
 use super::link::Link;
 use super::protocol::{BROKER, Excerpt, Frame, Message, Reclaim};
-use super::sibling::Siblings;
-use super::slot::Slot;
+use super::sibling_state::SiblingState;
 use super::workspace::Workspace;
 use crate::limits::{COMMAND_BYTES, OUTPUT_END_BYTES, SUPERVISOR_REPLY};
 
 pub struct Sandbox {
     pub(super) engine: Engine,
-    pub(super) slot: Arc<Slot>,
+    pub(super) folder: Arc<AttemptFolder>,
     pub(super) spec: Spec,
     pub(super) shell: Container,
     pub(super) link: Arc<Link>,
-    pub(super) siblings: Siblings,
-    pub(super) guard: Guard,
+    pub(super) siblings: SiblingState,
+    pub(super) disk: DiskState,
     pub(super) state: Mutex<State>,
-    /// Held for each command: there is one shell.
-    turn: Mutex<()>,
+    /// Each command holds this lock, as there is one shell.
+    shell_lock: Mutex<()>,
     is_paused: watch::Sender<bool>,
 }
 
 #[derive(Default)]
 pub(super) struct State {
     pub pauses: u32,
+    pub is_frozen: bool,
     pub is_stopped: bool,
     pub sibling: Option<Container>,
 }
@@ -46,10 +47,10 @@ impl Sandbox {
         workspace: &Workspace,
         spec: Spec,
     ) -> Result<Self, Failure> {
-        let slot = &workspace.slot;
+        let folder = &workspace.folder;
         let role = || Role::Shell(workspace.capsule.clone());
-        let (mut shell, mut channel) = Container::start(engine, slot, &spec, role()).await?;
-        let mut siblings = Siblings::default();
+        let (mut shell, mut channel) = Container::start(engine, folder, &spec, role()).await?;
+        let mut siblings = SiblingState::default();
         // gVisor cannot change a container's limits, so there they are divided in advance.
         if spec.runtime.is_some()
             && spec.mounts.iter().any(|(_, target)| target == BROKER)
@@ -58,28 +59,28 @@ impl Sandbox {
             shell.kill().await;
             let mut share = spec.clone();
             share.limits = siblings.reserve_share(&spec.limits);
-            (shell, channel) = Container::start(engine, slot, &share, role()).await?;
+            (shell, channel) = Container::start(engine, folder, &share, role()).await?;
         }
         let link = Arc::new(Link::new(channel));
-        slot.set_supervisor(Arc::downgrade(&link));
+        folder.set_supervisor(Arc::downgrade(&link));
         Ok(Self {
             engine: engine.clone(),
-            slot: slot.clone(),
+            folder: folder.clone(),
             shell,
             link,
-            turn: Mutex::default(),
+            shell_lock: Mutex::default(),
             spec,
             siblings,
-            guard: Guard {
+            disk: DiskState {
                 settled_at_start: workspace.settled().await,
-                ..Guard::default()
+                ..DiskState::default()
             },
             state: Mutex::default(),
             is_paused: watch::Sender::new(false),
         })
     }
 
-    /// Runs a command in the shell. Time spent paused does not count towards `timeout`.
+    /// This runs a command in the shell. Time spent paused does not count towards `timeout`.
     pub async fn exec(&self, command: &str, timeout: Duration) -> Result<Output, Failure> {
         if command.len() > COMMAND_BYTES || command.contains('\0') {
             Err(CallError::Invalid(format!(
@@ -87,17 +88,17 @@ impl Sandbox {
                 text::size(COMMAND_BYTES as u64)
             )))?;
         }
-        let _turn = self.turn.lock().await;
+        let _shell = self.shell_lock.lock().await;
         let request = Message::Exec(command.into(), OUTPUT_END_BYTES);
         let (id, mut reply) = self.link.request(request);
-        let mut answer = self.within(timeout, &mut reply).await;
-        if answer.is_none() {
-            let message = Message::Kill;
-            self.link.send(Frame { id, message });
-            answer = self.within(SUPERVISOR_REPLY, &mut reply).await;
+        let mut message = self.within(timeout, &mut reply).await;
+        if message.is_none() {
+            let kill = Message::Kill;
+            self.link.send(Frame { id, message: kill });
+            message = self.within(SUPERVISOR_REPLY, &mut reply).await;
             self.siblings.settle().await;
         }
-        match answer {
+        match message {
             Some(Ok(Message::Done(exit_code, stdout, stderr)))
                 if fits(&stdout) && fits(&stderr) =>
             {
@@ -115,7 +116,7 @@ impl Sandbox {
         }
     }
 
-    /// Asks the supervisor for a count, and waits out any pause.
+    /// This asks the supervisor for a count, and waits out any pause.
     pub(super) async fn count(&self, request: Message) -> Option<u64> {
         let (_, reply) = self.link.request(request);
         match self.within(SUPERVISOR_REPLY, reply).await? {
@@ -136,7 +137,7 @@ impl Sandbox {
         Stop::ResourceLimit(reason.into()).into()
     }
 
-    /// None if the containers run for all of `time` before `work` is done.
+    /// The result is None if the containers run for all of `time` before `work` is done.
     async fn within<T>(&self, mut time: Duration, work: impl Future<Output = T>) -> Option<T> {
         let mut is_paused = self.is_paused.subscribe();
         let expiry = async {
@@ -153,24 +154,27 @@ impl Sandbox {
         tokio::select! { biased; done = work => Some(done), () = expiry => None }
     }
 
-    /// Freezes every process of the attempt, until each `pause` has had its `resume`.
-    pub async fn pause(&self) {
+    /// This freezes every process of the attempt, until each `pause` has had its `resume`.
+    /// The result is false if the engine failed to freeze one.
+    pub async fn pause(&self) -> bool {
         let mut state = self.state.lock().await;
         state.pauses += 1;
-        self.apply_pauses(&state).await;
+        self.apply_pauses(&mut state).await;
+        state.is_frozen
     }
 
     pub async fn resume(&self) {
         let mut state = self.state.lock().await;
         state.pauses = state.pauses.saturating_sub(1);
-        self.apply_pauses(&state).await;
+        self.apply_pauses(&mut state).await;
     }
 
-    async fn apply_pauses(&self, state: &State) {
+    async fn apply_pauses(&self, state: &mut State) {
         let is_paused = state.pauses > 0;
         if self.is_paused.send_replace(is_paused) != is_paused {
             let containers = state.sibling.iter().chain([&self.shell]);
-            join_all(containers.map(|container| container.set_paused(is_paused))).await;
+            let done = join_all(containers.map(|container| container.set_paused(is_paused))).await;
+            state.is_frozen = is_paused && !done.contains(&false);
         }
     }
 
@@ -187,8 +191,8 @@ impl Sandbox {
         let is_readable =
             rustix::process::geteuid().is_root() || (state.pauses == 0 && finish.await.is_some());
         self.shell.kill().await;
-        self.slot.set_supervisor(Weak::new());
-        if !is_readable && let Err(error) = self.slot.reclaim_afresh(Reclaim::Everything).await {
+        self.folder.set_supervisor(Weak::new());
+        if !is_readable && let Err(error) = self.folder.reclaim_afresh(Reclaim::Everything).await {
             tracing::warn!("cannot take back a workspace's files: {error:#}");
         }
     }

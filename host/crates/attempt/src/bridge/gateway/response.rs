@@ -1,16 +1,16 @@
-//! What the APIs' replies have in common.
+//! The APIs' responses have these parts in common.
 
 use proctor_core::transcript::chat::Turn;
 use proctor_model::Details;
 use serde_json::{Value, json};
 
-pub struct Answered<'a> {
+pub struct GatewayResponse<'a> {
     pub turn: Turn,
     pub details: Details,
     pub model: &'a str,
 }
 
-impl Answered<'_> {
+impl GatewayResponse<'_> {
     pub fn id(&self, prefix: &str) -> String {
         format!("{prefix}{}", self.turn.id.as_deref().unwrap_or_default())
     }
@@ -30,7 +30,7 @@ impl Answered<'_> {
     }
 }
 
-/// Server-sent events, each named by its `type` if it has one.
+/// Each server-sent event is named by its `type`, if it has one.
 pub fn event_stream(events: impl IntoIterator<Item = Value>) -> String {
     let lines = events
         .into_iter()
@@ -41,7 +41,7 @@ pub fn event_stream(events: impl IntoIterator<Item = Value>) -> String {
     lines.collect()
 }
 
-/// A copy of an object, with some of its keys set.
+/// This returns a copy of an object, with some of its keys set.
 pub fn with(object: &Value, changes: Value) -> Value {
     let mut object = object.clone();
     if let (Some(object), Value::Object(changes)) = (object.as_object_mut(), changes) {

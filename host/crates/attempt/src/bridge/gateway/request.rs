@@ -1,4 +1,4 @@
-//! What a program asked for, whichever API it spoke. Only what is named here goes any further.
+//! A request has one form, whichever API the program spoke. Only what is named here goes any further.
 
 use proctor_core::failure::CallError;
 use proctor_core::text::clip;
@@ -6,26 +6,26 @@ use proctor_core::transcript::chat::{ChatRequest, Message, Tool, ToolCall, ToolR
 use serde_json::{Map, Value};
 
 #[derive(Default)]
-pub struct Asked {
+pub struct GatewayRequest {
     /// Until they are loaded, the figures in these are files in base64.
     pub messages: Vec<Message>,
     pub tools: Vec<Tool>,
     settings: Map<String, Value>,
-    /// The kinds of the providers' own tools that were asked for.
+    /// The program asked for these kinds of the providers' own tools.
     pub left_out: Vec<String>,
 }
 
-/// The text and pictures of one message.
+/// This holds the text and pictures of one message.
 #[derive(Default)]
-pub struct Said {
+pub struct Content {
     pub text: String,
     pub figures: Vec<String>,
 }
 
-impl Said {
-    /// Reads a string or a list of parts. The APIs' names for parts do not clash.
+impl Content {
+    /// This reads a string or a list of parts. The APIs' names for parts do not clash.
     pub fn read(content: &Value) -> Result<Self, CallError> {
-        let mut said = Self {
+        let mut whole = Self {
             text: string(content),
             figures: Vec::new(),
         };
@@ -34,19 +34,19 @@ impl Said {
                 "text" | "input_text" | "output_text" => &part["text"],
                 "refusal" => &part["refusal"],
                 "image" | "image_url" | "input_image" => {
-                    said.figures.push(picture(part)?);
+                    whole.figures.push(picture(part)?);
                     continue;
                 }
                 // The host keeps the reasoning itself, and the caller reads the other two.
                 "thinking" | "redacted_thinking" | "tool_use" | "tool_result" => continue,
                 other => return Err(unsupported("content", other)),
             };
-            if !said.text.is_empty() {
-                said.text.push('\n');
+            if !whole.text.is_empty() {
+                whole.text.push('\n');
             }
-            said.text.push_str(text.as_str().unwrap_or_default());
+            whole.text.push_str(text.as_str().unwrap_or_default());
         }
-        Ok(said)
+        Ok(whole)
     }
 }
 
@@ -65,9 +65,9 @@ fn picture(part: &Value) -> Result<String, CallError> {
     }
 }
 
-impl Asked {
-    pub fn say(&mut self, role: &Value, content: &Value) -> Result<(), CallError> {
-        let Said { text, figures } = Said::read(content)?;
+impl GatewayRequest {
+    pub fn add_message(&mut self, role: &Value, content: &Value) -> Result<(), CallError> {
+        let Content { text, figures } = Content::read(content)?;
         self.messages.push(match role.as_str().unwrap_or_default() {
             "system" | "developer" => Message::System { text },
             "user" => Message::User { text, figures },
@@ -80,8 +80,8 @@ impl Asked {
         Ok(())
     }
 
-    /// Adds a call to the model's turn.
-    pub fn call(&mut self, id: &Value, name: &Value, arguments: &Value) {
+    /// This adds a call to the model's turn.
+    pub fn add_call(&mut self, id: &Value, name: &Value, arguments: &Value) {
         let call = ToolCall {
             id: string(id),
             name: string(name),
@@ -99,8 +99,13 @@ impl Asked {
         }
     }
 
-    pub fn result(&mut self, id: &Value, content: &Value, is_error: bool) -> Result<(), CallError> {
-        let Said { text, figures } = Said::read(content)?;
+    pub fn add_result(
+        &mut self,
+        id: &Value,
+        content: &Value,
+        is_error: bool,
+    ) -> Result<(), CallError> {
+        let Content { text, figures } = Content::read(content)?;
         self.messages.push(Message::Tool(ToolResult {
             call_id: string(id),
             content: text,
@@ -110,7 +115,7 @@ impl Asked {
         Ok(())
     }
 
-    /// Takes a function that the program runs itself. Any other kind would run at the provider.
+    /// This takes a function that the program runs itself. Any other kind would run at the provider.
     pub fn offer(&mut self, kind: &Value, function: &Value, schema: &str) {
         let schema = function.get(schema).filter(|schema| !schema.is_null());
         match kind.as_str() {
@@ -131,7 +136,7 @@ impl Asked {
         }
     }
 
-    /// Call it once the tools are known. A choice of one that was left out is no choice.
+    /// The tools must be known first. A choice of one that was left out is no choice.
     pub fn choose_tool(&mut self, choice: &Value) {
         let name = &choice.get("function").unwrap_or(choice)["name"];
         let mode = choice.as_str().or(choice["type"].as_str());

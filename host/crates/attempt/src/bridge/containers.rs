@@ -1,0 +1,67 @@
+//! All the containers of a run share an engine, an image and what was learnt of it.
+
+use std::path::PathBuf;
+
+use proctor_core::failure::Fault;
+use proctor_sandbox::task_image::TaskImages;
+use proctor_sandbox::{Engine, recipe};
+use serde::{Deserialize, Serialize};
+use tokio::sync::OnceCell;
+use tokio_util::task::TaskTracker;
+
+use super::network::RegistryCache;
+
+/// The id is what the name stood for when the image was first used.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Image {
+    pub name: String,
+    pub id: String,
+}
+
+pub struct Containers {
+    image_name: String,
+    pub(super) runtime: Option<String>,
+    pub environment: Vec<(String, String)>,
+    pub mounts: Vec<(PathBuf, String)>,
+    engine: OnceCell<Engine>,
+    pub(super) image: OnceCell<Image>,
+    pub(super) registries: RegistryCache,
+    pub(super) task_images: TaskImages,
+}
+
+impl Containers {
+    /// `clearing` tracks the work that must end before the run does.
+    pub fn new(image_name: String, runtime: Option<String>, clearing: TaskTracker) -> Self {
+        Self {
+            image_name,
+            runtime,
+            environment: Vec::new(),
+            mounts: Vec::new(),
+            engine: OnceCell::new(),
+            image: OnceCell::new(),
+            registries: RegistryCache::new(clearing),
+            task_images: TaskImages::default(),
+        }
+    }
+
+    pub async fn engine(&self) -> Result<&Engine, Fault> {
+        self.engine.get_or_try_init(Engine::connect).await
+    }
+
+    /// The name is looked up once, so that a tag that moves during a run changes nothing.
+    pub async fn image(&self) -> Result<&Image, Fault> {
+        let look_up = || async {
+            let (engine, name) = (self.engine().await?, self.image_name.clone());
+            if name == recipe::DEFAULT_IMAGE {
+                recipe::ensure(engine).await?;
+            }
+            let id = engine.image_id(&name).await?.ok_or_else(|| {
+                Fault::ImageUnavailable(format!(
+                    "the engine has no image {name}; pull or build it, or name another with --image"
+                ))
+            })?;
+            Ok(Image { name, id })
+        };
+        self.image.get_or_try_init(look_up).await
+    }
+}

@@ -1,6 +1,0 @@
-# shellcheck shell=bash
-# One small download, since pip's index may serve its files from a host that no setting names.
-if pip=$(command -v pip3 || command -v pip); then
-    "$pip" download --quiet --disable-pip-version-check --no-cache-dir --retries 1 \
-        --no-deps --only-binary :all: --dest /tmp/download wheel
-fi
