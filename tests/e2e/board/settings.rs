@@ -59,6 +59,9 @@ fn a_board_that_could_not_keep_its_promises_is_refused() {
     assert!(!desk.path("proctor-data").exists());
 }
 
+/// Any attempt's clock may stand for these seconds, for its container's start and for the disk.
+const START_AND_DISK: f64 = 600.0 + 1800.0;
+
 #[test]
 fn a_board_of_variants_is_private_unasked() {
     let desk = Desk::new();
@@ -74,7 +77,7 @@ fn a_board_of_variants_is_private_unasked() {
     );
     assert_eq!(
         board["secrecy"]["release_after_seconds"],
-        2.0 * (600.0 + 300.0)
+        2.0 * (600.0 + START_AND_DISK + 300.0)
     );
     check(&desk, &(settings + "private = false")).refused("its tasks are variants");
 }
@@ -93,7 +96,7 @@ fn a_private_slot_allows_for_waiting_on_a_model_and_needs_a_clusters_size() {
     assert_eq!(slot(check(&format!("{board}release_after = '1h'"))), 3600.0);
     assert_eq!(
         slot(check(&format!("jobs = 2\n{board}"))),
-        2.0 * (600.0 + 3600.0 + 300.0)
+        2.0 * (600.0 + START_AND_DISK + 3600.0 + 300.0)
     );
 }
 

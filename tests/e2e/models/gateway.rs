@@ -139,6 +139,32 @@ fn only_what_the_gateway_knows_goes_further_and_hanging_up_saves_nothing() {
 }
 
 #[test]
+fn listing_models_and_counting_tokens_pass_the_gate() {
+    let (desk, provider) = (Desk::with_capsule(), reader());
+    let curl = "curl -so /dev/null -w '%{http_code} ' $OPENAI_BASE_URL";
+    let command =
+        format!("--agent-option=command={curl}/models; {curl}/messages/count_tokens -d {{}}");
+    let run = |flags: &[&str]| {
+        let agent = ["--level=easy", "--agent=command", &command];
+        desk.run(&[&agent, &provider.flags(Wire::OpenAi)[..], flags].concat())
+            .ok()
+    };
+    for (flags, statuses, outcome) in [
+        (&[][..], "200 200 ", "ok"),
+        (&["--deny=model"], "403 403 ", "denied"),
+    ] {
+        let ran = run(flags);
+        assert_eq!(ran.transcript().stdouts(), [statuses]);
+        assert_eq!(outcomes(&ran, "list-models"), [outcome]);
+        assert_eq!(outcomes(&ran, "count-tokens"), [outcome]);
+    }
+    let calls = run(&[]).transcript().all("call").len();
+    let ran = run(&[&format!("--call-limit={}", calls - 1)]);
+    assert_eq!(ran.attempt()["ending"], "resource-limit");
+    assert!(provider.requests().is_empty());
+}
+
+#[test]
 fn an_agents_files_are_stored_and_read_only_and_its_run_is_marked() {
     let (desk, provider) = (
         Desk::with_capsule(),

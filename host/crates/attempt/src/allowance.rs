@@ -24,7 +24,7 @@ impl Wait {
             Self::Image => None,
             Self::ContainerStart => Some(Duration::from_secs(10 * 60)),
             Self::Disk => Some(Duration::from_secs(30 * 60)),
-            Self::Model => Some(crate::limits::WAIT_CREDIT),
+            Self::Model => Some(Duration::from_secs(60 * 60)),
         }
     }
 }

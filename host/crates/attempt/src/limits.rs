@@ -59,4 +59,3 @@ pub const PENDING_WARNINGS: usize = 8;
 pub const DOCKER_CLIENTS: usize = 16;
 /// `docker build` may give the task's image this many names.
 pub const IMAGE_NAMES: usize = 32;
-pub const WAIT_CREDIT: Duration = Duration::from_secs(60 * 60);

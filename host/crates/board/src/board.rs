@@ -8,7 +8,7 @@ use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::MultiProgress;
 use proctor_attempt::COMMAND_AGENT;
 use proctor_attempt::bridge::{NetworkPolicy, Reach};
-use proctor_attempt::limits::WAIT_CREDIT;
+use proctor_attempt::total_allowance;
 use proctor_core::digest::Digest;
 use proctor_core::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES, LEAST_PROCESSES, Limits};
 use proctor_core::task::{Level, Task};
@@ -88,7 +88,7 @@ impl Board {
             "a private board's timetable follows from how many attempts run at once, which is not \
              known of a cluster; set `jobs` to what its workers can do, or set `release_after`"
         );
-        let longest = limits.time() + WAIT_CREDIT * u32::from(!offers.is_empty());
+        let longest = limits.time() + total_allowance(!offers.is_empty());
         let rounds = (tasks.len() * config.repeats as usize).div_ceil(jobs);
         let secrecy = private.then(|| Secrecy::new(settings, rounds, longest));
 

@@ -65,6 +65,6 @@ pub const UNFINISHED_SUBMISSIONS: u32 = 3;
 /// This is in percentage points.
 pub const ROUND_TO: u32 = 5;
 pub const COST_BANDS_USD: [f64; 4] = [1.0, 10.0, 100.0, 1000.0];
-/// An attempt may take this long off its agent's clock, to be staged, started, graded and cleared away.
+/// An attempt may take this long beside its clock's allowances, to be staged, graded and cleared away.
 pub const ATTEMPT_OVERHEAD: Duration = Duration::from_secs(300);
 pub const LONGEST_SLOT: Duration = Duration::from_secs(365 * 86_400);

@@ -50,9 +50,11 @@ impl Capabilities {
                 Reply::Text(self.models.ask(question, figures).await?)
             }
             Call::Chat(request) => Reply::Turn(self.models.chat(request).await?),
-            Call::Docker { .. } | Call::Connect { .. } => Err(CallError::Invalid(
-                "only the container makes this call".into(),
-            ))?,
+            Call::Docker { .. } | Call::Connect { .. } | Call::ListModels | Call::CountTokens => {
+                Err(CallError::Invalid(
+                    "only the container makes this call".into(),
+                ))?
+            }
         })
     }
 

@@ -71,6 +71,10 @@ pub enum Call<Bytes = Vec<u8>, Chat = ChatRequest> {
         host: String,
         port: u16,
     },
+    /// A program asks the gateway for the run's model.
+    ListModels,
+    /// A program asks the gateway to estimate a request's tokens. No provider sees the request.
+    CountTokens,
 }
 
 /// This is a call as a transcript holds it: whatever may be repeated is held by reference.
@@ -96,7 +100,7 @@ impl Call {
                 Some(Capability::Files)
             }
             Self::Load { .. } | Self::Ask { .. } => Some(Capability::Vision),
-            Self::Chat(_) => Some(Capability::Model),
+            Self::Chat(_) | Self::ListModels | Self::CountTokens => Some(Capability::Model),
             Self::Docker { .. } => Some(Capability::Docker),
             Self::Connect { .. } => Some(Capability::Network),
         }
@@ -105,6 +109,8 @@ impl Call {
     pub fn to_stored(&self, store_chat: impl FnOnce(&ChatRequest) -> StoredChat) -> StoredCall {
         match self {
             Self::Remaining => Call::Remaining,
+            Self::ListModels => Call::ListModels,
+            Self::CountTokens => Call::CountTokens,
             Self::Log { message } => Call::Log {
                 message: message.clone(),
             },

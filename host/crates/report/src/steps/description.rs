@@ -95,6 +95,8 @@ impl Description {
                 sending("vision", question, pictures(figures, blobs))
             }
             Call::Chat(_) => sending("model", "", request(exchange, blobs)),
+            Call::ListModels => Self::new("gateway", "list models"),
+            Call::CountTokens => Self::new("gateway", "count tokens"),
             Call::Docker { arguments } => Self::new("docker", &arguments.join(" ")),
             Call::Connect { host, port } => Self::new("network", &format!("{host}:{port}")),
         };

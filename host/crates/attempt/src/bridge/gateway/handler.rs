@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use proctor_core::digest::Digest;
 use proctor_core::failure::{CallError, Failure};
-use proctor_core::transcript::chat::{Figure, Message};
+use proctor_core::transcript::chat::{ChatRequest, Figure, Message};
 use proctor_core::transcript::{Call, Origin, Reply};
 
 use super::response::GatewayResponse;
@@ -68,13 +68,12 @@ impl Handler {
             Route::Completions => completions::read,
             Route::Responses => responses::read,
             Route::Messages | Route::CountTokens => messages::read,
-            Route::Models => return Ok(Body::Json(self.models())),
+            Route::Models => return self.list_models().await,
         };
         let body = parse(body).map_err(|error| self.refuse(error))?;
         let mut parsed = read(&body).map_err(|error| self.refuse(error))?;
         if route == Route::CountTokens {
-            let tokens = proctor_model::likely_prompt_tokens(&parsed.into_request());
-            return Ok(Body::Json(json!({"input_tokens": tokens})));
+            return self.count_tokens(parsed.into_request()).await;
         }
         self.note_left_out(std::mem::take(&mut parsed.left_out));
         self.load_figures(&mut parsed.messages).await?;
@@ -104,6 +103,22 @@ impl Handler {
             Route::Responses => Body::Events(responses::stream(&whole)),
             _ => Body::Events(messages::stream(&whole)),
         })
+    }
+
+    async fn list_models(&self) -> Result<Body, Failure> {
+        let name = async { Ok(Reply::Text(self.model.clone())) };
+        self.pass(&Call::ListModels, name).await?;
+        Ok(Body::Json(self.models()))
+    }
+
+    async fn count_tokens(&self, request: ChatRequest) -> Result<Body, Failure> {
+        let mut tokens = 0;
+        let count = async {
+            tokens = proctor_model::likely_prompt_tokens(&request);
+            Ok(Reply::Text(tokens.to_string()))
+        };
+        self.pass(&Call::CountTokens, count).await?;
+        Ok(Body::Json(json!({"input_tokens": tokens})))
     }
 
     async fn pass(
