@@ -9,7 +9,7 @@ use flate2::Compression;
 use flate2::write::GzEncoder;
 
 use super::{assert_all_succeeded, run};
-use crate::support::{Certificate, Desk, Site, Transcript};
+use crate::support::{CAPSULE, Certificate, Desk, Site, Transcript};
 
 /// Runs commands at hard with no flags. Each must succeed, with no connection refused.
 #[track_caller]
@@ -24,6 +24,13 @@ fn install(commands: &[&str]) -> Transcript {
         "{connections:?}"
     );
     transcript
+}
+
+/// Bioconductor is probed only for a task in R.
+fn make_the_task_r(desk: &Desk) {
+    let mut task = desk.add_capsule(CAPSULE);
+    task["language"] = "R".into();
+    desk.write_tasks(&[task]);
 }
 
 #[test]
@@ -86,6 +93,7 @@ fn the_default_images_list_has_rs_repositories_and_refuses_another_host() {
 #[test]
 fn r_installs_from_the_repositories_that_the_image_names() {
     let desk = Desk::with_capsule();
+    make_the_task_r(&desk);
     let certificate = Certificate::new(&desk);
     let repository = |current: &'static str| {
         Site::serving(Some(&certificate), move |path| {
@@ -146,8 +154,12 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
     let flags = ["--image", &image.0];
     let downloads = |name: &str| files.requests().concat().matches(name).count();
 
-    run(&desk, "hard", &["true"], &flags, &[]);
+    // An attempt with no container or no network needs no registry.
+    run(&desk, "hard", &[], &flags, &[]);
+    run(&desk, "easy", &["true"], &flags, &[]);
     assert_eq!(index.connections(), 0);
+    run(&desk, "hard", &["true"], &flags, &[]);
+    assert_eq!(downloads("get /wheel"), 1);
 
     // What the agent sets, in its container or its workspace, teaches the host nothing.
     let other = Site::saying("other");
@@ -175,7 +187,10 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
     }
     assert_eq!((other.connections(), bioconductor.connections()), (0, 0));
 
-    // Bioconductor is tried once an agent has gone there, and its failure is nothing to pip.
+    // Bioconductor's failure is kept for the next run, and is nothing to pip.
+    make_the_task_r(&desk);
+    run(&desk, "hard", &["true"], &flags, &[]);
+    assert_eq!(bioconductor.requests().len(), 1);
     let detour = format!("curl -sf {} {}", bioconductor.url, other.url);
     let transcript = run(&desk, "hard", &[&detour, commands[2]], &flags, &[]).transcript();
     let told = transcript.outputs()[0]["stderr"].to_string();
