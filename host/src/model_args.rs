@@ -7,8 +7,8 @@ use anyhow::{Context, Result};
 use clap::ArgGroup;
 use proctor_attempt::Conditions;
 use proctor_core::values;
+use proctor_model::limits::CONCURRENT_REQUESTS;
 use proctor_model::{BaseUrl, ModelChoice, ModelConfig, ModelName, Options, Prices};
-use proctor_run::limits::CONCURRENT_REQUESTS;
 
 use super::overlay::set;
 

@@ -2,8 +2,8 @@
 
 use anyhow::{Context, Result, bail, ensure};
 use proctor_core::limits::Limits;
+use proctor_model::limits::CONCURRENT_REQUESTS;
 use proctor_model::{BaseUrl, ModelChoice, ModelConfig, ModelName, Options, Prices};
-use proctor_run::limits::CONCURRENT_REQUESTS;
 
 use super::settings::{BoardSettings, ModelSettings, Settings};
 

@@ -1,8 +1,12 @@
 //! Bounds on model calls, and on the pictures that go with them.
 
+use std::num::NonZeroU32;
 use std::time::Duration;
 
 use proctor_core::limits::{GIB, KIB, MIB};
+
+/// By default, a whole run has this many model requests in flight.
+pub const CONCURRENT_REQUESTS: NonZeroU32 = NonZeroU32::new(64).unwrap();
 
 pub const CONNECT_TIME: Duration = Duration::from_secs(20);
 pub const REQUEST_TIME: Duration = Duration::from_secs(20 * 60);

@@ -1,6 +1,5 @@
 //! These are the bounds on a run, and on the files that it reads.
 
-use std::num::NonZeroU32;
 use std::time::Duration;
 
 use proctor_core::limits::{KIB, MIB};
@@ -22,8 +21,6 @@ pub const REPORT_VALUES: usize = 200_000;
 pub const LOCK_WAITS: [Duration; 2] = [Duration::from_millis(5), Duration::from_millis(200)];
 
 pub const REPEATS: u32 = 10_000;
-/// By default, a whole run has this many model requests in flight.
-pub const CONCURRENT_REQUESTS: NonZeroU32 = NonZeroU32::new(64).unwrap();
 /// By default, a coordinator keeps this many attempts queued or running.
 pub const QUEUED_ATTEMPTS: usize = 512;
 /// An attempt that met a fault waits this long before each new try.
