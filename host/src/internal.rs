@@ -1,18 +1,23 @@
-//! What `child::run` starts: work on hostile bytes, from standard input to standard output.
+//! The child processes that work on hostile bytes. Each confines itself before it looks at them.
 
 use std::io::{self, Read, Write};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::Result;
+use proctor_core::confinement;
+use proctor_model::picture;
+use proctor_wasm::runtime;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
     Compile,
     Picture { page: u32 },
+    Wasm { code: PathBuf },
 }
 
 pub fn run(command: Command) -> ExitCode {
-    match convert(command) {
+    match dispatch(command) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             let _ = writeln!(io::stderr(), "{error:#}");
@@ -21,14 +26,20 @@ pub fn run(command: Command) -> ExitCode {
     }
 }
 
-fn convert(command: Command) -> Result<()> {
+fn dispatch(command: Command) -> Result<()> {
+    confinement::close_inherited_files()?;
+    match command {
+        Command::Compile => filter(|component| runtime::compile_confined(&component)),
+        Command::Picture { page } => filter(|file| picture::convert_confined(file, page)),
+        Command::Wasm { code } => runtime::serve(&code),
+    }
+}
+
+/// Turns all of standard input into standard output.
+fn filter(convert: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<()> {
     let mut input = Vec::new();
     io::stdin().read_to_end(&mut input)?;
-    let output = match command {
-        Command::Compile => proctor_wasm::precompile(&input)?,
-        Command::Picture { page } => proctor_model::picture::convert_confined(input, page)?,
-    };
     let mut stdout = io::stdout();
-    stdout.write_all(&output)?;
+    stdout.write_all(&convert(input)?)?;
     Ok(stdout.flush()?)
 }

@@ -7,6 +7,7 @@ import subprocess
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -18,8 +19,6 @@ CAPSULE = "capsule-1"
 @dataclass
 class Measured:
     seconds: float
-    cpu_seconds: float
-    peak_mb: float
     stdout: str
 
 
@@ -32,23 +31,48 @@ def measure(
         process = subprocess.Popen(
             [str(word) for word in command], cwd=folder, stdout=stdout, stderr=stderr
         )
-        while not (ended := os.wait4(process.pid, os.WNOHANG if watch else 0))[0]:
+        while not (ended := os.waitpid(process.pid, os.WNOHANG if watch else 0))[0]:
             if watch:
                 watch(process.pid)
                 time.sleep(0.05)
         seconds = time.perf_counter() - began
-        _, process.returncode, usage = ended
+        process.returncode = ended[1]
         stdout.seek(0)
         stderr.seek(0)
         if process.returncode:
             raise SystemExit(f"{command} failed:\n{stderr.read()[-2000:]}")
-        return Measured(
-            seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * 1024 / 1e6, stdout.read()
-        )
+        return Measured(seconds, stdout.read())
+
+
+def processes() -> dict[int, tuple[int, str, float]]:
+    """Each one's parent, name, and proportional share of memory in MB."""
+    found = {}
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError, IndexError):
+            name, rest = (folder / "stat").read_text().split("(", 1)[1].rsplit(")", 1)
+            kib = (folder / "smaps_rollup").read_text().split("Pss:")[1].split()[0]
+            found[int(folder.name)] = (int(rest.split()[1]), name, int(kib) * 1024 / 1e6)
+    return found
+
+
+def family_mb(table: dict[int, tuple[int, str, float]], heads: set[int]) -> float:
+    family = set(heads)
+    while children := {pid for pid, (parent, _, _) in table.items() if parent in family} - family:
+        family |= children
+    return sum(table[pid][2] for pid in family if pid in table)
 
 
 def median_of(count: int, sample: Callable[[], float]) -> float:
     return statistics.median(sample() for _ in range(count))
+
+
+class PeakMemory:
+    """A `watch` that keeps the most that a process and its children held together."""
+
+    mb = 0.0
+
+    def __call__(self, pid: int) -> None:
+        self.mb = max(self.mb, family_mb(processes(), {pid}))
 
 
 class Proctor:

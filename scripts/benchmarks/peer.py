@@ -6,11 +6,10 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 import engine
-from harness import Measured, Proctor, measure, median_of
+from harness import Measured, Proctor, family_mb, measure, median_of, processes
 
 ROUNDS = 3
 COMPOSE = {
@@ -70,24 +69,6 @@ def one_more(seconds: Callable[[int], float], more: int) -> float:
     return (
         median_of(ROUNDS, lambda: seconds(1 + more)) - median_of(ROUNDS, lambda: seconds(1))
     ) / more
-
-
-def processes() -> dict[int, tuple[int, str, float]]:
-    """Each one's parent, name, and proportional share of memory in MB."""
-    found = {}
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError, IndexError):
-            name, rest = (folder / "stat").read_text().split("(", 1)[1].rsplit(")", 1)
-            kib = (folder / "smaps_rollup").read_text().split("Pss:")[1].split()[0]
-            found[int(folder.name)] = (int(rest.split()[1]), name, int(kib) * 1024 / 1e6)
-    return found
-
-
-def family_mb(table: dict[int, tuple[int, str, float]], heads: set[int]) -> float:
-    family = set(heads)
-    while children := {pid for pid, (parent, _, _) in table.items() if parent in family} - family:
-        family |= children
-    return sum(table[pid][2] for pid in family if pid in table)
 
 
 def engine_mb(table: dict[int, tuple[int, str, float]]) -> float:

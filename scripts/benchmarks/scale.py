@@ -15,7 +15,7 @@ from datetime import datetime
 from pathlib import Path
 
 import engine
-from harness import Measured, Proctor, measure, median_of
+from harness import Measured, PeakMemory, Proctor, measure, median_of
 
 COMPLETION = json.dumps(
     {
@@ -57,20 +57,26 @@ def conversations(proctor: Proctor) -> str:
         "--model-concurrency",
         1000,
     ]
-    run = proctor.puppet([{"converse": 20}], "--repeats", 1000, "--jobs", 1000, *model)
+    peak = PeakMemory()
+    run = proctor.puppet([{"converse": 20}], "--repeats", 1000, "--jobs", 1000, *model, watch=peak)
     calls = sum(attempt["model_calls"] for attempt in json.loads(run.stdout)["attempts"])
     return (
         f"1,000 attempts at once, {calls} model calls of 1 s: {run.seconds:.1f} s, "
-        f"{run.cpu_seconds:.1f} s of CPU, {run.peak_mb:.0f} MB"
+        f"{peak.mb:.0f} MB"
     )
 
 
+def easy_run(proctor: Proctor) -> str:
+    seconds = median_of(21, lambda: proctor.run("--level", "easy", "--limit", 1).seconds)
+    return f"One easy task, from start to result: {1000 * seconds:.0f} ms"
+
+
 def containers(proctor: Proctor) -> str:
-    before = engine.containers()
-    run = proctor.puppet([{"exec": "true"}], "--repeats", 270, "--jobs", 64)
+    before, peak = engine.containers(), PeakMemory()
+    run = proctor.puppet([{"exec": "true"}], "--repeats", 270, "--jobs", 64, watch=peak)
     workspaces = list((proctor.folder / "cache/attempts").iterdir())
     return (
-        f"270 attempts with containers, 64 at once: {run.seconds:.0f} s, no fault, {run.peak_mb:.0f} MB; "
+        f"270 attempts with containers, 64 at once: {run.seconds:.0f} s, no fault, {peak.mb:.0f} MB; "
         f"{len(engine.containers() - before)} containers and {len(workspaces)} workspaces left"
     )
 
@@ -91,17 +97,16 @@ def one_container(proctor: Proctor) -> str:
 
 
 def staging(proctor: Proctor) -> str:
-    small = proctor.puppet([]).peak_mb
     data, contents = proctor.capsule / "data", os.urandom(100_000)
     for number in range(20_000):
         (data / str(number // 100)).mkdir(parents=True, exist_ok=True)
         (data / str(number // 100) / str(number)).write_bytes(contents)
-    peaks = []
+    peak = PeakMemory()
 
     def stage() -> float:
         os.sync()
         began = time.time()
-        peaks.append(proctor.puppet([]).peak_mb)
+        proctor.puppet([], watch=peak)
         return datetime.fromisoformat(proctor.events()[0]["time"]).timestamp() - began
 
     def copy() -> float:
@@ -117,7 +122,7 @@ def staging(proctor: Proctor) -> str:
     shutil.rmtree(data)
     return (
         f"Staging 2 GB in 20,000 files: {staged:.2f} s from the start of the process, cp -a {copied:.2f} s; "
-        f"{max(peaks):.0f} MB, against {small:.0f} MB for an empty capsule"
+        f"{peak.mb:.0f} MB"
     )
 
 
@@ -147,7 +152,7 @@ def replay(proctor: Proctor) -> str:
 
 
 def main() -> None:
-    benchmarks = [one_container, conversations, containers, staging, growth, replay]
+    benchmarks = [easy_run, one_container, conversations, containers, staging, growth, replay]
     with tempfile.TemporaryDirectory() as folder:
         os.environ["PROCTOR_CACHE"] = f"{folder}/cache"
         proctor = Proctor(sys.argv[1], Path(folder))

@@ -9,8 +9,11 @@ mod files;
 mod graders;
 mod network;
 mod output;
+mod process;
 mod report;
 mod secrets;
+#[cfg(target_arch = "x86_64")]
+mod tracee;
 mod wat;
 
 use std::path::{Path, PathBuf};

@@ -60,7 +60,7 @@ impl Graders {
         };
         let mut verdicts = [false; 2];
         for (verdict, grader) in verdicts.iter_mut().zip([&self.official, &self.tolerant]) {
-            let grading = grader.grade(&submission).await;
+            let grading = grader.grade(&submission).await?;
             if let Some(error) = grading.error {
                 bail!(
                     "the grader {} failed on {question:?}: {error}",

@@ -205,7 +205,7 @@ impl Worker {
         };
         match fault {
             None => self.health.note_success(),
-            Some(Fault::EngineDown(_) | Fault::CapsuleUnavailable(_)) => {
+            Some(Fault::EngineDown(_) | Fault::CapsuleUnavailable(_) | Fault::RuntimeDown(_)) => {
                 self.health.note(Problem::Machine);
             }
             Some(Fault::ImageUnavailable(_)) => self.health.note(Problem::Image {

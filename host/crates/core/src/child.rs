@@ -19,7 +19,19 @@ pub struct ChildLimits {
 
 const MESSAGE_BYTES: u64 = 4096;
 
-/// Runs `proctor internal ARGUMENTS` on `input`, with none of the host's environment.
+/// `proctor internal ARGUMENTS`, with pipes for input and output and none of the host's environment.
+pub fn command(arguments: &[&str]) -> Command {
+    // This path still leads to the running program after an upgrade has replaced its file.
+    let mut command = Command::new("/proc/self/exe");
+    command.arg0("proctor").arg("internal").args(arguments);
+    command.env_clear().current_dir("/").kill_on_drop(true);
+    // Ctrl-C is for the host, which then ends its children in good order.
+    command.process_group(0);
+    command.stdin(Stdio::piped()).stdout(Stdio::piped());
+    command
+}
+
+/// Runs `proctor internal ARGUMENTS` on `input`.
 ///
 /// The inner error is the input's doing, and says how. The outer one is the host's.
 pub async fn run(
@@ -27,12 +39,8 @@ pub async fn run(
     input: &[u8],
     limits: ChildLimits,
 ) -> Result<Result<Vec<u8>, String>> {
-    // This path still leads to the running program after an upgrade has replaced its file.
-    let mut command = Command::new("/proc/self/exe");
-    command.arg("internal").args(arguments);
-    command.env_clear().current_dir("/").kill_on_drop(true);
-    command.stdin(Stdio::piped());
-    command.stdout(Stdio::piped()).stderr(Stdio::piped());
+    let mut command = command(arguments);
+    command.stderr(Stdio::piped());
     // SAFETY: `restrict` only makes system calls, which is safe between fork and exec.
     unsafe { command.pre_exec(move || restrict(limits)) };
     let mut child = command.spawn().context("cannot start a child process")?;
@@ -80,7 +88,6 @@ fn restrict(limits: ChildLimits) -> std::io::Result<()> {
     for (resource, limit) in [
         (Resource::Data, limits.memory_bytes),
         (Resource::Cpu, cpu_seconds),
-        (Resource::Core, 0),
     ] {
         let (current, maximum) = (Some(limit), Some(limit));
         setrlimit(resource, Rlimit { current, maximum })?;

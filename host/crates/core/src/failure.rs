@@ -37,6 +37,9 @@ pub enum Fault {
     CapsuleUnavailable(String),
     #[error("{0}")]
     WorkerLost(String),
+    /// The process that runs Wasm was killed, or could not start an instance.
+    #[error("{0}")]
+    RuntimeDown(String),
 }
 
 /// Why the host ends an attempt before its agent returns.

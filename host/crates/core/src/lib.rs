@@ -4,6 +4,7 @@
 //! This crate is internal to Proctor, and any release may change it.
 
 pub mod child;
+pub mod confinement;
 pub mod digest;
 pub mod failure;
 pub mod limits;

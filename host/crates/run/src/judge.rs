@@ -42,9 +42,9 @@ impl Judge {
             return Ok(());
         };
         let mut submission = self.submission(&capsule.id, Level::Hard, None)?;
-        if let Some(error) = self.grader.grade(&submission).await.error {
+        if let Some(error) = self.grader.grade(&submission).await?.error {
             submission.options.clear();
-            if self.grader.grade(&submission).await.error.is_none() {
+            if self.grader.grade(&submission).await?.error.is_none() {
                 bail!("the grader does not take these options: {error}");
             }
         }
@@ -124,7 +124,7 @@ impl Judge {
         let submission = self.submission(&capsule.id, result.id.level, report)?;
         let grading = {
             let _permit = self.permits.acquire().await?;
-            self.grader.grade(&submission).await
+            self.grader.grade(&submission).await?
         };
 
         let shown = |report| shown_report::to_value(report, &capsule.questions);

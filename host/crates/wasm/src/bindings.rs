@@ -13,6 +13,7 @@ pub mod grader {
     wasmtime::component::bindgen!({
         path: "wit",
         world: "grader",
+        additional_derives: [serde::Serialize, serde::Deserialize],
         exports: { default: async },
     });
 }

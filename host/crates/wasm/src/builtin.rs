@@ -1,6 +1,6 @@
 //! The components that are embedded in the binary.
 
-use super::World;
+use crate::world::World;
 
 const ARCHIVE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugins.tar"));
 const GRADERS: [&str; 2] = ["corebench", "tolerant"];

@@ -1,30 +1,29 @@
 //! Runs a grader, which can reach nothing but its argument.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use anyhow::Result;
 use async_trait::async_trait;
-use chrono::DateTime;
-use serde::{Deserialize, Serialize};
-
-use super::bindings::grader::GraderPre;
-pub use super::bindings::grader::proctor::eval::grading::{Question, Submission};
-use super::guest::Guest;
-use super::link::link;
-use super::{Exit, Host, Plugin, World};
-use crate::limits::{ERROR_CHARACTERS, GRADER_PRINT_BYTES, GRADER_TIME};
-use proctor_core::digest::Digest;
-use proctor_core::failure::Stop;
+use proctor_core::failure::{Fault, Stop};
 use proctor_core::locking::Locked;
 use proctor_core::storage::Versioned;
 use proctor_core::text;
 use proctor_core::transcript::{Call, CallResult, Stream};
+use serde::{Deserialize, Serialize};
+use tokio::time::timeout;
+
+use crate::bindings::grader::proctor::eval::grading::Submission;
+use crate::host::{Exit, Host};
+use crate::instance;
+use crate::limits::{ERROR_CHARACTERS, GRADER_PRINT_BYTES, GRADER_TIME};
+use crate::plugin::Plugin;
+use crate::protocol::HostMessage;
+use crate::world::World;
 
 #[derive(Clone)]
 pub struct Grader {
     pub plugin: Plugin,
-    linked: GraderPre<Guest>,
 }
 
 /// All that a grader said. Any text in it may quote a reference answer.
@@ -50,41 +49,42 @@ impl Versioned for Grading {
 
 impl Grader {
     pub fn new(plugin: Plugin) -> Result<Self> {
-        let linked = link(&plugin, World::Grader, GraderPre::new)?;
-        Ok(Self { plugin, linked })
+        plugin.check(World::Grader)?;
+        Ok(Self { plugin })
     }
 
     pub async fn load(name: &str) -> Result<Self> {
         Self::new(Plugin::load(name, World::Grader).await?)
     }
 
-    pub async fn grade(&self, submission: &Submission) -> Grading {
-        let host = Arc::new(Nothing::default());
-        let judged = tokio::time::timeout(GRADER_TIME, self.judge(submission, host.clone())).await;
-        let (verdicts, error) = match judged.unwrap_or(Err(Stop::TimeLimit.into())) {
-            Ok(verdicts) => (verdicts, None),
-            Err(exit) => (Vec::new(), Some(exit.to_string())),
-        };
-        let printed = host.printed.locked();
-        Grading {
-            verdicts,
-            error,
-            printed: printed.clone(),
+    /// The error is the host's own failure, which must not become a score.
+    pub async fn grade(&self, submission: &Submission) -> Result<Grading, Fault> {
+        // Grading changes nothing, so it can be done again in a new process.
+        match self.grade_once(submission).await {
+            Err(_) => self.grade_once(submission).await,
+            graded => graded,
         }
     }
 
-    async fn judge(
-        &self,
-        submission: &Submission,
-        host: Arc<Nothing>,
-    ) -> Result<Vec<Verdict>, Exit> {
-        // A fixed time and seed, so that a report always gets the same verdicts.
-        let time = DateTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000);
-        let mut store = Guest::store(host, time, Digest::of("grader"));
-        let instance = self.linked.instantiate_async(&mut store).await?;
-        let returned = instance.call_grade(&mut store, submission).await;
-        store.data().drain_printers()?;
-        let verdicts = returned?.map_err(|message| Exit::failed(&message))?;
+    async fn grade_once(&self, submission: &Submission) -> Result<Grading, Fault> {
+        let host = Nothing::default();
+        let judged = timeout(GRADER_TIME, self.judge(submission, &host)).await;
+        let (verdicts, error) = match judged.unwrap_or(Err(Stop::TimeLimit.into())) {
+            Ok(verdicts) => (verdicts, None),
+            Err(Exit::Stopped(Stop::Fault(fault))) => return Err(fault),
+            Err(exit) => (Vec::new(), Some(exit.to_string())),
+        };
+        let printed = host.printed.locked().clone();
+        Ok(Grading {
+            verdicts,
+            error,
+            printed,
+        })
+    }
+
+    async fn judge(&self, submission: &Submission, host: &Nothing) -> Result<Vec<Verdict>, Exit> {
+        let work = HostMessage::Grade(submission.clone());
+        let verdicts = instance::run(&self.plugin, work, host).await?;
         let (found, wanted) = (verdicts.len(), submission.questions.len());
         if found != wanted {
             return Err(Exit::Failed(format!(

@@ -15,6 +15,13 @@ pub const COMPILE: ChildLimits = ChildLimits {
     output_bytes: GIB,
 };
 
+/// For a plugin's process to load and link its compiled code.
+pub const LOAD_TIME: Duration = Duration::from_secs(300);
+/// From the closing of a process's pipe to its exit.
+pub const EXIT_TIME: Duration = Duration::from_secs(30);
+/// One message from a plugin's process: a call at its largest, with every byte escaped.
+pub const FRAME_BYTES: u64 = 6 * CALL_BYTES + MIB;
+
 /// All of an instance's memories and tables together.
 pub const MEMORY_BYTES: u64 = 512 * MIB;
 /// Core instances, memories and tables, each. A Python component has 16 instances, and one more
@@ -26,7 +33,7 @@ pub const MEMORIES: usize = 4;
 pub const HANDLES: usize = 10_000;
 /// Kinds of resource that a component imports. Linking takes time with the square of their number.
 pub const RESOURCE_KINDS: usize = 1000;
-/// How long a guest runs before other work gets a turn.
+/// How long a guest runs before other work gets to run.
 pub const TIME_SLICE: Duration = Duration::from_millis(10);
 pub const GRADER_TIME: Duration = Duration::from_secs(20);
 

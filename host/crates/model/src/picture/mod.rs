@@ -1,6 +1,5 @@
 //! Pictures for a model. The files are hostile, so a confined child process decodes them.
 
-mod confine;
 mod convert;
 
 use std::sync::{Arc, LazyLock};
@@ -56,6 +55,6 @@ pub async fn convert(file: &[u8], page: Option<u32>) -> Result<Result<Vec<u8>, S
 
 /// The child's side of `convert`: `proctor internal picture PAGE`.
 pub fn convert_confined(file: Vec<u8>, page: u32) -> Result<Vec<u8>> {
-    confine::confine()?;
+    proctor_core::confinement::confine()?;
     convert::convert(file, page)
 }

@@ -96,6 +96,9 @@ impl Player {
             let ending = match &exit {
                 Ok(()) => Ending::Finished,
                 Err(Exit::Failed(_)) => Ending::AgentError,
+                Err(Exit::Stopped(Stop::Fault(fault))) => {
+                    bail!("it cannot be replayed here: {fault}")
+                }
                 Err(Exit::Stopped(_)) => Ending::ResourceLimit,
             };
             ensure!(

@@ -4,47 +4,47 @@ use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
 use bytes::Bytes;
-use proctor_core::failure::Stop;
 use proctor_core::locking::Locked;
 use proctor_core::transcript::Stream;
 use tokio::io::AsyncWrite;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError};
 
-use super::Host;
+use super::channel::Channel;
 use crate::limits::PRINT_BYTES;
+use crate::protocol::GuestMessage;
 
 #[derive(Clone)]
 pub struct Printer {
     stream: Stream,
-    host: Arc<dyn Host>,
+    channel: Arc<Channel>,
     unfinished_line: Arc<Mutex<Vec<u8>>>,
 }
 
 impl Printer {
-    pub fn new(stream: Stream, host: Arc<dyn Host>) -> Self {
+    pub fn new(stream: Stream, channel: Arc<Channel>) -> Self {
         Self {
             stream,
-            host,
+            channel,
             unfinished_line: Arc::default(),
         }
     }
 
     /// Sends even an unfinished line.
-    pub fn drain(&self) -> Result<(), Stop> {
-        self.send(&[], <[u8]>::len)
+    pub fn drain(&self) {
+        self.send(&[], <[u8]>::len);
     }
 
-    fn send(&self, more: &[u8], ready: impl Fn(&[u8]) -> usize) -> Result<(), Stop> {
+    fn send(&self, more: &[u8], ready: impl Fn(&[u8]) -> usize) {
         let mut held = self.unfinished_line.locked();
         held.extend_from_slice(more);
         let count = ready(&held);
         if count == 0 {
-            return Ok(());
+            return;
         }
         let text = String::from_utf8_lossy(&held[..count]).into_owned();
         held.drain(..count);
-        self.host.print(self.stream, text)
+        self.channel.send(GuestMessage::Print(self.stream, text));
     }
 }
 
@@ -64,8 +64,8 @@ impl OutputStream for Printer {
                 held.len() - cut_character.unwrap_or(0)
             }
         };
-        let sent = self.send(&bytes, ready);
-        sent.map_err(|stop| StreamError::Trap(stop.into()))
+        self.send(&bytes, ready);
+        Ok(())
     }
 
     fn flush(&mut self) -> Result<(), StreamError> {

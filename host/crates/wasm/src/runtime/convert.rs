@@ -4,7 +4,7 @@ use proctor_core::failure::CallError;
 use proctor_core::transcript::chat::{ChatRequest, Message, Tool, ToolCall, ToolResult, Turn};
 use proctor_core::transcript::{Assignment, Budget, Entry, EntryKind, Output};
 
-use super::bindings::agent::proctor::eval::{files, model, shell, task, types};
+use crate::bindings::agent::proctor::eval::{files, model, shell, task, types};
 
 /// Converts between two records that have the same fields.
 macro_rules! same_fields {

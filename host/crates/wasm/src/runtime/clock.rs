@@ -8,17 +8,14 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use proctor_core::locking::Locked;
-use wasmtime::component::{HasSelf, Linker, Resource};
-use wasmtime_wasi::p2::bindings::clocks::monotonic_clock;
-use wasmtime_wasi::p2::{DynPollable, Pollable, subscribe};
+use wasmtime_wasi::p2::Pollable;
 
-use super::Host;
-use super::guest::Guest;
+use super::channel::Channel;
 
 /// Go's runtime crashes on a clock that reads 0.
 const FIRST_READING_NS: u64 = 1_000_000_000;
 /// Each reading is later than the last, so that a loop that waits on the clock ends.
-const TICK_NS: u64 = 1000;
+pub const TICK_NS: u64 = 1000;
 
 pub struct VirtualClock {
     now_ns: AtomicU64,
@@ -46,7 +43,15 @@ impl VirtualClock {
             .fetch_max(FIRST_READING_NS.saturating_add(elapsed), Relaxed);
     }
 
-    fn read(&self) -> u64 {
+    pub fn timer(self: &Arc<Self>, deadline: u64, channel: Arc<Channel>) -> Timer {
+        Timer {
+            key: (deadline, self.timers_made.fetch_add(1, Relaxed)),
+            clock: self.clone(),
+            channel,
+        }
+    }
+
+    pub fn read(&self) -> u64 {
         let now = self.now_ns.load(Relaxed).saturating_add(TICK_NS);
         self.now_ns.store(now, Relaxed);
         now
@@ -72,38 +77,10 @@ impl wasmtime_wasi::HostWallClock for WallClock {
     }
 }
 
-/// Replaces the stock monotonic clock, whose timers race in real time.
-pub fn add_to_linker(linker: &mut Linker<Guest>) -> wasmtime::Result<()> {
-    monotonic_clock::add_to_linker::<_, HasSelf<_>>(linker, |guest| guest)
-}
-
-impl monotonic_clock::Host for Guest {
-    fn now(&mut self) -> wasmtime::Result<u64> {
-        Ok(self.clock.read())
-    }
-
-    fn resolution(&mut self) -> wasmtime::Result<u64> {
-        Ok(TICK_NS)
-    }
-
-    fn subscribe_instant(&mut self, deadline: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        let timer = self.table.push(Timer {
-            key: (deadline, self.clock.timers_made.fetch_add(1, Relaxed)),
-            clock: self.clock.clone(),
-            host: self.host.clone(),
-        })?;
-        subscribe(&mut self.table, timer)
-    }
-
-    fn subscribe_duration(&mut self, length: u64) -> wasmtime::Result<Resource<DynPollable>> {
-        self.subscribe_instant(self.clock.read().saturating_add(length))
-    }
-}
-
-struct Timer {
+pub struct Timer {
     key: TimerKey,
     clock: Arc<VirtualClock>,
-    host: Arc<dyn Host>,
+    channel: Arc<Channel>,
 }
 
 #[async_trait]
@@ -122,7 +99,7 @@ impl Pollable for Timer {
             std::future::pending::<()>().await;
         }
         let rest = deadline.saturating_sub(self.clock.now_ns.load(Relaxed));
-        self.host.sleep(Duration::from_nanos(rest)).await;
+        self.channel.sleep(Duration::from_nanos(rest)).await;
         self.clock.now_ns.fetch_max(deadline, Relaxed);
         // The others must not find themselves soonest while this poll is still being answered.
         self.clock.awaited().clear();

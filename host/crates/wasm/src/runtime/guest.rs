@@ -1,69 +1,27 @@
-//! One instance's surroundings: inert WASI, bounded memory, and a host to answer its calls.
+//! One instance's surroundings: inert WASI, bounded memory, and a line to the host.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use async_trait::async_trait;
 use chrono::{DateTime, Utc};
 use proctor_core::digest::Digest;
-use proctor_core::failure::Stop;
-use proctor_core::text;
-use proctor_core::transcript::{Call, CallResult, Stream};
+use proctor_core::transcript::Stream;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha20Rng;
 use wasmtime::component::ResourceTable;
-use wasmtime::{ResourceLimiter, Store, UpdateDeadline, WasmBacktrace};
-use wasmtime_wasi::{I32Exit, WasiCtx, WasiCtxView, WasiView};
+use wasmtime::{Engine, ResourceLimiter, Store, UpdateDeadline};
+use wasmtime_wasi::{WasiCtx, WasiCtxView, WasiView};
 
+use super::channel::Channel;
 use super::clock::{VirtualClock, WallClock};
-use super::compile::ENGINE;
 use super::stdio::Printer;
 use crate::limits;
 
-/// The world beyond an instance: the bridge in a run, and the transcript in a replay.
-#[async_trait]
-pub trait Host: Send + Sync {
-    async fn call(&self, call: Call) -> Result<CallResult, Stop>;
-    fn print(&self, stream: Stream, text: String) -> Result<(), Stop>;
-    async fn sleep(&self, length: Duration);
-}
-
-/// Why a plugin gave no result.
 #[derive(Debug, thiserror::Error)]
-pub enum Exit {
-    /// It trapped, or returned an error.
-    #[error("{0}")]
-    Failed(String),
-    #[error(transparent)]
-    Stopped(#[from] Stop),
-}
-
-impl Exit {
-    pub(super) fn failed(message: &str) -> Self {
-        Self::Failed(text::clip(message, limits::ERROR_CHARACTERS).into_owned())
-    }
-}
-
-impl From<wasmtime::Error> for Exit {
-    fn from(error: wasmtime::Error) -> Self {
-        if let Some(stop) = error.downcast_ref::<Stop>() {
-            return Self::Stopped(stop.clone());
-        }
-        if let Some(I32Exit(status)) = error.downcast_ref() {
-            return Self::Failed(format!(
-                "it exited with status {status} instead of returning"
-            ));
-        }
-        let cause = error.root_cause();
-        match error.downcast_ref::<WasmBacktrace>() {
-            Some(backtrace) => Self::failed(&format!("{cause}\n{backtrace}")),
-            None => Self::failed(&cause.to_string()),
-        }
-    }
-}
+#[error("the component is over its limit on memory")]
+pub struct MemoryLimit;
 
 pub struct Guest {
-    pub(super) host: Arc<dyn Host>,
+    pub(super) channel: Arc<Channel>,
     pub(super) clock: Arc<VirtualClock>,
     pub(super) table: ResourceTable,
     printers: [Printer; 2],
@@ -73,9 +31,14 @@ pub struct Guest {
 
 impl Guest {
     /// With the same `time`, `seed` and replies, a guest does the same again.
-    pub(super) fn store(host: Arc<dyn Host>, time: DateTime<Utc>, seed: Digest) -> Store<Self> {
+    pub(super) fn store(
+        engine: &Engine,
+        channel: Arc<Channel>,
+        time: DateTime<Utc>,
+        seed: Digest,
+    ) -> Store<Self> {
         let clock = Arc::new(VirtualClock::new());
-        let printers = [Stream::Stdout, Stream::Stderr].map(|to| Printer::new(to, host.clone()));
+        let printers = [Stream::Stdout, Stream::Stderr].map(|to| Printer::new(to, channel.clone()));
         let mut random = ChaCha20Rng::from_seed(seed.bytes());
         let wasi = WasiCtx::builder()
             .stdout(printers[0].clone())
@@ -96,18 +59,18 @@ impl Guest {
         table.set_max_capacity(limits::HANDLES);
 
         let guest = Self {
-            host,
+            channel,
             clock,
             table,
             printers,
             wasi,
             allocated_bytes: 0,
         };
-        let mut store = Store::new(&ENGINE, guest);
+        let mut store = Store::new(engine, guest);
         store.limiter(|guest| guest);
         store.set_hostcall_fuel(limits::CALL_BYTES as usize);
         store.set_epoch_deadline(1);
-        // Tokio's own yield also serves its timers and sockets, which a spinning guest would starve.
+        // A spinning guest must let the others run, and must notice when it is cancelled.
         store.epoch_deadline_callback(|_| {
             Ok(UpdateDeadline::YieldCustom(
                 1,
@@ -117,17 +80,15 @@ impl Guest {
         store
     }
 
-    pub(super) fn drain_printers(&self) -> Result<(), Stop> {
-        self.printers.iter().try_for_each(Printer::drain)
+    pub(super) fn drain_printers(&self) {
+        self.printers.iter().for_each(Printer::drain);
     }
 
     /// One allowance covers every memory and table, of which a component can have many.
     fn allocate(&mut self, bytes: usize) -> wasmtime::Result<bool> {
         self.allocated_bytes = self.allocated_bytes.saturating_add(bytes);
         if self.allocated_bytes as u64 > limits::MEMORY_BYTES {
-            let limit = text::size(limits::MEMORY_BYTES);
-            let message = format!("the component needed more than its {limit} of memory");
-            return Err(Stop::ResourceLimit(message).into());
+            return Err(MemoryLimit.into());
         }
         Ok(true)
     }
