@@ -1,6 +1,6 @@
 //! The child processes that work on hostile bytes. Each confines itself before it looks at them.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -29,17 +29,8 @@ pub fn run(command: Command) -> ExitCode {
 fn dispatch(command: Command) -> Result<()> {
     confinement::close_inherited_files()?;
     match command {
-        Command::Compile => filter(|component| runtime::compile_confined(&component)),
-        Command::Picture { page } => filter(|file| picture::convert_confined(file, page)),
+        Command::Compile => runtime::serve_compiler(),
+        Command::Picture { page } => picture::serve(page),
         Command::Wasm { code } => runtime::serve(&code),
     }
-}
-
-/// Turns all of standard input into standard output.
-fn filter(convert: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<()> {
-    let mut input = Vec::new();
-    io::stdin().read_to_end(&mut input)?;
-    let mut stdout = io::stdout();
-    stdout.write_all(&convert(input)?)?;
-    Ok(stdout.flush()?)
 }

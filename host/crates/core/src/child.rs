@@ -1,14 +1,15 @@
 //! Work on hostile input that is not hardened against it, done in a process that may die.
 
+use std::io::{self, Read, Write};
 use std::process::Stdio;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use rustix::process::{Resource, Rlimit, setrlimit};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::Command;
 
-use crate::text;
+use crate::{confinement, text};
 
 #[derive(Clone, Copy, Debug)]
 pub struct ChildLimits {
@@ -18,6 +19,9 @@ pub struct ChildLimits {
 }
 
 const MESSAGE_BYTES: u64 = 4096;
+
+/// A child writes this before it looks at its input, which is therefore not to blame for its absence.
+const CONFINED: u8 = b'+';
 
 /// `proctor internal ARGUMENTS`, with pipes for input and output and none of the host's environment.
 pub fn command(arguments: &[&str]) -> Command {
@@ -56,7 +60,7 @@ pub async fn run(
             async move { stdin.write_all(input).await },
             async {
                 stdout
-                    .take(limits.output_bytes + 1)
+                    .take(limits.output_bytes + 2)
                     .read_to_end(&mut output)
                     .await
             },
@@ -68,13 +72,19 @@ pub async fn run(
         let time = humantime::format_duration(limits.time);
         return Ok(Err(format!("it took longer than {time}")));
     };
-    Ok(match status?.code() {
+    let (status, message) = (status?, text::decode_lossy(&message).trim().to_owned());
+    ensure!(
+        output.first() == Some(&CONFINED),
+        "a child process could not start ({status}): {message}"
+    );
+    output.remove(0);
+    Ok(match status.code() {
         _ if output.len() as u64 > limits.output_bytes => Err(format!(
             "the result is larger than {}",
             text::size(limits.output_bytes)
         )),
         Some(0) => Ok(output),
-        Some(_) => Err(String::from_utf8_lossy(&message).trim().to_owned()),
+        Some(_) => Err(message),
         None => Err(format!(
             "it crashed, or needed more than {} of memory",
             text::size(limits.memory_bytes)
@@ -82,7 +92,19 @@ pub async fn run(
     })
 }
 
-fn restrict(limits: ChildLimits) -> std::io::Result<()> {
+/// This is the child's side of `run`. It confines the process, and turns its input into its output.
+pub fn serve(convert: impl FnOnce(Vec<u8>) -> Result<Vec<u8>>) -> Result<()> {
+    confinement::confine()?;
+    let mut stdout = io::stdout();
+    stdout.write_all(&[CONFINED])?;
+    stdout.flush()?;
+    let mut input = Vec::new();
+    io::stdin().read_to_end(&mut input)?;
+    stdout.write_all(&convert(input)?)?;
+    Ok(stdout.flush()?)
+}
+
+fn restrict(limits: ChildLimits) -> io::Result<()> {
     // The CPU limit ends a child whose parent was killed.
     let cpu_seconds = 4 * limits.time.as_secs() + 1;
     for (resource, limit) in [

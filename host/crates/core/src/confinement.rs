@@ -24,7 +24,6 @@ const ALLOWED: &[libc::c_long] = &[
     libc::SYS_mprotect,
     libc::SYS_mremap,
     libc::SYS_munmap,
-    libc::SYS_madvise,
     libc::SYS_membarrier,
     libc::SYS_memfd_create,
     // A thread that was made before the filter may still be starting.
@@ -37,6 +36,7 @@ const ALLOWED: &[libc::c_long] = &[
     libc::SYS_sched_yield,
     libc::SYS_clock_gettime,
     libc::SYS_clock_nanosleep,
+    libc::SYS_nanosleep,
     libc::SYS_restart_syscall,
     // A Wasm trap arrives as a signal.
     libc::SYS_sigaltstack,
@@ -76,10 +76,21 @@ pub fn confine() -> Result<()> {
 
 fn filter() -> Result<BpfProgram> {
     let mut rules = BTreeMap::from_iter(ALLOWED.iter().map(|&call| (call, Vec::new())));
+    let only_if = |argument, comparison, value: libc::c_int| -> Result<_> {
+        let condition =
+            SeccompCondition::new(argument, SeccompCmpArgLen::Dword, comparison, value as u64)?;
+        Ok(vec![SeccompRule::new(vec![condition])?])
+    };
     // Other commands of `fcntl` can send a signal to another process.
-    let seals = libc::F_ADD_SEALS as u64;
-    let is_sealing = SeccompCondition::new(1, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, seals)?;
-    rules.insert(libc::SYS_fcntl, vec![SeccompRule::new(vec![is_sealing])?]);
+    rules.insert(
+        libc::SYS_fcntl,
+        only_if(1, SeccompCmpOp::Eq, libc::F_ADD_SEALS)?,
+    );
+    // With later advice, root can take physical pages from the whole machine.
+    rules.insert(
+        libc::SYS_madvise,
+        only_if(2, SeccompCmpOp::Lt, libc::MADV_HWPOISON)?,
+    );
     let filter = SeccompFilter::new(
         rules,
         SeccompAction::Errno(libc::EPERM as u32),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use anyhow::Result;
+use proctor_core::failure::Stop;
 use proctor_core::transcript::Start;
 
 use crate::host::{Exit, Host};
@@ -25,6 +26,9 @@ impl Agent {
     /// Runs a fresh instance until it returns, or until this future is dropped.
     pub async fn run(&self, start: &Start, host: Arc<dyn Host>) -> Result<(), Exit> {
         let work = HostMessage::Run(start.clone());
-        instance::run(&self.plugin, work, &*host).await.map(drop)
+        let process = instance::live_process(&self.plugin)
+            .await
+            .map_err(Stop::from)?;
+        instance::run(&process, work, &*host).await.map(drop)
     }
 }

@@ -18,6 +18,7 @@ use crate::host::{Exit, Host};
 use crate::instance;
 use crate::limits::{ERROR_CHARACTERS, GRADER_PRINT_BYTES, GRADER_TIME};
 use crate::plugin::Plugin;
+use crate::process::Process;
 use crate::protocol::HostMessage;
 use crate::world::World;
 
@@ -59,16 +60,19 @@ impl Grader {
 
     /// The error is the host's own failure, which must not become a score.
     pub async fn grade(&self, submission: &Submission) -> Result<Grading, Fault> {
-        // Grading changes nothing, so it can be done again in a new process.
-        match self.grade_once(submission).await {
-            Err(_) => self.grade_once(submission).await,
-            graded => graded,
+        let process = instance::live_process(&self.plugin).await?;
+        let graded = self.grade_in(&process, submission).await;
+        if process.is_alive() {
+            return graded;
         }
+        // Another report may have crashed the process, and grading twice changes nothing.
+        let process = instance::live_process(&self.plugin).await?;
+        self.grade_in(&process, submission).await
     }
 
-    async fn grade_once(&self, submission: &Submission) -> Result<Grading, Fault> {
+    async fn grade_in(&self, process: &Process, submission: &Submission) -> Result<Grading, Fault> {
         let host = Nothing::default();
-        let judged = timeout(GRADER_TIME, self.judge(submission, &host)).await;
+        let judged = timeout(GRADER_TIME, self.judge(process, submission, &host)).await;
         let (verdicts, error) = match judged.unwrap_or(Err(Stop::TimeLimit.into())) {
             Ok(verdicts) => (verdicts, None),
             Err(Exit::Stopped(Stop::Fault(fault))) => return Err(fault),
@@ -82,9 +86,14 @@ impl Grader {
         })
     }
 
-    async fn judge(&self, submission: &Submission, host: &Nothing) -> Result<Vec<Verdict>, Exit> {
+    async fn judge(
+        &self,
+        process: &Process,
+        submission: &Submission,
+        host: &Nothing,
+    ) -> Result<Vec<Verdict>, Exit> {
         let work = HostMessage::Grade(submission.clone());
-        let verdicts = instance::run(&self.plugin, work, host).await?;
+        let verdicts = instance::run(process, work, host).await?;
         let (found, wanted) = (verdicts.len(), submission.questions.len());
         if found != wanted {
             return Err(Exit::Failed(format!(

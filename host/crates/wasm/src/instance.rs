@@ -1,5 +1,7 @@
 //! Serves one instance from the host, and decides whose failure its end is.
 
+use std::sync::Arc;
+
 use proctor_core::failure::{Fault, Stop};
 use proctor_core::text;
 use proctor_core::transcript::CallResult;
@@ -8,24 +10,29 @@ use crate::bindings::grader::proctor::eval::grading::Verdict;
 use crate::host::{Exit, Host};
 use crate::limits::{ERROR_CHARACTERS, MEMORY_BYTES};
 use crate::plugin::Plugin;
-use crate::process::Death;
+use crate::process::{Death, Process};
 use crate::protocol::{End, GuestMessage, HostMessage};
+
+/// Returns the plugin's process, which is started again if it has died.
+pub async fn live_process(plugin: &Plugin) -> Result<Arc<Process>, Fault> {
+    let process = plugin.process().await;
+    process.map_err(|error| fault(&format!("{error:#}")))
+}
 
 /// Runs a fresh instance on `work` until it ends, or until this future is dropped.
 pub async fn run(
-    plugin: &Plugin,
+    process: &Process,
     work: HostMessage,
     host: &dyn Host,
 ) -> Result<Vec<Verdict>, Exit> {
-    let process = plugin.process().await;
-    let process = process.map_err(|error| fault(&format!("{error:#}")))?;
     let mut connection = process.connect();
     connection.send(work).await;
-    let mut has_called = false;
+    let mut has_begun = false;
     loop {
-        let reply = match connection.receive().await? {
+        let message = connection.receive().await?;
+        has_begun |= !matches!(message, GuestMessage::Ended(..));
+        let reply = match message {
             GuestMessage::Call(call) => {
-                has_called = true;
                 let CallResult { result, clock } =
                     connection.while_alive(host.call(call)).await??;
                 HostMessage::Result { result, clock }
@@ -42,10 +49,9 @@ pub async fn run(
                 tracing::debug!(
                     usage.start_microseconds,
                     usage.memory_bytes,
-                    "{} ended",
-                    plugin.name
+                    "an instance ended"
                 );
-                return conclude(end, has_called);
+                return conclude(end, has_begun);
             }
             GuestMessage::Loaded(_) => return Err(Exit::failed("its process spoke out of turn")),
         };
@@ -53,14 +59,15 @@ pub async fn run(
     }
 }
 
-fn conclude(end: End, has_called: bool) -> Result<Vec<Verdict>, Exit> {
+fn conclude(end: End, has_begun: bool) -> Result<Vec<Verdict>, Exit> {
     Err(match end {
         End::Returned(verdicts) => return Ok(verdicts),
-        // A guest that has made no call has learnt nothing, so a lie here would gain it nothing.
-        End::NotStarted(cause) if !has_called => fault(&format!(
+        // A guest that has made no call has done no work, so a lie here earns it no second try at any.
+        End::NotStarted(cause) if !has_begun => Stop::from(fault(&format!(
             "cannot start a Wasm instance: {cause}; each reserves several GiB of address space, so \
              lift any limit on that (ulimit -v), or run fewer attempts at once"
-        )),
+        )))
+        .into(),
         End::NotStarted(cause) | End::Failed(cause) => Exit::failed(&cause),
         End::MemoryLimit => {
             let limit = text::size(MEMORY_BYTES);
@@ -72,15 +79,17 @@ fn conclude(end: End, has_called: bool) -> Result<Vec<Verdict>, Exit> {
     })
 }
 
-fn fault(reason: &str) -> Exit {
-    Stop::Fault(Fault::RuntimeDown(text::one_line(reason, ERROR_CHARACTERS))).into()
+fn fault(reason: &str) -> Fault {
+    Fault::RuntimeDown(text::one_line(reason, ERROR_CHARACTERS))
 }
 
 /// A crash is the plugin's own, since nothing else runs in its process.
 impl From<Death> for Exit {
     fn from(death: Death) -> Self {
         match death {
-            Death::Killed(_) => fault(&format!("a Wasm instance was lost: {death}")),
+            Death::Killed(_) => {
+                Stop::from(fault(&format!("a Wasm instance was lost: {death}"))).into()
+            }
             Death::Crashed(_) => Self::failed(&death.to_string()),
         }
     }
@@ -89,7 +98,7 @@ impl From<Death> for Exit {
 #[cfg(test)]
 #[test]
 fn a_guest_that_has_made_a_call_cannot_claim_a_fault() {
-    let claim = |has_called| conclude(End::NotStarted("no room".into()), has_called);
+    let claim = |has_begun| conclude(End::NotStarted("no room".into()), has_begun);
     assert!(matches!(claim(false), Err(Exit::Stopped(Stop::Fault(_)))));
     assert!(matches!(claim(true), Err(Exit::Failed(_))));
 }

@@ -21,6 +21,8 @@ pub const LOAD_TIME: Duration = Duration::from_secs(300);
 pub const EXIT_TIME: Duration = Duration::from_secs(30);
 /// One message from a plugin's process: a call at its largest, with every byte escaped.
 pub const FRAME_BYTES: u64 = 6 * CALL_BYTES + MIB;
+/// JSON values in one such message, each of which takes far more memory once it is parsed.
+pub const FRAME_VALUES: usize = 4_000_000;
 
 /// All of an instance's memories and tables together.
 pub const MEMORY_BYTES: u64 = 512 * MIB;

@@ -203,7 +203,7 @@ mod tests {
     use proctor_core::transcript::{Call, Stream};
 
     use super::*;
-    use crate::limits::{CALL_BYTES, PRINT_BYTES};
+    use crate::limits::{CALL_BYTES, FRAME_VALUES, PRINT_BYTES};
 
     async fn refusal(bytes: &[u8]) -> String {
         receive(&mut &*bytes).await.unwrap_err().to_string()
@@ -216,6 +216,15 @@ mod tests {
         assert_eq!(
             refusal(&protocol::encode(0, line)).await,
             "a line is too long"
+        );
+        let figures = vec![String::new(); FRAME_VALUES];
+        let ask = GuestMessage::Call(Call::Ask {
+            question: "\\".into(),
+            figures,
+        });
+        assert_eq!(
+            refusal(&protocol::encode(0, ask)).await,
+            "a message has too many parts"
         );
         let write = GuestMessage::Call(Call::Write {
             path: "a".into(),

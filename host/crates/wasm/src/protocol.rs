@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::bindings::grader::proctor::eval::grading::{Submission, Verdict};
-use crate::limits::{CALL_BYTES, PRINT_BYTES};
+use crate::limits::{CALL_BYTES, FRAME_VALUES, PRINT_BYTES};
 
 #[derive(Serialize, Deserialize)]
 pub enum HostMessage {
@@ -117,15 +117,32 @@ pub fn encode(instance: u64, mut message: impl Message) -> Vec<u8> {
 
 /// Takes a frame without its length.
 pub fn decode<M: Message>(frame: &[u8]) -> Result<(u64, M)> {
-    let mut values = serde_json::Deserializer::from_slice(frame).into_iter::<(u64, M)>();
-    let Some((instance, mut message)) = values.next().transpose()? else {
-        anyhow::bail!("a frame is empty");
-    };
+    ensure!(
+        frame.len() <= FRAME_VALUES || count_values(frame) <= FRAME_VALUES,
+        "a message has too many parts"
+    );
+    let mut parts = frame.splitn(2, |&byte| byte == b'\n');
+    let (instance, mut message): (u64, M) =
+        serde_json::from_slice(parts.next().unwrap_or_default())?;
     if let Some(contents) = message.contents() {
-        let rest = frame.get(values.byte_offset() + 1..);
-        *contents = rest.unwrap_or_default().to_vec();
+        *contents = parts.next().unwrap_or_default().to_vec();
     }
     Ok((instance, message))
+}
+
+/// Counts the values in a frame's JSON, or somewhat more, without parsing it.
+fn count_values(frame: &[u8]) -> usize {
+    let (mut bytes, mut in_string, mut count) = (frame.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => _ = bytes.next(),
+            b'"' => in_string = !in_string,
+            b',' | b'[' | b'{' if !in_string => count += 1,
+            b'\n' => break,
+            _ => {}
+        }
+    }
+    count
 }
 
 #[cfg(test)]

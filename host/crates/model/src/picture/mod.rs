@@ -54,7 +54,6 @@ pub async fn convert(file: &[u8], page: Option<u32>) -> Result<Result<Vec<u8>, S
 }
 
 /// The child's side of `convert`: `proctor internal picture PAGE`.
-pub fn convert_confined(file: Vec<u8>, page: u32) -> Result<Vec<u8>> {
-    proctor_core::confinement::confine()?;
-    convert::convert(file, page)
+pub fn serve(page: u32) -> Result<()> {
+    child::serve(|file| convert::convert(file, page))
 }

@@ -3,7 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use anyhow::Result;
-use proctor_core::confinement;
+use proctor_core::child;
 use wasmtime::{Config, Engine};
 
 pub fn engine() -> Engine {
@@ -24,10 +24,9 @@ pub fn compatibility_hash() -> u64 {
     hasher.finish()
 }
 
-/// Confines this process first, since the compiler is not hardened against hostile input.
-pub fn compile_confined(component: &[u8]) -> Result<Vec<u8>> {
+/// The compiler is not hardened against hostile input, so it has a confined process of its own.
+pub fn serve_compiler() -> Result<()> {
     let engine = engine();
     rayon::ThreadPoolBuilder::new().build_global()?;
-    confinement::confine()?;
-    Ok(engine.precompile_component(component)?)
+    child::serve(|component| Ok(engine.precompile_component(&component)?))
 }

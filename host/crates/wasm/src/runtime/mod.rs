@@ -13,5 +13,5 @@ mod stdio;
 mod timers;
 
 pub(crate) use engine::compatibility_hash;
-pub use engine::compile_confined;
+pub use engine::serve_compiler;
 pub use server::serve;
