@@ -26,6 +26,9 @@ fn install(commands: &[&str]) -> Transcript {
     transcript
 }
 
+/// Only a test whose image names a Bioconductor of its own may have it probed.
+const PROBE_BIOCONDUCTOR: (&str, &str) = ("PROCTOR_NO_BIOCONDUCTOR_PROBE", "");
+
 /// Bioconductor is probed only for a task in R.
 fn make_the_task_r(desk: &Desk) {
     let mut task = desk.add_capsule(CAPSULE);
@@ -117,7 +120,10 @@ fn r_installs_from_the_repositories_that_the_image_names() {
             -e 'install.packages(old, repos = NULL); setRepositories(ind = 2); install.packages("genes")'"#,
         r#"Rscript -e 'cat(current::name(), retired::name(), genes::name())'"#,
     ];
-    let host = [("SSL_CERT_FILE", certificate.path.to_str().unwrap())];
+    let host = [
+        ("SSL_CERT_FILE", certificate.path.to_str().unwrap()),
+        PROBE_BIOCONDUCTOR,
+    ];
     let transcript = run(&desk, "hard", &commands, &["--image", &image.0], &host).transcript();
     let installed = transcript.stdouts()[2];
     assert_eq!(installed, "current retired genes", "{}", transcript.text());
@@ -158,7 +164,7 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
     run(&desk, "hard", &[], &flags, &[]);
     run(&desk, "easy", &["true"], &flags, &[]);
     assert_eq!(index.connections(), 0);
-    run(&desk, "hard", &["true"], &flags, &[]);
+    run(&desk, "hard", &["true"], &flags, &[PROBE_BIOCONDUCTOR]);
     assert_eq!(downloads("get /wheel"), 1);
 
     // What the agent sets, in its container or its workspace, teaches the host nothing.
@@ -192,7 +198,14 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
     run(&desk, "hard", &["true"], &flags, &[]);
     assert_eq!(bioconductor.requests().len(), 1);
     let detour = format!("curl -sf {} {}", bioconductor.url, other.url);
-    let transcript = run(&desk, "hard", &[&detour, commands[2]], &flags, &[]).transcript();
+    let transcript = run(
+        &desk,
+        "hard",
+        &[&detour, commands[2]],
+        &flags,
+        &[PROBE_BIOCONDUCTOR],
+    )
+    .transcript();
     let told = transcript.outputs()[0]["stderr"].to_string();
     assert!(
         told.contains("Bioconductor failed in the pristine image"),

@@ -54,6 +54,8 @@ impl Desk {
             "PROCTOR_CACHE",
             Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"),
         );
+        // No test may try the real Bioconductor.
+        command.env("PROCTOR_NO_BIOCONDUCTOR_PROBE", "1");
         command
     }
 

@@ -17,6 +17,9 @@ use super::probe::{Probe, abort};
 use super::registries::{Finding, Registries};
 use crate::limits::FAILED_PROBE_TIME;
 
+/// This is for a machine that must not try Bioconductor unless an agent does.
+const SKIP_BIOCONDUCTOR: &str = "PROCTOR_NO_BIOCONDUCTOR_PROBE";
+
 static HOST_SETTINGS: LazyLock<String> =
     LazyLock::new(|| Digest::of(environment::host_settings()).short());
 
@@ -62,7 +65,9 @@ impl RegistryCache {
     ) -> Result<Registries, Stop> {
         let find = |probe| self.find(probe, engine, spec);
         let bioconductor = async {
-            match with_bioconductor {
+            let is_skipped =
+                std::env::var_os(SKIP_BIOCONDUCTOR).is_some_and(|value| !value.is_empty());
+            match with_bioconductor && !is_skipped {
                 true => find(Probe::Bioconductor).await,
                 false => Ok(Finding::default()),
             }
