@@ -21,7 +21,7 @@ pub struct GradingArgs {
     tasks: Option<String>,
     #[command(flatten)]
     mirror: MirrorFlag,
-    /// `corebench`, `tolerant` or a .wasm file [default: the run's own, or corebench]
+    /// `corebench`, `corebench-1.1`, `tolerant` or a .wasm file [default: the run's own, or the set's]
     #[arg(long, value_name = "NAME|FILE")]
     grader: Option<String>,
     /// A setting for the grader; may be repeated
@@ -67,7 +67,7 @@ impl GradingArgs {
             .open(self.tasks.as_deref().unwrap_or(TaskSet::SAMPLE))
             .await?;
         let imported = import_results(path, &tasks, level)?;
-        let grader = Grader::load(self.grader.as_deref().unwrap_or("corebench")).await?;
+        let grader = Grader::load(self.grader.as_deref().unwrap_or(tasks.defaults.grader)).await?;
         let judge = Judge::new(grader, self.grader_option.clone(), Arc::new(tasks));
         judge.check_options().await?;
 

@@ -29,7 +29,7 @@ pub struct ConfigArgs {
     /// A folder to mount read-only at /agent, for an agent that is a program (see the agent `command`)
     #[arg(long, value_name = "DIR")]
     pub agent_files: Option<PathBuf>,
-    /// `corebench`, `tolerant` or a .wasm file [default: corebench]
+    /// `corebench`, `corebench-1.1`, `tolerant` or a .wasm file [default: the set's own]
     #[arg(long, value_name = "NAME|FILE")]
     pub grader: Option<String>,
     /// A setting for the grader; may be repeated
@@ -56,7 +56,7 @@ pub struct ConfigArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Limits for each attempt")]
 struct LimitArgs {
-    /// [default: 135m]
+    /// [default: the set's own: 45m for v1.1, and 135m for v1]
     #[arg(long, value_name = "TIME", value_parser = values::duration)]
     time_limit: Option<Duration>,
     /// [default: 16g]

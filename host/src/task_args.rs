@@ -11,7 +11,7 @@ use proctor_tasks::{Location, Selection, TaskSet};
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Tasks")]
 pub struct TaskArgs {
-    /// A task file, `sample`, `corebench/train` or `corebench/test` [default: sample]
+    /// A task file, `sample`, `corebench/v1.1`, `corebench/extended`, `corebench/train` or `corebench/test` [default: sample]
     #[arg(long, value_name = "SET", alias = "dataset_file")]
     pub tasks: Option<String>,
     /// The folder of capsules [default: `capsules` beside the task file]
@@ -19,7 +19,7 @@ pub struct TaskArgs {
     pub capsules: Option<PathBuf>,
     #[command(flatten)]
     mirror: MirrorFlag,
-    /// Only these levels
+    /// Only these levels [default: hard for v1.1, and else all]
     #[arg(
         long,
         alias = "benchmark_level",

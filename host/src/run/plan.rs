@@ -27,8 +27,8 @@ async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {
     let default_agent = agent_files.as_ref().map_or("rules", |_| COMMAND_AGENT);
     let agent = flags.agent.as_deref().unwrap_or(default_agent);
     let agent = Agent::new(Plugin::load(agent, World::Agent).await?)?;
-    let grader = Grader::load(flags.grader.as_deref().unwrap_or("corebench")).await?;
     let set = flags.tasks.open(None).await?;
+    let grader = Grader::load(flags.grader.as_deref().unwrap_or(set.defaults.grader)).await?;
 
     let mut config = Config::new((&agent.plugin).into(), (&grader.plugin).into(), &set);
     flags.apply(&mut config)?;

@@ -70,7 +70,7 @@ struct Row {
     /// This holds as far as is known without fetching the capsule.
     gpu: bool,
     present: bool,
-    /// This describes its archive, if Proctor fetched it.
+    /// This describes its archive, if Proctor fetched it or knows the published one.
     sha256: Option<Digest>,
 }
 
@@ -132,7 +132,7 @@ impl Row {
             questions: capsule.questions.iter().map(question).collect(),
             gpu: capsule.needs_gpu(&folder),
             present: folder.is_dir(),
-            sha256: set.receipt(capsule).map(|receipt| receipt.sha256),
+            sha256: set.archive_digest(capsule),
         }
     }
 

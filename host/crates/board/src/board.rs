@@ -53,8 +53,8 @@ impl Board {
         check_board_id(id)?;
         let settings = &site.boards[id];
         let set = open_tasks(settings, site).await?;
-        let grader = settings.grader.as_deref().unwrap_or("corebench");
-        let is_built_in = !grader.contains(['/', '.']);
+        let grader = settings.grader.as_deref().unwrap_or(set.defaults.grader);
+        let is_built_in = Grader::is_built_in(grader) || !grader.contains(['/', '.']);
         let grader = Grader::load(&site.locate(grader, is_built_in)).await?;
         let command = Plugin::load(COMMAND_AGENT, World::Agent).await?;
         let private = is_private(settings, &set)?;
@@ -172,12 +172,8 @@ async fn open_tasks(settings: &BoardSettings, site: &Settings) -> Result<TaskSet
         .capsules
         .as_ref()
         .map(|path| site.folder.join(path));
-    let source = site.locate(&settings.tasks, is_named_set(&settings.tasks));
+    let source = site.locate(&settings.tasks, TaskSet::is_name(&settings.tasks));
     TaskSet::open(&source, capsules.as_deref()).await
-}
-
-fn is_named_set(source: &str) -> bool {
-    [TaskSet::SAMPLE, "corebench/train", "corebench/test"].contains(&source)
 }
 
 /// The selection is made again once the capsules are here, since only they tell which need a GPU.
@@ -242,7 +238,7 @@ fn configure(settings: &BoardSettings, private: bool, config: &mut Config) -> Re
     config.grader.options = settings.grader_options.clone();
     // A run may be published, and where the operator keeps a file is nobody's business.
     config.grader.name = file_name(&config.grader.name);
-    if !is_named_set(&config.tasks.source) {
+    if !TaskSet::is_name(&config.tasks.source) {
         config.tasks.source = file_name(&config.tasks.source);
     }
 
@@ -331,7 +327,7 @@ fn terms(
         let (_, references) = set.get(&capsule.id)?;
         // Only its answers tell one variant of a capsule from another, whose files differ.
         let variant = references.published.as_ref().map(|_| &references.answers);
-        let terms = json!([
+        let mut terms = json!([
             capsule.id,
             task.level,
             capsule.task_prompt,
@@ -341,6 +337,9 @@ fn terms(
             task.needs_gpu(&set.pristine(capsule)),
             variant,
         ]);
+        if !capsule.benchmark_version.is_first() {
+            terms = json!([terms, capsule.benchmark_version]);
+        }
         anyhow::Ok(terms.to_string())
     };
     let tasks: BTreeSet<_> = tasks.iter().map(task).collect::<Result<_>>()?;

@@ -35,15 +35,19 @@ pub struct TaskSetConfig {
 }
 
 impl Config {
-    /// Configures every task once, under the paper's limits.
+    /// Configures every task once, under the set's own defaults and else the paper's limits.
     pub fn new(agent: PluginConfig, grader: PluginConfig, tasks: &TaskSet) -> Self {
+        let mut limits = Limits::default();
+        if let Some(time) = tasks.defaults.time_limit {
+            limits.seconds = time.as_secs_f64();
+        }
         Self {
             conditions: Conditions {
                 agent,
                 agent_files: None,
                 model: None,
                 names_results: false,
-                limits: Limits::default(),
+                limits,
                 denied: BTreeSet::new(),
                 network: NetworkPolicy::default(),
                 image: DEFAULT_IMAGE.to_owned(),
@@ -51,7 +55,10 @@ impl Config {
             },
             grader,
             tasks: tasks.into(),
-            selection: Selection::default(),
+            selection: Selection {
+                levels: tasks.defaults.level.into_iter().collect(),
+                ..Selection::default()
+            },
             repeats: 1,
         }
     }

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
-use proctor_core::task::{Capsule, Endpoint};
+use proctor_core::task::{BenchmarkVersion, Capsule, Endpoint};
 use proctor_core::text;
 use serde::Deserialize;
 use serde_json::{Map, Value};
@@ -12,6 +12,9 @@ use super::References;
 
 pub const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
 pub const LANGUAGES: [&str; 2] = ["Python", "R"];
+
+const ANSWER_TYPES: &str =
+    "a finite number, a string, a boolean or a list, with no null or NaN in it";
 
 #[derive(Deserialize)]
 #[serde(expecting = "a capsule, such as {\"capsule_id\": ..., \"results\": [...]}")]
@@ -26,6 +29,9 @@ struct Record {
     image: Option<String>,
     allow_hosts: Option<Vec<Endpoint>>,
     variant: Option<Variant>,
+    benchmark_version: Option<Value>,
+    /// A question may have a list of other accepted answers.
+    aliases: Option<HashMap<String, Vec<Value>>>,
 }
 
 #[derive(Deserialize)]
@@ -71,6 +77,7 @@ impl Record {
         let references = References {
             answers: answers.collect::<Result<_>>()?,
             published,
+            aliases: self.aliases(&questions)?,
         };
         let capsule = Capsule {
             id: self.capsule_id,
@@ -82,25 +89,58 @@ impl Record {
             gpu: self.gpu,
             image: self.image,
             allow_hosts: self.allow_hosts.unwrap_or_default(),
+            benchmark_version: version(self.benchmark_version)?,
         };
         Ok((capsule, references))
     }
 
+    fn aliases(&self, questions: &[String]) -> Result<Vec<Vec<Value>>> {
+        let Some(aliases) = self.aliases.as_ref().filter(|all| !all.is_empty()) else {
+            return Ok(Vec::new());
+        };
+        for (question, answers) in aliases {
+            let reference = self.results[0].get(question).with_context(|| {
+                format!("`aliases` has the question {question:?}, and `results` does not")
+            })?;
+            ensure!(
+                answers.iter().all(is_answer),
+                "an alias for {question:?} must be {ANSWER_TYPES}"
+            );
+            ensure!(
+                !reference.is_array() || answers.iter().all(Value::is_array),
+                "the answer to {question:?} is a list, so each of its aliases must be a list too, \
+                 as in [[\"a\", \"b\"]]"
+            );
+        }
+        let of_question = |question: &String| aliases.get(question).cloned().unwrap_or_default();
+        Ok(questions.iter().map(of_question).collect())
+    }
+
     fn answers(&self, question: &str) -> Result<Vec<Value>> {
         let answer = |(number, run): (u32, &Map<String, Value>)| match run.get(question) {
-            Some(answer @ (Value::Number(_) | Value::String(_) | Value::Array(_)))
-                if !holds_null(answer) =>
-            {
-                Ok(answer.clone())
+            Some(answer) if is_answer(answer) => Ok(answer.clone()),
+            Some(_) => {
+                bail!(
+                    "in reference run {number}, the answer to {question:?} must be {ANSWER_TYPES}"
+                )
             }
-            Some(_) => bail!(
-                "in reference run {number}, the answer to {question:?} must be a finite number, \
-                 a string or a list, with no null or NaN in it"
-            ),
             None => bail!("reference run {number} has no answer to {question:?}"),
         };
         (1..).zip(&self.results).map(answer).collect()
     }
+}
+
+/// A version may be written as a string or as a number.
+fn version(written: Option<Value>) -> Result<BenchmarkVersion> {
+    match written.map(|value| value.to_string()).as_deref() {
+        None | Some("1" | "1.0" | "\"1\"" | "\"1.0\"") => Ok(BenchmarkVersion::V1),
+        Some("1.1" | "\"1.1\"") => Ok(BenchmarkVersion::V1_1),
+        Some(other) => bail!("benchmark_version is {other}; write \"1\" or \"1.1\""),
+    }
+}
+
+fn is_answer(answer: &Value) -> bool {
+    !answer.is_object() && !holds_null(answer)
 }
 
 /// Python's `NaN` has been read as null, which no report's `NaN` would match.

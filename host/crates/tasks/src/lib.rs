@@ -3,6 +3,7 @@
 //! This crate is internal to Proctor, and any release may change it.
 
 mod archive;
+mod defaults;
 mod download;
 mod file;
 pub mod limits;
@@ -11,7 +12,9 @@ mod published;
 mod references;
 mod selection;
 mod set;
+mod test_capsules;
 
+pub use defaults::Defaults;
 pub use download::{Download, Location};
 pub use file::{FIELDS, LANGUAGES};
 pub use references::References;

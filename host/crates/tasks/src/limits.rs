@@ -26,4 +26,7 @@ pub const RETRY_DELAYS: [Duration; 3] = [
 ];
 pub const LOCK_POLL: Duration = Duration::from_millis(100);
 
+/// The authors of CORE-Bench v1.1 give an attempt this long.
+pub const V1_1_TIME: Duration = Duration::from_secs(2700);
+
 pub const TASK_FILE_BYTES: u64 = 32 * MIB;

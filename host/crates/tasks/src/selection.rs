@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::TaskSet;
 
-/// An empty filter lets everything through.
+/// An empty filter lets everything through, but with no level a set's own is taken.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Selection {
     pub levels: BTreeSet<Level>,
@@ -44,8 +44,11 @@ impl Selection {
     }
 
     pub fn tasks(&self, set: &TaskSet) -> Result<Vec<Task>> {
-        let levels = Level::ALL.into_iter();
-        let levels = levels.filter(|level| self.levels.is_empty() || self.levels.contains(level));
+        let is_taken = |level: &Level| match self.levels.is_empty() {
+            true => set.defaults.level.is_none_or(|own| own == *level),
+            false => self.levels.contains(level),
+        };
+        let levels = Level::ALL.into_iter().filter(is_taken);
         let at_each_level = |capsule: Arc<Capsule>| {
             levels.clone().map(move |level| Task {
                 capsule: capsule.clone(),

@@ -10,7 +10,7 @@ use proctor_core::storage;
 use proctor_core::task::Capsule;
 
 use super::published::{self, Published};
-use super::{Location, References, file};
+use super::{Defaults, Location, References, file};
 use crate::limits::TASK_FILE_BYTES;
 
 const SAMPLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sample.tar"));
@@ -22,6 +22,9 @@ pub struct TaskSet {
     pub digest: Digest,
     /// This holds a folder for each capsule.
     pub folder: PathBuf,
+    pub defaults: Defaults,
+    /// This is None for a set that is not opened by a published one's name.
+    pub(super) published: Option<&'static Published>,
     /// This says where a missing capsule's archive is looked for, in order.
     pub(super) archive_folders: Vec<Location>,
     capsules: Vec<Arc<Capsule>>,
@@ -49,10 +52,10 @@ impl TaskSet {
     ) -> Result<Self> {
         let mirror = mirror.map_or_else(Location::default_mirror, |mirror| Ok(Some(mirror)))?;
         let mut set = if let Some(published) = Published::named(source) {
-            Self {
-                archive_folders: vec![published::CAPSULES.parse()?],
-                ..published.open(mirror.as_ref(), Self::parse).await?
-            }
+            let parse = |bytes: &[u8], folder| {
+                Self::parse_as(Some(published), published.name.to_owned(), bytes, folder)
+            };
+            published.open(mirror.as_ref(), parse).await?
         } else if source == Self::SAMPLE {
             let folder = storage::unpack_embedded(SAMPLE)?;
             Self {
@@ -62,13 +65,15 @@ impl TaskSet {
         } else {
             ensure!(
                 Path::new(source).exists(),
-                "there is no task set {source:?}; --tasks takes a task file, `sample`, \
-                 `corebench/train` or `corebench/test`"
+                "there is no task set {source:?}; --tasks takes a task file, `sample`, or one of {}",
+                published::SETS.each_ref().map(|set| set.name).join(", ")
             );
             Self::read(Path::new(source))?
         };
-        if let Some(mirror) = mirror {
-            set.archive_folders = vec![mirror.join("capsules"), mirror];
+        if let Some(published) = set.published {
+            set.archive_folders = published.archive_folders(mirror.as_ref())?;
+        } else if let Some(mirror) = mirror {
+            set.archive_folders = mirror.archive_folders();
         }
         if let Some(folder) = capsules {
             set.folder = std::path::absolute(folder)?;
@@ -82,18 +87,49 @@ impl TaskSet {
             path.push("tasks.json");
         }
         let bytes = storage::read(&path, TASK_FILE_BYTES)?;
+        if let Some(name) = Published::v1_1_name_of(&bytes) {
+            tracing::warn!(
+                "{} is the task file of {name}; only by that name does --tasks bring its grader, \
+                 staging and time limit",
+                path.display()
+            );
+        }
         let source = path.to_string_lossy().into_owned();
         Self::parse(source, &bytes, path.with_file_name("capsules"))
     }
 
     pub fn parse(source: String, bytes: &[u8], folder: PathBuf) -> Result<Self> {
-        let entries = published::decrypt(bytes)
+        Self::parse_as(None, source, bytes, folder)
+    }
+
+    fn parse_as(
+        published: Option<&'static Published>,
+        source: String,
+        bytes: &[u8],
+        folder: PathBuf,
+    ) -> Result<Self> {
+        let mut entries = published::decrypt(bytes)
             .and_then(|clear| file::parse(&clear))
             .with_context(|| format!("bad task file {source}"))?;
+        // A digest covers the version, but not what Proctor has since learnt of v1's capsules.
+        let as_filed = Digest::of(serde_json::to_vec(&entries)?);
+        if let Some(published) = published {
+            (entries.iter_mut()).for_each(|(capsule, _)| published.complete(capsule));
+        }
+        let version = entries[0].0.benchmark_version;
+        ensure!(
+            (entries.iter()).all(|(capsule, _)| capsule.benchmark_version == version),
+            "bad task file {source}: its entries differ in benchmark_version, and a set has one"
+        );
         let mut set = Self {
             source,
-            digest: Digest::of(serde_json::to_vec(&entries)?),
+            digest: match version.is_first() {
+                true => as_filed,
+                false => Digest::of(serde_json::to_vec(&entries)?),
+            },
             folder,
+            defaults: version.into(),
+            published,
             archive_folders: Vec::new(),
             capsules: Vec::new(),
             by_id: HashMap::new(),

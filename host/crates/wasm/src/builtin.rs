@@ -3,7 +3,7 @@
 use crate::world::World;
 
 const ARCHIVE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/plugins.tar"));
-const GRADERS: [&str; 2] = ["corebench", "tolerant"];
+const GRADERS: [&str; 3] = ["corebench", "corebench-1.1", "tolerant"];
 
 pub fn find(name: &str) -> Option<&'static [u8]> {
     all()

@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
 
 use crate::bindings::grader::proctor::eval::grading::Submission;
+use crate::builtin;
 use crate::host::{Exit, Host};
 use crate::instance;
 use crate::limits::{ERROR_CHARACTERS, GRADER_PRINT_BYTES, GRADER_TIME};
@@ -52,6 +53,10 @@ impl Grader {
     pub fn new(plugin: Plugin) -> Result<Self> {
         plugin.check(World::Grader)?;
         Ok(Self { plugin })
+    }
+
+    pub fn is_built_in(name: &str) -> bool {
+        builtin::names(World::Grader).iter().any(|own| own == name)
     }
 
     pub async fn load(name: &str) -> Result<Self> {

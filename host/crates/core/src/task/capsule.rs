@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::Endpoint;
+use super::{BenchmarkVersion, Endpoint};
 use crate::limits::INSTRUCTIONS_BYTES;
 use crate::{storage, text};
 
@@ -24,6 +24,8 @@ pub struct Capsule {
     /// This local image stands for the one that REPRODUCING.md names.
     pub image: Option<String>,
     pub allow_hosts: Vec<Endpoint>,
+    #[serde(default, skip_serializing_if = "BenchmarkVersion::is_first")]
+    pub benchmark_version: BenchmarkVersion,
 }
 
 impl Capsule {

@@ -10,7 +10,7 @@ use std::thread::{self, ScopedJoinHandle};
 
 use anyhow::{Context, Result};
 
-use super::{Level, Task};
+use super::Task;
 use crate::limits::{STAGING_STEP_BYTES, STAGING_THREADS};
 use crate::locking::Locked;
 
@@ -22,7 +22,7 @@ impl Task {
     /// Fills an empty workspace, before any agent can touch it, from the `pristine` capsule.
     pub fn stage(&self, pristine: &Path, workspace: &Path, room: Room<'_>) -> Result<()> {
         let staged = workspace.join(&self.capsule.id);
-        copy_capsule(pristine, &staged, self.level, room)?;
+        copy_capsule(pristine, &staged, self, room)?;
         // /code, /data and /results lead here, whether or not the capsule has them.
         for name in ["code", "data", "results"] {
             let folder = staged.join(name);
@@ -35,11 +35,11 @@ impl Task {
 }
 
 /// Keeps no timestamp, so that nothing shows which files were altered.
-fn copy_capsule(pristine: &Path, staged: &Path, level: Level, room: Room<'_>) -> Result<()> {
+fn copy_capsule(pristine: &Path, staged: &Path, task: &Task, room: Room<'_>) -> Result<()> {
     let walk = Mutex::new(Walk {
         pristine,
         staged,
-        level,
+        task,
         room,
         folders: vec![PathBuf::new()],
         files: Vec::new(),
@@ -63,11 +63,11 @@ fn copy_capsule(pristine: &Path, staged: &Path, level: Level, room: Room<'_>) ->
     })
 }
 
-/// A walk hands out the files that a level shows, in an order that only their names decide.
+/// A walk hands out the files that a task shows, in an order that only their names decide.
 struct Walk<'a> {
     pristine: &'a Path,
     staged: &'a Path,
-    level: Level,
+    task: &'a Task,
     room: Room<'a>,
     folders: Vec<PathBuf>,
     /// These are the files left in one folder, each with the path of its copy.
@@ -89,10 +89,11 @@ impl Walk<'_> {
             fs::create_dir(self.staged.join(&folder))?;
             for entry in entries {
                 let path = folder.join(entry.file_name());
-                if self.level.withholds(&path) {
+                let is_folder = entry.file_type()?.is_dir();
+                if self.task.withholds(&path, is_folder) {
                     continue;
                 }
-                if entry.file_type()?.is_dir() {
+                if is_folder {
                     self.folders.push(path);
                 } else {
                     self.files.push((entry, self.staged.join(path)));

@@ -55,6 +55,12 @@ impl TaskSet {
         .ok()
     }
 
+    /// Returns the digest of a capsule's archive: as it was fetched, or else as it is known to be.
+    pub fn archive_digest(&self, capsule: &Capsule) -> Option<Digest> {
+        let fetched = self.receipt(capsule).map(|receipt| receipt.sha256);
+        fetched.or_else(|| self.published?.archive_digest(&capsule.id))
+    }
+
     /// Returns what `fetch` would do.
     pub async fn downloads<'a>(
         &self,
@@ -108,10 +114,23 @@ impl TaskSet {
         ensure!(
             failures.is_empty(),
             "some capsules could not be fetched:{}\nThe same command goes on from here. \
-             --mirror names another source, and --capsules another folder.",
-            failures.concat()
+             --mirror names another source, and --capsules another folder.{}",
+            failures.concat(),
+            self.other_sources()
         );
         Ok(())
+    }
+
+    fn other_sources(&self) -> String {
+        if !self.published.is_some_and(|set| set.version.is_first()) {
+            return String::new();
+        }
+        format!(
+            "\nIf v1's host keeps failing: --tasks corebench/v1.1 is the corrected test set, on \
+             another host; --capsule runs those that are here; or export a capsule from Code Ocean, \
+             with its results, and unpack it as {}.",
+            self.folder.join("ID").display()
+        )
     }
 
     fn missing<'a>(&self, capsules: impl IntoIterator<Item = &'a Capsule>) -> Vec<String> {
@@ -156,9 +175,10 @@ impl TaskSet {
             bar.set_message("downloading");
             let (from, archive) = self.find_archive(&claim, id, &bar).await?;
             let (name, target, bar) = (id.to_owned(), target.clone(), bar.clone());
+            let known = self.published.and_then(|set| set.archive_digest(id));
             // The lock goes with the work, which cannot be cancelled.
             let installing = move || {
-                let installed = claim.install(&name, from, &archive, &target, &bar);
+                let installed = claim.install(&name, from, known, &archive, &target, &bar);
                 (claim, installed)
             };
             let installed;
@@ -203,6 +223,7 @@ impl Claim {
         &self,
         id: &str,
         from: String,
+        known: Option<Digest>,
         archive: &Path,
         target: &Path,
         bar: &ProgressBar,
@@ -214,6 +235,15 @@ impl Claim {
             sha256: Digest::of_file(archive)?,
             from,
         };
+        if let Some(known) = known {
+            ensure!(
+                known == receipt.sha256,
+                "{} has SHA-256 {}, but the published archive has {known}; to use it even so, unpack it yourself as {}",
+                receipt.from,
+                receipt.sha256,
+                target.display()
+            );
+        }
         let recorded = self.stem.with_added_extension("receipt");
         if recorded.exists() {
             let earlier = Receipt::load(&recorded)?.sha256;

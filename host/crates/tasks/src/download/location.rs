@@ -26,6 +26,11 @@ impl Location {
             .transpose()
     }
 
+    /// Returns the places where a mirror may keep its archives, in order.
+    pub(crate) fn archive_folders(&self) -> Vec<Self> {
+        vec![self.join("capsules"), self.clone()]
+    }
+
     pub fn join(&self, name: &str) -> Self {
         match self {
             Self::Local(folder) => Self::Local(folder.join(name)),
