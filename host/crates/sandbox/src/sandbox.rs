@@ -116,6 +116,17 @@ impl Sandbox {
         }
     }
 
+    /// This returns the stdout and stderr that the last command has added since this was last called.
+    pub async fn printed(&self) -> Option<[String; 2]> {
+        let (_, reply) = self.link.request(Message::Follow);
+        match self.within(SUPERVISOR_REPLY, reply).await? {
+            Ok(Message::Printed(stdout, stderr)) if fits(&stdout) && fits(&stderr) => {
+                Some([stdout, stderr].map(to_text))
+            }
+            _ => None,
+        }
+    }
+
     /// This asks the supervisor for a count, and waits out any pause.
     pub(super) async fn count(&self, request: Message) -> Option<u64> {
         let (_, reply) = self.link.request(request);

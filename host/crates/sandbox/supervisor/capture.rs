@@ -16,10 +16,57 @@ pub struct Capture {
     pub pipe: File,
     /// This keeps the pipe from looking finished before the shell has opened it.
     _writer: File,
+    all: Ends,
+    /// The host has not been told of this yet.
+    pub unsent: Ends,
+}
+
+#[derive(Default)]
+pub struct Ends {
     kept_bytes: usize,
     head: Vec<u8>,
     tail: VecDeque<u8>,
     omitted: u64,
+}
+
+impl Ends {
+    fn new(kept_bytes: usize) -> Self {
+        Self {
+            kept_bytes,
+            ..Self::default()
+        }
+    }
+
+    fn push(&mut self, bytes: &[u8]) {
+        let (head, tail) = bytes.split_at(bytes.len().min(self.kept_bytes - self.head.len()));
+        self.head.extend(head);
+        self.tail.extend(tail);
+        let excess = self.tail.len().saturating_sub(self.kept_bytes);
+        self.tail.drain(..excess);
+        self.omitted += excess as u64;
+    }
+
+    fn take(&mut self) -> Excerpt {
+        let taken = std::mem::replace(self, Self::new(self.kept_bytes));
+        Excerpt {
+            head: taken.head,
+            omitted: taken.omitted,
+            tail: taken.tail.into(),
+        }
+    }
+
+    /// A character that is only half written waits for the next time.
+    pub fn take_text(&mut self) -> Excerpt {
+        let mut excerpt = self.take();
+        let end = match excerpt.tail.is_empty() {
+            true => &mut excerpt.head,
+            false => &mut excerpt.tail,
+        };
+        let last = end.utf8_chunks().last();
+        let whole = end.len() - last.map_or(0, |chunk| chunk.invalid().len());
+        self.push(&end.split_off(whole));
+        excerpt
+    }
 }
 
 impl Capture {
@@ -33,10 +80,8 @@ impl Capture {
         Ok(Self {
             pipe: open(OpenOptions::new().read(true))?,
             _writer: open(OpenOptions::new().write(true))?,
-            kept_bytes,
-            head: Vec::new(),
-            tail: VecDeque::new(),
-            omitted: 0,
+            all: Ends::new(kept_bytes),
+            unsent: Ends::new(kept_bytes),
         })
     }
 
@@ -49,27 +94,19 @@ impl Capture {
     }
 
     pub fn push(&mut self, bytes: &[u8]) {
-        let (head, tail) = bytes.split_at(bytes.len().min(self.kept_bytes - self.head.len()));
-        self.head.extend(head);
-        self.tail.extend(tail);
-        let excess = self.tail.len().saturating_sub(self.kept_bytes);
-        self.tail.drain(..excess);
-        self.omitted += excess as u64;
+        self.all.push(bytes);
+        self.unsent.push(bytes);
     }
 
-    /// This returns what was written so far, and the pipe, which background jobs may go on writing to.
-    pub fn finish(mut self) -> (Excerpt, File) {
+    /// This returns what was written so far, the part of it that is unsent, and the pipe, which
+    /// background jobs may go on writing to.
+    pub fn finish(mut self) -> (Excerpt, Ends, File) {
         let mut drained = 0;
         while drained < PIPE_BYTES
             && let count @ 1.. = self.read()
         {
             drained += count;
         }
-        let excerpt = Excerpt {
-            head: self.head,
-            omitted: self.omitted,
-            tail: self.tail.into(),
-        };
-        (excerpt, self.pipe)
+        (self.all.take(), self.unsent, self.pipe)
     }
 }

@@ -6,8 +6,8 @@ use std::path::Path;
 use std::{env, thread};
 
 use crate::channel::{self, Receiver};
-use crate::protocol::{BROKER, BROKER_SOCKET, Frame, Invocation, Message};
 use crate::os::to_text;
+use crate::protocol::{BROKER, BROKER_SOCKET, Frame, Invocation, Message};
 
 /// This is Docker's exit code for a failure of its own.
 const NOT_RUN: i32 = 125;

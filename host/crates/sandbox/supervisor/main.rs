@@ -89,4 +89,3 @@ fn furnish() -> io::Result<()> {
     }
     forwarder::start()
 }
-

@@ -57,6 +57,10 @@ pub enum Message {
     Kill,
     /// This has an exit code, unless the command was killed, then stdout and stderr.
     Done(Option<i32>, Excerpt, Excerpt),
+    /// This asks what the last command has printed since it was last asked. The reply is `Printed`.
+    Follow,
+    /// This has stdout and stderr.
+    Printed(Excerpt, Excerpt),
     /// This gives the host's user the way to a path in the workspace. The reply is `Count`.
     Reclaim(String),
     /// This ends every process and gives the host's user the whole workspace. The reply is `Count`.
@@ -236,6 +240,8 @@ wire_enum!(Message:
     16 => Exit(code),
     17 => MeasureMemory,
     18 => CountThreads,
+    30 => Follow,
+    31 => Printed(stdout, stderr),
 );
 
 impl Wire for bool {

@@ -9,7 +9,7 @@ use std::os::fd::AsFd;
 use std::path::Path;
 use std::time::{Duration, Instant};
 
-use crate::capture::Capture;
+use crate::capture::{Capture, Ends};
 use crate::channel::{CHUNK_BYTES, Receiver, tell_host};
 use crate::protocol::{CAPSULE_FOLDERS, Frame, Message, Reclaim, WORKSPACE};
 use crate::shell::{self, Shell};
@@ -37,6 +37,8 @@ pub struct Server {
     /// The next bash starts from this.
     state: Vec<u8>,
     running: Option<Running>,
+    /// The last command to finish printed this after the host last asked.
+    unsent: [Ends; 2],
     /// These are drained, so that the background jobs of earlier commands neither block nor die.
     old_pipes: VecDeque<File>,
 }
@@ -57,6 +59,7 @@ impl Server {
             shell: Some(Shell::start(&[])?),
             state: Vec::new(),
             running: None,
+            unsent: Default::default(),
             old_pipes: VecDeque::new(),
         })
     }
@@ -111,6 +114,10 @@ impl Server {
                 }
                 return;
             }
+            Message::Follow => {
+                let message = self.printed();
+                return tell_host(Frame { id, message });
+            }
             Message::Reclaim(path) => Ok(ownership::reclaim(&path)),
             Message::MeasureDeleted => Ok(processes::deleted_bytes()),
             Message::MeasureMemory => Ok(processes::memory_bytes()),
@@ -123,6 +130,14 @@ impl Server {
         };
         let message = reply.map_or_else(|error| Message::Failed(error.to_string()), Message::Count);
         tell_host(Frame { id, message });
+    }
+
+    fn printed(&mut self) -> Message {
+        let [stdout, stderr] = match &mut self.running {
+            Some(running) => [&mut running.stdout.unsent, &mut running.stderr.unsent],
+            None => self.unsent.each_mut(),
+        };
+        Message::Printed(stdout.take_text(), stderr.take_text())
     }
 
     fn start_command(&mut self, id: u32, command: &str, kept_bytes: usize) -> io::Result<()> {
@@ -199,8 +214,9 @@ impl Server {
         let Some(running) = self.running.take() else {
             return;
         };
-        let [stdout, stderr] = [running.stdout, running.stderr].map(|capture| {
-            let (excerpt, pipe) = capture.finish();
+        let [stdout, stderr] = [(0, running.stdout), (1, running.stderr)].map(|(at, capture)| {
+            let (excerpt, unsent, pipe) = capture.finish();
+            self.unsent[at] = unsent;
             self.old_pipes.push_back(pipe);
             excerpt
         });
