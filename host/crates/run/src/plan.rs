@@ -59,6 +59,14 @@ impl Plan {
         }
     }
 
+    /// Names an agent's archive that is too large to hold in memory. The caller puts it among the
+    /// run's blobs.
+    pub fn with_stored_files(mut self, archive: Digest) -> Self {
+        self.manifest.config.conditions.agent_files = Some(archive);
+        self.manifest.replayable = false;
+        self
+    }
+
     /// Plans the rest of a run. It refuses a `config` that differs from the run's own.
     pub fn resume(folder: RunFolder, config: &Config, agent: Agent, judge: Judge) -> Result<Self> {
         let manifest = folder.manifest()?;

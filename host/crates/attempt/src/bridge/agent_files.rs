@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 use std::fs::{self, File, Permissions};
-use std::io::{self, Read};
+use std::io::{self, BufReader, Cursor, Read, Seek, Write};
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Component, Path, PathBuf};
 
@@ -25,8 +25,15 @@ const PLAIN: u32 = 0o644;
 
 /// The same files give the same bytes, whoever owns them and whenever they were written.
 pub fn pack(folder: &Path) -> Result<Vec<u8>> {
+    let mut archive = Cursor::new(Vec::new());
+    pack_into(folder, &mut archive)?;
+    Ok(archive.into_inner())
+}
+
+/// Packs as `pack` does, with none of the archive held in memory.
+pub fn pack_into(folder: &Path, writer: impl Write + Seek) -> Result<()> {
     ensure!(folder.is_dir(), "{} is not a folder", folder.display());
-    let mut archive = tar::Builder::new(Vec::new());
+    let mut archive = tar::Builder::new(writer);
     let walk = WalkDir::new(folder).min_depth(1).sort_by_file_name();
     for (count, entry) in (1..).zip(walk.into_iter().filter_entry(belongs)) {
         let entry = entry?;
@@ -38,7 +45,7 @@ pub fn pack(folder: &Path) -> Result<Vec<u8>> {
         } else {
             0
         };
-        check_bounds(count, archive.get_ref().len() as u64 + size, name)?;
+        check_bounds(count, archive.get_mut().stream_position()? + size, name)?;
         let mut header = Header::new_gnu();
         header.set_mode(mode(metadata.permissions().mode()));
         header.set_size(size);
@@ -59,9 +66,9 @@ pub fn pack(folder: &Path) -> Result<Vec<u8>> {
         };
         added.with_context(|| format!("cannot read {}", path.display()))?;
     }
-    let archive = archive.into_inner()?;
-    check_bounds(0, archive.len() as u64, Path::new(""))?;
-    Ok(archive)
+    let mut writer = archive.into_inner()?;
+    writer.flush()?;
+    check_bounds(0, writer.stream_position()?, Path::new(""))
 }
 
 /// The archive is stored with the run and shown to the agent, so keys and graded runs stay out.
@@ -80,8 +87,14 @@ fn belongs(entry: &DirEntry) -> bool {
 /// This unpacks a stored archive into a workspace of its own: that is private, and is swept up
 /// after a crash.
 pub fn lay_out(blobs: &Blobs, archive: Digest) -> Result<Workspace> {
-    let folder = Workspace::create()?;
-    unpack(&blobs.get(archive)?[..], &folder.path().join(INNER_FOLDER))
+    let (folder, path) = (Workspace::create()?, blobs.path(archive));
+    let shown = path.display();
+    ensure!(
+        Digest::of_file(&path).with_context(|| format!("cannot read {shown}"))? == archive,
+        "{shown} is damaged: it does not have the digest in its name"
+    );
+    let archive = BufReader::new(File::open(&path)?);
+    unpack(archive, &folder.path().join(INNER_FOLDER))
         .context("cannot unpack the agent's files")?;
     Ok(folder)
 }
@@ -96,6 +109,7 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
     make_folder(folder)?;
     // Writing only into folders that were made here is what keeps a link from being followed.
     let mut made = HashSet::from([PathBuf::new()]);
+    let mut files = HashSet::new();
     let (mut count, mut bytes) = (0, 0_u64);
     let mut archive = tar::Archive::new(archive.take(AGENT_FILES_BYTES));
     for entry in archive.entries()? {
@@ -104,9 +118,7 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
         if entry.header().entry_type().is_pax_global_extensions() {
             continue;
         }
-        let path = entry.path()?.into_owned();
-        let parts = path.components().filter(|part| *part != Component::CurDir);
-        let name: PathBuf = parts.collect();
+        let name = without_dots(&entry.path()?);
         let shown = || text::one_line(&name.to_string_lossy(), 100);
         if name.as_os_str().is_empty() {
             continue;
@@ -136,7 +148,18 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
                 make_folder(&place)
             }
             EntryType::Symlink => symlink(entry.link_name()?.unwrap_or_default(), &place),
+            // `tar` stores a file's second name in this way, as in a virtualenv that uv made.
+            EntryType::Link => {
+                let target = without_dots(&entry.link_name()?.unwrap_or_default());
+                ensure!(
+                    files.contains(&target),
+                    "{} is a hard link to no file of the archive",
+                    shown()
+                );
+                fs::hard_link(folder.join(target), &place)
+            }
             EntryType::Regular => {
+                files.insert(name.clone());
                 let permissions = Permissions::from_mode(mode(entry.header().mode()?));
                 File::create_new(&place).and_then(|mut file| {
                     io::copy(&mut entry, &mut file)?;
@@ -148,6 +171,11 @@ pub fn unpack(archive: impl Read, folder: &Path) -> Result<()> {
         written.with_context(|| format!("cannot unpack {}", shown()))?;
     }
     Ok(())
+}
+
+fn without_dots(path: &Path) -> PathBuf {
+    let parts = path.components();
+    parts.filter(|part| *part != Component::CurDir).collect()
 }
 
 fn check_bounds(count: usize, bytes: u64, name: &Path) -> Result<()> {

@@ -76,7 +76,7 @@ pub fn table(record: &RunRecord) -> Result<String> {
 
 /// Returns one line, with an apostrophe before whatever could start a formula. That includes the
 /// text after a semicolon, where a spreadsheet in many locales starts a new cell.
-fn inert(cell: &str) -> String {
+pub fn inert(cell: &str) -> String {
     static FORMULA: LazyLock<Regex> = LazyLock::new(|| {
         Regex::new(r#"(^|;)([\s"\p{Cf}]*[-=+@＝＋－＠])"#).expect("a valid pattern")
     });
