@@ -20,7 +20,7 @@ use super::task_args::TaskArgs;
 
 #[derive(clap::Args)]
 pub struct ConfigArgs {
-    /// A built-in agent or a .wasm file [default: rules]
+    /// `claude-code`, `codex`, `mini-swe-agent`, another built-in agent, a .toml recipe or a .wasm file [default: rules]
     #[arg(long, value_name = "NAME|FILE")]
     pub agent: Option<String>,
     /// A setting for the agent; may be repeated

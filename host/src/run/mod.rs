@@ -28,7 +28,11 @@ pub async fn run(mut args: Args) -> Result<Status> {
     let machines = args.cluster.machines(args.keep_workspace).await?;
     plan.check_machines(&machines).await?;
     let cancel = on_interrupt()?;
-    match cancel.run_until_cancelled(plan.fetch_capsules(&BARS)).await {
+    let fetch = async {
+        plan.install_agent(&machines).await?;
+        plan.fetch_capsules(&BARS).await
+    };
+    match cancel.run_until_cancelled(fetch).await {
         Some(fetched) => fetched?,
         None => return Ok(Status::Interrupted),
     }

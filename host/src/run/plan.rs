@@ -3,9 +3,9 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::{Context, Result, ensure};
-use proctor_attempt::COMMAND_AGENT;
+use anyhow::{Context, Result, anyhow, ensure};
 use proctor_attempt::bridge::agent_files;
+use proctor_attempt::{COMMAND_AGENT, Recipe};
 use proctor_core::digest::Digest;
 use proctor_run::{Config, Judge, Plan, RunFolder, TaskSetConfig};
 use proctor_wasm::{Agent, Grader, Plugin, World};
@@ -25,13 +25,17 @@ pub async fn from_flags(args: &Args) -> Result<Plan> {
 async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {
     let flags = &args.config;
     let default_agent = agent_files.as_ref().map_or("rules", |_| COMMAND_AGENT);
-    let agent = flags.agent.as_deref().unwrap_or(default_agent);
-    let agent = Agent::new(Plugin::load(agent, World::Agent).await?)?;
+    let agent_name = flags.agent.as_deref().unwrap_or(default_agent);
+    let (plugin, recipe) = load_agent(agent_name).await?;
+    let agent = Agent::new(plugin)?;
     let set = flags.tasks.open(None).await?;
     let grader = Grader::load(flags.grader.as_deref().unwrap_or(set.defaults.grader)).await?;
 
     let mut config = Config::new((&agent.plugin).into(), (&grader.plugin).into(), &set);
     flags.apply(&mut config)?;
+    if let Some(recipe) = recipe {
+        config.conditions.use_recipe(agent_name, recipe)?;
+    }
     if !args.cluster.is_given() {
         flags.fit_to_machine(&mut config.conditions.limits)?;
     }
@@ -39,17 +43,31 @@ async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {
     let judge = Judge::new(grader, config.grader.options.clone(), Arc::new(set));
     judge.check_options().await?;
     let name = args.name.clone();
-    let name = name.unwrap_or_else(|| default_name::of_agent(Path::new(&agent.plugin.name)));
+    let name = name.unwrap_or_else(|| default_name::of_agent(Path::new(agent_name)));
     Ok(Plan::new(name, config, tasks, agent, agent_files, judge))
+}
+
+/// A recipe's program is started by the component `command`.
+async fn load_agent(name: &str) -> Result<(Plugin, Option<Recipe>)> {
+    let recipe = Recipe::find(name)?;
+    let component = recipe.as_ref().map_or(name, |_| COMMAND_AGENT);
+    match Plugin::load(component, World::Agent).await {
+        Err(unknown) if recipe.is_none() && !Path::new(name).exists() => {
+            Err(anyhow!("{unknown}, {}", Recipe::names().join(", ")))
+        }
+        plugin => Ok((plugin?, recipe)),
+    }
 }
 
 /// The flags are laid over the stored configuration, which must come out unchanged.
 async fn resumed(args: &Args, folder: RunFolder, agent_files: Option<Vec<u8>>) -> Result<Plan> {
     let (flags, mut config) = (&args.config, folder.manifest()?.config);
-    let agent = Agent::new(match &flags.agent {
-        Some(name) => Plugin::load(name, World::Agent).await?,
-        None => folder.plugin(&config.conditions.agent).await?,
-    })?;
+    let stored = &config.conditions;
+    let (plugin, recipe) = match &flags.agent {
+        Some(name) => load_agent(name).await?,
+        None => (folder.plugin(&stored.agent).await?, stored.recipe.clone()),
+    };
+    let agent = Agent::new(plugin)?;
     let grader = match &flags.grader {
         Some(name) => Grader::load(name).await?,
         None => Grader::new(folder.plugin(&config.grader).await?)?,
@@ -63,6 +81,11 @@ async fn resumed(args: &Args, folder: RunFolder, agent_files: Option<Vec<u8>>) -
     config.grader.digest = grader.plugin.digest;
     config.tasks = TaskSetConfig::from(&set);
     flags.apply(&mut config)?;
+    let conditions = &mut config.conditions;
+    match recipe {
+        Some(recipe) => conditions.use_recipe(&conditions.agent.name.clone(), recipe)?,
+        None => conditions.recipe = None,
+    }
     let own = folder.path().canonicalize().ok();
     ensure!(
         (args.out.as_ref()).is_none_or(|out| out.canonicalize().ok() == own),

@@ -16,6 +16,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Job, LocalExecutor, Outcome, report_file};
 use crate::bridge::{Capabilities, Container, Gate, ModelAccess, Policy, gateway};
+use crate::named_agent::prompt;
 
 impl LocalExecutor {
     pub(super) async fn attempt(
@@ -31,9 +32,9 @@ impl LocalExecutor {
         let staged = staged?;
         let capabilities = Arc::new(self.capabilities(job, workspace)?);
         let gate = &capabilities.gate;
-        let gateway = self.gateway(&capabilities)?;
-
         let start = Start::now(self.assignment(&job.task));
+        let gateway = self.gateway(&capabilities, &start.assignment.prompt)?;
+
         let work = async {
             gate.recorder.record(Event::Start(start.clone()))?;
             staged.map_err(Stop::Fault)?;
@@ -97,16 +98,18 @@ impl LocalExecutor {
     }
 
     /// This serves the container's requests for the model, if its agent is a program.
-    fn gateway(&self, capabilities: &Capabilities) -> Result<BoxFuture<'static, Infallible>> {
+    fn gateway(
+        &self,
+        capabilities: &Capabilities,
+        prompt: &str,
+    ) -> Result<BoxFuture<'static, Infallible>> {
         if !self.conditions.agent_is_program() {
             return Ok(Box::pin(std::future::pending()));
         }
         let model = self.conditions.model.as_ref();
-        let served = gateway::serve(
-            &capabilities.workspace.sockets()?,
-            capabilities.models.clone(),
-            model,
-        );
+        let sockets = capabilities.workspace.sockets()?;
+        prompt::write(&sockets, prompt, self.conditions.instructions())?;
+        let served = gateway::serve(&sockets, capabilities.models.clone(), model);
         Ok(Box::pin(served.context("cannot start the gateway")?))
     }
 
@@ -119,12 +122,15 @@ impl LocalExecutor {
         if let Some(model) = &self.conditions.model {
             model.describe(&mut details);
         }
+        if self.conditions.runs_only_a_program() {
+            details["program"] = json!({"instructions": self.conditions.instructions()});
+        }
         Assignment {
             prompt: task.prompt(),
             level: task.level.to_string(),
             questions: task.capsule.questions.clone(),
             capsule: task.capsule.id.clone(),
-            options: self.conditions.agent.options.clone(),
+            options: self.conditions.component_options(),
             details: details.to_string(),
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use anyhow::{Result, ensure};
 use proctor_core::digest::Digest;
 use proctor_core::limits::Limits;
 use proctor_core::transcript::{Capability, Options};
@@ -10,6 +11,7 @@ use proctor_wasm::Plugin;
 use serde::{Deserialize, Serialize};
 
 use crate::bridge::NetworkPolicy;
+use crate::named_agent::Recipe;
 
 /// This built-in agent runs a program in the container.
 pub const COMMAND_AGENT: &str = "command";
@@ -20,6 +22,9 @@ pub struct Conditions {
     pub agent: PluginConfig,
     /// The archive of `--agent-files` is among the run's blobs.
     pub agent_files: Option<Digest>,
+    /// A named agent has this. Its component is `command`, and its package is never among the blobs.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub recipe: Option<Recipe>,
     pub model: Option<ModelConfig>,
     /// This says whether the agent is told the names of the capsule's result files.
     #[serde(default)]
@@ -67,7 +72,47 @@ impl Conditions {
     /// This says whether the real agent is a program in the container, which reaches the model by
     /// the gateway.
     pub fn agent_is_program(&self) -> bool {
-        self.agent_files.is_some() || self.agent.name == COMMAND_AGENT
+        self.agent_files.is_some() || self.runs_only_a_program()
+    }
+
+    /// This says whether the component does nothing but start a program.
+    pub fn runs_only_a_program(&self) -> bool {
+        self.recipe.is_some() || self.agent.name == COMMAND_AGENT
+    }
+
+    /// This makes a named agent of the `command` component. Its options and model must be set first.
+    pub fn use_recipe(&mut self, name: &str, mut recipe: Recipe) -> Result<()> {
+        recipe.apply(&self.agent.options)?;
+        ensure!(
+            self.model.is_some() || !recipe.needs_model(),
+            "{name} needs a model; name one with --model"
+        );
+        if let Some(earlier) = &self.recipe {
+            recipe.keep_wheels_of(earlier);
+        }
+        name.clone_into(&mut self.agent.name);
+        self.recipe = Some(recipe);
+        Ok(())
+    }
+
+    /// This is the version of a named agent's package.
+    pub fn agent_version(&self) -> Option<&str> {
+        self.recipe.as_ref()?.version()
+    }
+
+    /// A named agent's prompt ends with these.
+    pub fn instructions(&self) -> Option<&str> {
+        self.recipe.as_ref()?;
+        let mut options = self.agent.options.iter();
+        Some(&options.rfind(|(key, _)| key == Recipe::INSTRUCTIONS)?.1)
+    }
+
+    /// The component is given these. A named agent's own options are for the host.
+    pub(crate) fn component_options(&self) -> Options {
+        match &self.recipe {
+            Some(recipe) => vec![("command".to_owned(), recipe.command.clone())],
+            None => self.agent.options.clone(),
+        }
     }
 }
 

@@ -11,6 +11,7 @@ mod executor;
 mod id;
 pub mod limits;
 mod local;
+mod named_agent;
 mod report_file;
 #[cfg(test)]
 mod seeded;
@@ -20,3 +21,4 @@ pub use conditions::{COMMAND_AGENT, Conditions, PluginConfig};
 pub use executor::{Executor, Job, Outcome};
 pub use id::AttemptId;
 pub use local::LocalExecutor;
+pub use named_agent::{Package, Recipe};

@@ -39,6 +39,19 @@ pub const GATEWAY_BODY_BYTES: u64 = 32 * MIB;
 pub const GATEWAY_BODY_TIME: Duration = Duration::from_secs(60);
 pub const GATEWAY_CONNECTIONS: usize = 64;
 
+pub const RECIPE_BYTES: u64 = 64 * KIB;
+pub const PIP_REPORT_BYTES: u64 = 64 * MIB;
+pub const INSTALL_LOCK_POLL: Duration = Duration::from_millis(250);
+/// A package's wheels need no newer glibc than 2.28, which Debian 10 and Ubuntu 20.04 have.
+pub const PACKAGE_GLIBC_MINOR: u32 = 28;
+
+/// A program's output is fetched this often, up to this size or this part of the transcript's limit.
+pub const LIVE_OUTPUT_POLL: Duration = Duration::from_millis(500);
+pub const LIVE_OUTPUT_BYTES: u64 = 16 * MIB;
+pub const LIVE_OUTPUT_SHARE: u64 = 8;
+/// An attempt that has ended waits this long for what its last command had printed.
+pub const LAST_OUTPUT_TIME: Duration = Duration::from_secs(10);
+
 /// The archive of `--agent-files` is one blob.
 pub const AGENT_FILES_BYTES: u64 = proctor_core::limits::BLOB_BYTES;
 pub const AGENT_FILES: usize = 200_000;

@@ -13,6 +13,7 @@ use tokio_util::task::TaskTracker;
 
 use super::{Conditions, Executor, Job, Outcome};
 use crate::bridge::{Containers, agent_files, gateway};
+use crate::named_agent::prompt;
 
 /// A run's attempts share this. None of it can carry anything from one agent to the next.
 pub struct LocalExecutor {
@@ -33,7 +34,10 @@ impl LocalExecutor {
         let mut containers = Containers::new(image, runtime, clearing.clone());
         if conditions.agent_is_program() {
             containers.environment = gateway::environment(conditions.model.as_ref());
+            containers.environment.push(prompt::variable());
         }
+        containers.recipe.clone_from(&conditions.recipe);
+        containers.has_live_output = conditions.runs_only_a_program();
         let files = conditions
             .agent_files
             .map(|archive| agent_files::lay_out(&blobs, archive));
@@ -51,6 +55,17 @@ impl LocalExecutor {
             keep_workspaces: false,
             clearing,
         })
+    }
+
+    /// This refuses an image that a named agent cannot run in.
+    pub async fn check_image(conditions: &Conditions) -> Result<()> {
+        if conditions.recipe.is_some() {
+            let (image, runtime) = (conditions.image.clone(), conditions.runtime.clone());
+            let mut containers = Containers::new(image, runtime, TaskTracker::new());
+            containers.recipe.clone_from(&conditions.recipe);
+            containers.package(containers.image().await?).await?;
+        }
+        Ok(())
     }
 
     /// This works in the background, since a large workspace takes seconds to remove.

@@ -45,6 +45,7 @@ impl Config {
             conditions: Conditions {
                 agent,
                 agent_files: None,
+                recipe: None,
                 model: None,
                 names_results: false,
                 limits,

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use indicatif::MultiProgress;
+use proctor_attempt::LocalExecutor;
 use proctor_attempt::bridge::Image;
 use proctor_core::digest::Digest;
 use proctor_core::task::Task;
@@ -128,6 +129,20 @@ impl Plan {
         match &self.manifest.config.conditions.model {
             Some(model) if machines.is_local() => model.check_keys(),
             _ => Ok(()),
+        }
+    }
+
+    /// Installs a named agent's package, and records which files that came to. On this machine it
+    /// then refuses an image that the agent cannot run in; a worker finds that out for itself.
+    pub async fn install_agent(&mut self, machines: &Machines) -> Result<()> {
+        let conditions = &mut self.manifest.config.conditions;
+        let recipe = conditions.recipe.as_mut();
+        if let Some(package) = recipe.and_then(|recipe| recipe.package.as_mut()) {
+            package.install().await?;
+        }
+        match machines.is_local() {
+            true => LocalExecutor::check_image(conditions).await,
+            false => Ok(()),
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
@@ -17,6 +18,7 @@ use super::clock::Freezer;
 use super::containers::{Containers, Image};
 use super::docker::Broker;
 use super::gate::Gate;
+use super::live_output::LiveOutput;
 use super::network::{Admission, Proxy, Reach, Registries, Rules};
 use super::warnings::Warnings;
 use crate::allowance::Wait;
@@ -30,6 +32,8 @@ pub struct Container {
     network: Rules,
     warnings: Arc<Warnings>,
     running: Mutex<Option<Running>>,
+    /// This stays set if the attempt ends during a command.
+    is_in_command: AtomicBool,
 }
 
 /// The host makes these ready before any command runs, so that an agent cannot time a fault.
@@ -37,10 +41,12 @@ struct Prepared {
     image: Image,
     task_image: Option<TaskImage>,
     registries: Registries,
+    package: Option<(PathBuf, String)>,
 }
 
 struct Running {
     sandbox: Arc<Sandbox>,
+    output: LiveOutput,
     proxy: Proxy,
     /// These tasks serve `docker`, guard the disk and freeze the containers for the clock.
     services: JoinSet<()>,
@@ -65,6 +71,7 @@ impl Container {
             network,
             warnings: Arc::default(),
             running: Mutex::default(),
+            is_in_command: AtomicBool::new(false),
         }
     }
 
@@ -77,9 +84,22 @@ impl Container {
         let timeout = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into()));
         // A command that has no limit of its own ends with its attempt.
         let timeout = timeout.unwrap_or(self.gate.limits().time());
-        let mut output = sandbox.exec(command, timeout).await?;
+        self.is_in_command.store(true, Ordering::Relaxed);
+        let (command, live) = (sandbox.exec(command, timeout), self.live_output().await);
+        let output = match live {
+            Some(live) => live.follow(command).await,
+            None => command.await,
+        };
+        self.is_in_command.store(false, Ordering::Relaxed);
+        let mut output = output?;
         output.stderr.push_str(&self.warnings.take());
         Ok(output)
+    }
+
+    async fn live_output(&self) -> Option<LiveOutput> {
+        let running = self.running.lock().await;
+        let output = running.as_ref().map(|running| running.output.clone());
+        output.filter(|_| self.containers.has_live_output)
     }
 
     async fn sandbox(&self) -> Result<Arc<Sandbox>, Failure> {
@@ -119,6 +139,7 @@ impl Container {
             registries = shared.registries.get(engine, &spec, is_in_r).await?;
         }
         Ok(Prepared {
+            package: shared.package(&image).await?,
             image,
             task_image,
             registries,
@@ -136,6 +157,7 @@ impl Container {
             mounts: shared.mounts.clone(),
             sockets: None,
         };
+        spec.mounts.extend(prepared.package);
         let admission = Admission::Agent(self.network.clone(), Box::new(prepared.registries));
         let (gate, warnings) = (self.gate.clone(), self.warnings.clone());
         let proxy = Proxy::start(gate, warnings, admission, &self.workspace, &mut spec)?;
@@ -167,6 +189,7 @@ impl Container {
             services.spawn(broker.serve(listener));
         }
         Ok(Running {
+            output: LiveOutput::new(self.gate.clone(), sandbox.clone()),
             sandbox,
             proxy,
             services,
@@ -192,6 +215,9 @@ impl Container {
         let Some(mut running) = self.running.lock().await.take() else {
             return Vec::new();
         };
+        if self.is_in_command.load(Ordering::Relaxed) {
+            running.output.record_last().await;
+        }
         running.services.shutdown().await;
         running.sandbox.stop().await;
         running.proxy.stop().await;

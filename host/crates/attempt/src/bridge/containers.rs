@@ -2,14 +2,15 @@
 
 use std::path::PathBuf;
 
-use proctor_core::failure::Fault;
+use proctor_core::failure::{Fault, Stop};
 use proctor_sandbox::task_image::TaskImages;
-use proctor_sandbox::{Engine, recipe};
+use proctor_sandbox::{Engine, Spec, recipe};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
 use super::network::RegistryCache;
+use crate::named_agent::Recipe;
 
 /// The id is what the name stood for when the image was first used.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -23,6 +24,9 @@ pub struct Containers {
     pub(super) runtime: Option<String>,
     pub environment: Vec<(String, String)>,
     pub mounts: Vec<(PathBuf, String)>,
+    pub recipe: Option<Recipe>,
+    /// This says whether a command's output is recorded as it comes.
+    pub has_live_output: bool,
     engine: OnceCell<Engine>,
     pub(super) image: OnceCell<Image>,
     pub(super) registries: RegistryCache,
@@ -37,6 +41,8 @@ impl Containers {
             runtime,
             environment: Vec::new(),
             mounts: Vec::new(),
+            recipe: None,
+            has_live_output: false,
             engine: OnceCell::new(),
             image: OnceCell::new(),
             registries: RegistryCache::new(clearing),
@@ -46,6 +52,20 @@ impl Containers {
 
     pub async fn engine(&self) -> Result<&Engine, Fault> {
         self.engine.get_or_try_init(Engine::connect).await
+    }
+
+    /// This returns the mount of a named agent's package, once it is known to run in the image.
+    pub async fn package(&self, image: &Image) -> Result<Option<(PathBuf, String)>, Stop> {
+        let Some(recipe) = &self.recipe else {
+            return Ok(None);
+        };
+        let spec = Spec {
+            image: image.id.clone(),
+            runtime: self.runtime.clone(),
+            mounts: self.mounts.clone(),
+            ..Spec::default()
+        };
+        (recipe.prepare(self.engine().await?, &image.name, spec)).await
     }
 
     /// The name is looked up once, so that a tag that moves during a run changes nothing.

@@ -8,6 +8,7 @@ mod containers;
 mod docker;
 mod gate;
 pub(crate) mod gateway;
+mod live_output;
 mod model_access;
 mod network;
 mod recorder;
