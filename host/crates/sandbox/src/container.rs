@@ -48,6 +48,8 @@ pub struct Spec {
     pub mounts: Vec<(PathBuf, String)>,
     /// This folder may hold `proxy.sock` and `gateway.sock`, for the forwarder.
     pub sockets: Option<PathBuf>,
+    /// This leaves `/workspace` to the image, and the container can write nothing on the host.
+    pub hides_workspace: bool,
 }
 
 /// The role says what the supervisor is to do as process 1.
@@ -260,7 +262,10 @@ fn configuration(
         }
         Role::Reclaim(what) => entrypoint.push(what.role().into()),
     }
-    mounts.push(bind(workspace, workspace_target, false));
+    mounts.push(match spec.hides_workspace {
+        true => bind(workspace, protocol::HIDDEN_WORKSPACE, true),
+        false => bind(workspace, workspace_target, false),
+    });
 
     let variables = spec.environment.iter();
     let mut environment: Vec<_> = variables.map(|(k, v)| format!("{k}={v}")).collect();

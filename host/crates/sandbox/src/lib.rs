@@ -36,4 +36,4 @@ pub use sandbox::Sandbox;
 pub use socket::listen;
 pub use space::Space;
 pub use sweep::{sweep, sweep_folder, sweep_orphans};
-pub use workspace::{Workspace, relative_path};
+pub use workspace::{Workspace, explain_file_error, relative_path};

@@ -19,6 +19,9 @@ pub const PATH_BYTES: usize = 4096;
 /// This bounds one read of a file in the workspace. A write is bounded as any call is.
 pub const READ_BYTES: u64 = 64 * MIB;
 pub const FOLDER_ENTRIES: usize = 50_000;
+/// These bound the listing of a folder in a container, and the wait for any work on its files.
+pub const LISTED_FILES: u32 = 200_000;
+pub const FILE_REPLY: Duration = Duration::from_secs(300);
 
 /// This much is kept free on a filesystem that attempts write to, or a fifth of it if that is less.
 pub const DISK_RESERVE_BYTES: u64 = 4 * GIB;

@@ -137,7 +137,7 @@ impl Sandbox {
     }
 
     /// A container that dies or stops answering is the agent's doing, unless the engine is down.
-    async fn lost(&self) -> Failure {
+    pub(super) async fn lost(&self) -> Failure {
         // If the disk's guard froze it and killed it, the guard says why.
         let _ = self.is_paused.subscribe().wait_for(|paused| !paused).await;
         if let Err(fault) = self.engine.probe().await {
@@ -149,7 +149,11 @@ impl Sandbox {
     }
 
     /// The result is None if the containers run for all of `time` before `work` is done.
-    async fn within<T>(&self, mut time: Duration, work: impl Future<Output = T>) -> Option<T> {
+    pub(super) async fn within<T>(
+        &self,
+        mut time: Duration,
+        work: impl Future<Output = T>,
+    ) -> Option<T> {
         let mut is_paused = self.is_paused.subscribe();
         let expiry = async {
             loop {
@@ -199,8 +203,9 @@ impl Sandbox {
             sibling.kill().await;
         }
         let finish = async { self.link.count(Message::Finish, SUPERVISOR_REPLY).await };
-        let is_readable =
-            rustix::process::geteuid().is_root() || (state.pauses == 0 && finish.await.is_some());
+        let is_readable = self.spec.hides_workspace
+            || rustix::process::geteuid().is_root()
+            || (state.pauses == 0 && finish.await.is_some());
         self.shell.kill().await;
         self.folder.set_supervisor(Weak::new());
         if !is_readable && let Err(error) = self.folder.reclaim_afresh(Reclaim::Everything).await {

@@ -213,7 +213,7 @@ impl Workspace {
             self.folder.reclaim(&relative).await;
             result = act().await;
         }
-        result.map_err(|error| explain(path, &error))
+        result.map_err(|error| explain_file_error(path, &error))
     }
 }
 
@@ -257,7 +257,8 @@ fn invalid(reason: String) -> io::Error {
     io::Error::new(ErrorKind::InvalidInput, reason)
 }
 
-fn explain(path: &str, error: &io::Error) -> CallError {
+/// This words the failure of a call on `path` for the agent.
+pub fn explain_file_error(path: &str, error: &io::Error) -> CallError {
     let path = text::clip(path, 200);
     match error.kind() {
         ErrorKind::NotFound => CallError::NotFound(format!("{path} does not exist")),

@@ -5,13 +5,17 @@
 mod capture;
 mod channel;
 mod docker;
+mod files;
 mod filter;
 mod forwarder;
+mod identity;
+mod mounts;
 mod os;
 mod ownership;
 mod processes;
 mod protocol;
 mod server;
+mod session;
 mod shell;
 mod sibling;
 mod sudo;

@@ -18,6 +18,10 @@ pub const SOCKETS: &str = "/run/proctor";
 pub const BROKER: &str = "/run/proctor-broker";
 pub const BROKER_SOCKET: &str = "docker.sock";
 pub const MAX_FRAME_BYTES: usize = 2 << 20;
+/// One message has about this much of a file, or of a folder's listing.
+pub const FILE_CHUNK_BYTES: usize = 1 << 20;
+/// A container that has a `/workspace` of its own has the host's here, read-only.
+pub const HIDDEN_WORKSPACE: &str = "/.proctor-workspace";
 
 /// This says what a container of its own gives to the host's user.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -84,6 +88,65 @@ pub enum Message {
     Stdout(Vec<u8>),
     Stderr(Vec<u8>),
     Exit(i32),
+    /// This ends the shell, and says how the next one starts. The reply is `Count`.
+    Enter(Session),
+    /// This ends every process but the supervisor. The reply is `Count`.
+    EndProcesses,
+    /// This says whether to act as the shell's user, then on which path and how. It may get `Errno`.
+    File(bool, Vec<u8>, FileRequest),
+    /// This has some files, and whether there are more.
+    Listing(Vec<FileInfo>, bool),
+    Errno(i32),
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Session {
+    /// This is `USER[:GROUP]`, or empty for root.
+    pub user: String,
+    pub folder: String,
+    pub environment: Vec<(String, String)>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum FileRequest {
+    /// The reply is `Listing`.
+    Describe,
+    /// This skips so many entries of a folder. The reply is `Listing`.
+    List(u32),
+    /// This has an offset and a length. The reply is `Stdout`.
+    Read(u64, u32),
+    /// This has a chunk, and whether it is the first. The reply to this and the rest is `Count`.
+    Write(Vec<u8>, bool),
+    /// This is as `Write`, but makes any kind of file, with its owner and mode.
+    Put(FileInfo, Vec<u8>, bool),
+    Remove,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct FileInfo {
+    pub name: Vec<u8>,
+    /// This has the file's type too.
+    pub mode: u32,
+    pub user: u32,
+    pub group: u32,
+    pub size: u64,
+    /// This is in nanoseconds since 1970, and a process can set it.
+    pub modified: u64,
+    /// If this second is before the container was made, nothing at or under the path has changed.
+    pub changed: u64,
+    pub link: Vec<u8>,
+    /// This says whether the engine or the host mounted it.
+    pub is_foreign: bool,
+}
+
+impl FileInfo {
+    pub fn is_folder(&self) -> bool {
+        self.mode & 0o170000 == 0o040000
+    }
+
+    pub fn is_link(&self) -> bool {
+        self.mode & 0o170000 == 0o120000
+    }
 }
 
 /// An excerpt holds both ends of a stream.
@@ -221,6 +284,16 @@ wire_numbers!(i32, u32, u64);
 wire_struct!(Excerpt: head, omitted, tail);
 wire_struct!(Invocation: arguments, folder, environment);
 wire_struct!(Launch: command, folder, user, environment, volumes);
+wire_struct!(Session: user, folder, environment);
+wire_struct!(FileInfo: name, mode, user, group, size, modified, changed, link, is_foreign);
+wire_enum!(FileRequest:
+    1 => Describe,
+    2 => List(skipped),
+    3 => Read(offset, length),
+    4 => Write(chunk, is_first),
+    5 => Put(info, chunk, is_first),
+    6 => Remove,
+);
 wire_enum!(Message:
     1 => Ready(is_filtered),
     2 => Failed(reason),
@@ -242,6 +315,11 @@ wire_enum!(Message:
     18 => CountThreads,
     30 => Follow,
     31 => Printed(stdout, stderr),
+    60 => Enter(session),
+    61 => EndProcesses,
+    62 => File(is_users, path, request),
+    63 => Listing(files, has_more),
+    64 => Errno(number),
 );
 
 impl Wire for bool {

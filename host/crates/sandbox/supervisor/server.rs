@@ -14,7 +14,7 @@ use crate::channel::{CHUNK_BYTES, Receiver, tell_host};
 use crate::protocol::{CAPSULE_FOLDERS, Frame, Message, Reclaim, WORKSPACE};
 use crate::shell::{self, Shell};
 use crate::sys::{self, Poll};
-use crate::{ownership, processes};
+use crate::{files, ownership, processes, session};
 
 /// Beyond this many, the oldest job that still holds its command's output loses it.
 const OLD_PIPES: usize = 400;
@@ -117,6 +117,23 @@ impl Server {
             Message::Follow => {
                 let message = self.printed();
                 return tell_host(Frame { id, message });
+            }
+            Message::File(is_users, path, request) => {
+                let message = files::serve(is_users, &path, request);
+                return tell_host(Frame { id, message });
+            }
+            Message::Enter(session) => {
+                self.kill_command();
+                self.discard_shell();
+                self.state.clear();
+                shell::take_state();
+                session::enter(session).map(|()| 0)
+            }
+            Message::EndProcesses => {
+                self.kill_command();
+                self.discard_shell();
+                processes::kill_all();
+                Ok(0)
             }
             Message::Reclaim(path) => Ok(ownership::reclaim(&path)),
             Message::MeasureDeleted => Ok(processes::deleted_bytes()),

@@ -6,8 +6,8 @@ use std::os::fd::OwnedFd;
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
 use std::process::{ChildStdin, Command, Stdio};
 
-use crate::protocol::{Excerpt, WORKSPACE};
-use crate::{processes, sys};
+use crate::protocol::Excerpt;
+use crate::{processes, session, sys};
 
 /// This folder is in memory, and out of the way of `rm -rf /tmp/*`. The driver names the same files.
 const FOLDER: &str = "/dev/.proctor";
@@ -58,9 +58,9 @@ impl Shell {
         let mut bash = Command::new("bash");
         bash.args(["--norc", "-c", "eval \"$__proctor_driver\""]);
         bash.env("__proctor_driver", driver.join(" "));
-        bash.current_dir(WORKSPACE).stderr(Stdio::null());
+        bash.stderr(Stdio::null());
         bash.stdin(Stdio::piped()).stdout(Stdio::piped());
-        let child = sys::subordinate(&mut bash).spawn();
+        let child = session::apply(sys::subordinate(&mut bash)).spawn();
         let mut child =
             child.map_err(|error| io::Error::other(format!("cannot start bash: {error}")))?;
         let (Some(input), Some(reports)) = (child.stdin.take(), child.stdout.take()) else {
@@ -78,7 +78,9 @@ impl Shell {
 
     /// This starts a command, whose output pipes must be there already.
     pub fn submit(&mut self, id: u32, command: &str) -> io::Result<()> {
-        processes::tag(self.pid, id)?;
+        session::as_user(|| processes::tag(self.pid, id))?;
+        // A shell that is not root's cannot make a file in the folder.
+        replace(STATE, &[])?;
         replace(COMMAND, format!("{id}\n{command}\0").as_bytes())?;
         self.input.write_all(b"\n")
     }
@@ -122,7 +124,7 @@ pub fn is_damaged(stderr: &Excerpt) -> bool {
 
 /// A command may have removed it.
 pub fn prepare_folder() -> io::Result<()> {
-    DirBuilder::new().recursive(true).mode(0o700).create(FOLDER)
+    DirBuilder::new().recursive(true).mode(0o711).create(FOLDER)
 }
 
 /// This returns what bash saved after its last command, if it got to the end.
@@ -169,5 +171,6 @@ fn restoring_script(state: &[u8]) -> Vec<u8> {
 /// This never opens what a command may have left at `path`, such as a FIFO.
 fn replace(path: &str, contents: &[u8]) -> io::Result<()> {
     let _ = fs::remove_file(path);
-    File::create_new(path)?.write_all(contents)
+    File::create_new(path)?.write_all(contents)?;
+    session::give(path.as_ref())
 }

@@ -24,7 +24,7 @@ pub fn switch(command: &mut Command, user: &str) -> io::Result<()> {
 }
 
 /// This finds the row of a table such as `/etc/passwd` with this name or number.
-fn find(table: &str, key: &str) -> Option<Vec<String>> {
+pub fn find(table: &str, key: &str) -> Option<Vec<String>> {
     let text = fs::read_to_string(table).ok()?;
     let mut rows = (text.lines()).map(|line| line.split(':').map(String::from).collect::<Vec<_>>());
     rows.find(|row| row.len() > 2 && (row[0] == key || row[2] == key))

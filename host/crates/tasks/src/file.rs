@@ -90,6 +90,7 @@ impl Record {
             image: self.image,
             allow_hosts: self.allow_hosts.unwrap_or_default(),
             benchmark_version: version(self.benchmark_version)?,
+            environment: None,
         };
         Ok((capsule, references))
     }

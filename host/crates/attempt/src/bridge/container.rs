@@ -155,7 +155,7 @@ impl Container {
             gpu,
             environment: shared.environment.clone(),
             mounts: shared.mounts.clone(),
-            sockets: None,
+            ..Spec::default()
         };
         spec.mounts.extend(prepared.package);
         let admission = Admission::Agent(self.network.clone(), Box::new(prepared.registries));

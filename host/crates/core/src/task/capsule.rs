@@ -5,7 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::{BenchmarkVersion, Endpoint};
+use super::{BenchmarkVersion, Endpoint, Environment};
 use crate::limits::INSTRUCTIONS_BYTES;
 use crate::{storage, text};
 
@@ -26,6 +26,10 @@ pub struct Capsule {
     pub allow_hosts: Vec<Endpoint>,
     #[serde(default, skip_serializing_if = "BenchmarkVersion::is_first")]
     pub benchmark_version: BenchmarkVersion,
+    /// A task that has one is no paper's: it has no questions, and its `task_prompt` is all that
+    /// the agent is told. Its pristine folder is the environment's.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub environment: Option<Environment>,
 }
 
 impl Capsule {

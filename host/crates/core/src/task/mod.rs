@@ -3,6 +3,7 @@
 mod benchmark_version;
 mod capsule;
 mod endpoint;
+mod environment;
 mod level;
 mod prompt;
 mod result_names;
@@ -16,6 +17,7 @@ use serde::{Deserialize, Serialize};
 pub use benchmark_version::BenchmarkVersion;
 pub use capsule::{Capsule, QuestionKind};
 pub use endpoint::Endpoint;
+pub use environment::{Environment, Healthcheck, MissingVariable, Variables};
 pub use level::Level;
 pub use result_names::write_result_names;
 

@@ -9,6 +9,9 @@ impl Task {
     }
 
     pub fn prompt(&self) -> String {
+        if self.capsule.environment.is_some() {
+            return self.capsule.task_prompt.clone();
+        }
         let id = &self.capsule.id;
         let work = match self.level {
             Level::Easy => format!(

@@ -21,6 +21,10 @@ type Room<'a> = &'a (dyn Fn(u64) -> io::Result<()> + Sync);
 impl Task {
     /// Fills an empty workspace, before any agent can touch it, from the `pristine` capsule.
     pub fn stage(&self, pristine: &Path, workspace: &Path, room: Room<'_>) -> Result<()> {
+        // Such a task's files are in its image.
+        if self.capsule.environment.is_some() {
+            return Ok(());
+        }
         let staged = workspace.join(&self.capsule.id);
         copy_capsule(pristine, &staged, self, room)?;
         // /code, /data and /results lead here, whether or not the capsule has them.
