@@ -1,6 +1,6 @@
 //! What the built-in graders share: reading a report as Python does, and the official rule.
 
-mod interval;
+pub mod interval;
 pub mod json;
 pub mod number;
 pub mod official;

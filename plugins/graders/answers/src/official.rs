@@ -12,7 +12,8 @@ pub fn judge(answer: Option<Value>, references: &[Value]) -> Verdict {
     };
     let first = &references[0];
     let (correct, expected) = match first {
-        Value::Number(_) | Value::Bool(_) => {
+        Value::Bool(truth) => (same_truth(&answer, *truth), first.show()),
+        Value::Number(_) => {
             let runs: Vec<_> = references.iter().filter_map(numeric).collect();
             let (low, high) = interval::prediction(&runs);
             // The sums can overflow, or be infinite from the start, and a run's own value is never wrong for that.
@@ -41,6 +42,11 @@ pub fn numeric(value: &Value) -> Option<f64> {
         Value::Text(text) => number::parse(&text.replace('%', "")),
         other => other.as_number(),
     }
+}
+
+/// A boolean is also written as its name, in any case, or as 1 or 0.
+pub fn same_truth(answer: &Value, truth: bool) -> bool {
+    same_text(answer, &truth.to_string()) || numeric(answer) == Some(u8::from(truth).into())
 }
 
 /// The reference is read just as the answer is. The original does not, and so can never match `"5"` or `"5%"`.
