@@ -1,10 +1,10 @@
 //! Each attempt of a run is held to the same conditions.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Result, ensure};
 use proctor_core::digest::Digest;
-use proctor_core::limits::Limits;
+use proctor_core::limits::{Limit, Limits};
 use proctor_core::transcript::{Capability, Options};
 use proctor_model::ModelConfig;
 use proctor_wasm::Plugin;
@@ -33,7 +33,13 @@ pub struct Conditions {
     pub denied: BTreeSet<Capability>,
     pub network: NetworkPolicy,
     pub image: String,
+    /// Each image that a task names comes with the one that is used in its place.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub image_for: BTreeMap<String, String>,
     pub runtime: Option<String>,
+    /// The engine is not asked to enforce these, since the operator trusts the agent.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub waived: BTreeSet<Limit>,
 }
 
 /// The component itself is among the run's blobs.

@@ -1,5 +1,6 @@
 //! The limits that a run sets, and the fixed bounds of this crate. Each other crate has its own.
 
+use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -34,6 +35,26 @@ pub const LEAST_PROCESSES: u32 = 32;
 /// The processors that this process may use.
 pub fn processors() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// The engine must be seen to enforce each of these, unless the operator waives it.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
+)]
+#[serde(rename_all = "kebab-case")]
+pub enum Limit {
+    Memory,
+    Cpus,
+    Processes,
+    Seccomp,
+    Signals,
+    Freeze,
+}
+
+impl fmt::Display for Limit {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
 }
 
 /// What one attempt may use. The defaults are the paper's.

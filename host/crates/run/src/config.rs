@@ -1,6 +1,6 @@
 //! A configuration holds all that decides a run's results.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
@@ -52,7 +52,9 @@ impl Config {
                 denied: BTreeSet::new(),
                 network: NetworkPolicy::default(),
                 image: DEFAULT_IMAGE.to_owned(),
+                image_for: BTreeMap::new(),
                 runtime: None,
+                waived: BTreeSet::new(),
             },
             grader,
             tasks: tasks.into(),
