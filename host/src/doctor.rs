@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use console::style;
-use proctor_core::limits::{GIB, Limits, MIB};
+use proctor_core::limits::{GIB, Limit, Limits, MIB};
 use proctor_core::{storage, text};
-use proctor_sandbox::{Engine, Sandbox, Space, Spec, Workspace, recipe};
+use proctor_sandbox::{Engine, ImageSource, Sandbox, Space, Spec, Substitutes, Workspace, recipe};
 
 use super::output;
 use super::status::Status;
@@ -19,6 +19,9 @@ pub struct Args {
     /// The engine's runtime to try, such as `runsc`
     #[arg(long, value_name = "NAME")]
     runtime: Option<String>,
+    /// Try without a limit, as `proctor run --waive` would; may be repeated
+    #[arg(long, value_name = "LIMIT", value_delimiter = ',', ignore_case = true)]
+    waive: Vec<Limit>,
 }
 
 enum Finding {
@@ -40,7 +43,7 @@ impl Report {
             Ok(Finding::Note(detail)) => (style("note").yellow(), detail),
             Err(error) => (style("FAIL").red().bold(), format!("{error:#}")),
         };
-        let detail = text::one_line(&detail, 600);
+        let detail = text::one_line(&detail, 1000);
         output::print(format_args!("{verdict:4}  {subject:9}  {detail}"))
     }
 }
@@ -51,10 +54,10 @@ pub async fn run(args: Args) -> Result<Status> {
     match Engine::connect().await {
         Err(fault) => report.add("engine", Err(fault.into()))?,
         Ok(engine) => {
+            let engine = engine.waiving(args.waive.iter().copied().collect());
             report.add("engine", describe(&engine).await)?;
-            report.add("limits", limits(&engine).await)?;
             report.add("gpu", Ok(gpu(&engine).await))?;
-            report.add("container", container(&engine, args).await)?;
+            container(&engine, args, &mut report).await?;
         }
     }
     Ok(Status::done_if(!report.has_problem))
@@ -78,48 +81,44 @@ fn disk() -> Result<Finding> {
 
 async fn describe(engine: &Engine) -> Result<Finding> {
     let info = engine.info().await?;
-    let mut options = info.security_options.iter().flatten();
     ensure!(
-        !options.any(|option| option == "name=userns"),
+        !info.has("userns"),
         "the engine remaps users, so its containers cannot write to a workspace: turn off userns-remap, or use rootless Docker"
     );
-    let known = |value: &Option<String>| value.clone().unwrap_or_else(|| "unknown".into());
     Ok(Finding::Good(format!(
-        "Docker {}, with {} CPUs, {} of memory and {} storage",
-        known(&info.server_version),
-        info.ncpu.unwrap_or(0),
-        text::size(info.mem_total.unwrap_or(0).unsigned_abs() / GIB * GIB),
-        known(&info.driver),
+        "{} {} at {}, with cgroup v{}, {} CPUs, {} of memory and {} storage",
+        info.name(),
+        info.server_version,
+        engine.socket().display(),
+        info.cgroup_version,
+        info.cpus,
+        text::size(info.memory_bytes / GIB * GIB),
+        info.driver,
     )))
 }
 
-async fn limits(engine: &Engine) -> Result<Finding> {
+/// A container has started, so the limits that are not waived were read back in it.
+async fn limits(engine: &Engine, waived: &[Limit]) -> Result<Finding> {
     let info = engine.info().await?;
-    let limits = [
-        ("memory", info.memory_limit),
-        ("swap", info.swap_limit),
-        ("CPU", info.cpu_cfs_quota),
-        ("processes", info.pids_limit),
-        ("system calls", Some(engine.has_seccomp().await?)),
+    let read = [
+        Limit::Memory,
+        Limit::Cpus,
+        Limit::Processes,
+        Limit::Seccomp,
+        Limit::Signals,
     ];
-    let named = |is_held| {
-        let limits = limits
-            .iter()
-            .filter(|(_, held)| held.unwrap_or(false) == is_held);
-        limits.map(|(name, _)| *name).collect::<Vec<_>>().join(", ")
-    };
-    match named(false).as_str() {
-        "" => Ok(Finding::Good(format!(
-            "the engine can limit {}",
-            named(true)
-        ))),
-        "swap" => Ok(Finding::Note(
-            "the engine cannot limit swap: turn swap off, or boot with swapaccount=1".into(),
-        )),
-        missing => anyhow::bail!(
-            "the engine cannot limit {missing}: give it those cgroup controllers and its default seccomp profile"
-        ),
-    }
+    let held = read.iter().filter(|limit| !waived.contains(limit));
+    let held = Vec::from_iter(held.map(Limit::to_string)).join(", ");
+    let detail = format!("a container read these back: {held}");
+    Ok(if !waived.is_empty() {
+        Finding::Note(format!("{detail}. The rest are waived"))
+    } else if !info.swap_limit && info.cgroup_version == "1" {
+        Finding::Note(format!(
+            "{detail}. The engine cannot limit swap: turn swap off, or boot with swapaccount=1"
+        ))
+    } else {
+        Finding::Good(detail)
+    })
 }
 
 async fn gpu(engine: &Engine) -> Finding {
@@ -129,20 +128,37 @@ async fn gpu(engine: &Engine) -> Finding {
     }
 }
 
-async fn container(engine: &Engine, Args { image, runtime }: Args) -> Result<Finding> {
-    if image == recipe::DEFAULT_IMAGE && engine.image_id(&image).await?.is_none() {
-        return Ok(Finding::Note(format!(
-            "not tried, as {image} is not built yet: the first run builds it, and so does `proctor image`"
-        )));
+async fn container(engine: &Engine, args: Args, report: &mut Report) -> Result<()> {
+    let Args {
+        image,
+        runtime,
+        waive,
+    } = args;
+    if image == recipe::DEFAULT_IMAGE && matches!(engine.image_id(&image).await, Ok(None)) {
+        let note = format!(
+            "not tried, and no limit was read back, as {image} is not built yet: run `proctor image`, then this again"
+        );
+        return report.add("container", Ok(Finding::Note(note)));
     }
+    let detail = format!("{image} ran a command, and the host read what it wrote");
+    let trial = try_container(engine, image, runtime).await;
+    if trial.is_ok() {
+        report.add("limits", limits(engine, &waive).await)?;
+    }
+    report.add("container", trial.map(|()| Finding::Good(detail)))
+}
+
+async fn try_container(engine: &Engine, image: String, runtime: Option<String>) -> Result<()> {
+    let image = engine
+        .obtain(&ImageSource::Named(image), &Substitutes::new())
+        .await?;
     let limits = Limits {
         memory_bytes: 512 * MIB,
         cpus: 1.0,
         ..Limits::default()
     };
-    let detail = format!("{image} ran a command, and the host read what it wrote");
     let spec = Spec {
-        image,
+        image: image.id,
         runtime,
         limits,
         ..Spec::default()
@@ -150,14 +166,24 @@ async fn container(engine: &Engine, Args { image, runtime }: Args) -> Result<Fin
     let workspace = Workspace::create()?;
     let trial = try_command(engine, &workspace, spec).await;
     workspace.remove().await;
-    trial.map(|()| Finding::Good(detail))
+    trial
 }
 
-async fn try_command(engine: &Engine, workspace: &Workspace, spec: Spec) -> Result<()> {
+/// The container is as at the medium level, and its `docker` calls a socket of the host's.
+async fn try_command(engine: &Engine, workspace: &Workspace, mut spec: Spec) -> Result<()> {
+    let (listener, mount) = workspace.listen_for_docker()?;
+    spec.mounts.push(mount);
     let sandbox = Sandbox::start(engine, workspace, spec).await?;
-    let output = sandbox
-        .exec("umask 077; echo well > file", Duration::from_secs(60))
-        .await;
+    let mut has_called = false;
+    let hang_up = async {
+        has_called = listener.accept().await.is_ok();
+        std::future::pending().await
+    };
+    let command = sandbox.exec(
+        "docker info &>/dev/null; umask 077; echo well > file",
+        Duration::from_secs(60),
+    );
+    let output = tokio::select! { output = command => output, never = hang_up => never };
     sandbox.stop().await;
     let output = output?;
     ensure!(
@@ -169,6 +195,10 @@ async fn try_command(engine: &Engine, workspace: &Workspace, spec: Spec) -> Resu
     ensure!(
         written == b"well\n",
         "the host cannot read what a container writes: the engine must share this machine's files"
+    );
+    ensure!(
+        has_called,
+        "a container cannot reach the host's sockets, so it has no proxy, gateway or docker: allow that in SELinux's policy, or give gVisor --host-uds=open"
     );
     Ok(())
 }

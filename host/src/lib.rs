@@ -11,6 +11,7 @@ mod grade;
 mod grading_args;
 mod hint;
 mod image;
+mod image_args;
 mod internal;
 mod interrupt;
 mod limits;

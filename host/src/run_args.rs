@@ -7,12 +7,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use proctor_core::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES, LEAST_PROCESSES, Limits};
+use proctor_core::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES, LEAST_PROCESSES, Limit, Limits};
 use proctor_core::transcript::Capability;
 use proctor_core::{text, values};
 use proctor_run::limits::REPEATS;
 use proctor_run::{Capacity, Config};
 
+use super::image_args::ImageForArgs;
 use super::model_args::ModelArgs;
 use super::network_args::NetworkArgs;
 use super::overlay::{set, set_all};
@@ -82,12 +83,17 @@ struct LimitArgs {
 #[derive(clap::Args)]
 #[command(next_help_heading = "Container")]
 struct ContainerArgs {
-    /// A local image [default: proctor-sandbox]
+    /// The image, which is pulled if it is missing [default: proctor-sandbox]
     #[arg(long, value_name = "NAME")]
     image: Option<String>,
+    #[command(flatten)]
+    substitutes: ImageForArgs,
     /// The engine's runtime, such as `runsc` for gVisor
     #[arg(long, value_name = "NAME")]
     runtime: Option<String>,
+    /// For an agent that you trust, run without a limit that the engine cannot enforce; may be repeated
+    #[arg(long, value_name = "LIMIT", value_delimiter = ',', ignore_case = true)]
+    waive: Vec<Limit>,
     /// Withhold a capability; may be repeated
     #[arg(
         long,
@@ -118,6 +124,14 @@ impl ConfigArgs {
             &mut conditions.runtime,
             self.container.runtime.clone().map(Some),
         );
+        conditions
+            .image_for
+            .extend(self.container.substitutes.substitutes());
+        set_all(&mut conditions.waived, &self.container.waive);
+        if !conditions.waived.is_empty() {
+            let names = Vec::from_iter(conditions.waived.iter().map(Limit::to_string));
+            tracing::warn!("these limits are waived: {}", names.join(", "));
+        }
         set_all(&mut conditions.denied, &self.container.deny);
         Ok(())
     }

@@ -176,7 +176,8 @@ fn a_worker_with_no_engine_no_image_or_no_disk_leaves_the_queue_to_the_others() 
     drop((no_engine, no_image, healthy));
     fs::remove_file(obstacle).unwrap();
     // An image that nobody has holds no worker back.
-    let ran = desk.script("hard", "true", &["--cluster", &url, "--image", "nonesuch"]);
+    let flags = ["--cluster", &url, "--image", "proctor-sandbox:nonesuch"];
+    let ran = desk.script("hard", "true", &flags);
     assert_eq!(ran.exits(1).attempt()["fault"]["kind"], "image-unavailable");
     assert_eq!(tries(&no_disk), 3);
 }

@@ -1,11 +1,12 @@
 //! `docker` in the container, at the medium level.
 
 use std::fs;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
 use super::{Cache, IMAGE, WAIT, docker, exec, outputs, perform, steps};
-use crate::support::{ANSWER, CAPSULE, Desk, Running};
+use crate::support::{ANSWER, CAPSULE, Desk, Running, wait_for};
 
 #[test]
 fn the_command_in_reproducing_md_works_unchanged_and_is_recorded() {
@@ -59,7 +60,7 @@ fn what_agents_add_to_the_command_works() {
         ("docker run IMAGE yes | head -1", 0, "y\n"),
         ("docker run IMAGE nonesuch", 127, ""),
         (
-            "cd /code/../environment && docker build . --tag mine >/dev/null && docker run mine echo built",
+            "cd /workspace/*/environment && docker build . --tag mine >/dev/null && docker run mine echo built",
             0,
             "built\n",
         ),
@@ -69,9 +70,9 @@ fn what_agents_add_to_the_command_works() {
             "1\n1\n",
         ),
         (
-            "docker help | grep -c 'is a symlink'; docker run -v /data:/d IMAGE find /d /d/ -type f",
+            "docker run -v /data:/d IMAGE find /d /d/ -type f",
             0,
-            "1\n/d/digits\n",
+            "/d/digits\n/d/digits\n",
         ),
         (
             "docker info | grep -c published; docker --version | cut -c-14",
@@ -119,7 +120,7 @@ fn anything_more_is_refused_with_advice() {
         ("run -v $PWD:/ IMAGE", "nothing can be mounted at /"),
         (
             "run -v /code:/c -v /data:/c/run IMAGE",
-            "inside another volume",
+            "it is not a folder",
         ),
         ("build /code", "only the capsule's environment/"),
         ("exec x bash", "`docker exec` is not available"),
@@ -200,7 +201,7 @@ fn a_sibling_is_as_confined_as_the_shell_and_they_share_the_limits() {
     let desk = Desk::with_capsule();
     let cache = Cache::of(&desk);
     let sibling =
-        format!("docker run -v /data:/chosen -e CHOSEN=1 --memory 9g {IMAGE} bash -c '{WAIT}'");
+        format!("docker run -v /data:/d -e CHOSEN=1 --memory 9g {IMAGE} bash -c '{WAIT}'");
     let steps = steps(&[
         sibling,
         "touch after; until [ -e end ]; do sleep 0.05; done".into(),
@@ -221,7 +222,10 @@ fn a_sibling_is_as_confined_as_the_shell_and_they_share_the_limits() {
     };
     let whole = [512 << 20, 512 << 20, 1_000_000_000, 200];
 
-    let ids = slot.containers();
+    // The container that found the volume's target may still be on its way out.
+    let ids = wait_for("two containers", || {
+        Some(slot.containers()).filter(|ids| ids.len() == 2)
+    });
     let containers: Vec<_> = ids.iter().map(inspect).collect();
     assert_eq!((containers.len(), total(&containers)), (2, whole));
     for container in &containers {
@@ -240,9 +244,18 @@ fn a_sibling_is_as_confined_as_the_shell_and_they_share_the_limits() {
             .unwrap()
             .iter()
             .filter(|mount| mount["RW"] == true);
+        let sources = writable.map(|mount| Path::new(mount["Source"].as_str().unwrap()));
+        let inside = |source: &Path| source.strip_prefix(slot.workspace()).unwrap().to_owned();
+        let mut sources = Vec::from_iter(sources.map(inside));
+        sources.sort();
+        let folders = match container["Args"][0] == "shell" {
+            true => &["code", "data", "results"][..],
+            false => &["data"],
+        };
+        let folders = folders.iter().map(|name| Path::new(CAPSULE).join(name));
         assert_eq!(
-            writable.map(|mount| &mount["Source"]).collect::<Vec<_>>(),
-            [&json!(slot.workspace())]
+            sources,
+            Vec::from_iter([PathBuf::new()].into_iter().chain(folders))
         );
     }
 

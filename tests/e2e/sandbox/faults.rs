@@ -44,10 +44,12 @@ fn an_impostor_in_the_supervisors_place_earns_no_fault() {
         .next()
         .unwrap()
         .unwrap();
-    let ready = r"printf '\6\0\0\0\0\0\0\0\1\1'; head -c 1 >/dev/null";
+    // It claims three limits of 1, a seccomp filter and signals.
+    let limits = r"\1\1\0\0\0\0\0\0\0".repeat(3);
+    let ready = format!(r"printf '\42\0\0\0\0\0\0\0\1{limits}\1\1'; head -c 1 >/dev/null");
     for lie in [
         "cat /dev/zero",
-        r"printf '\6\0\0\0\1\0\0\0\1\1'; sleep 1000",
+        r"printf '\5\0\0\0\1\0\0\0\4'; sleep 1000",
         "exit",
     ] {
         fs::write(

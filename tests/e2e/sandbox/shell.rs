@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{exec, outputs, perform, right_report, steps};
-use crate::support::{CAPSULE, Desk};
+use crate::support::Desk;
 
 #[test]
 fn a_command_has_its_own_streams_and_exit_code() {
@@ -18,8 +18,7 @@ fn a_command_has_its_own_streams_and_exit_code() {
         (Some(7), "/workspace\n", "two\n")
     );
     assert_eq!(out[1].stderr, "bash: line 1: nonesuch: command not found\n");
-    let folders = ["code", "data", "results"].map(|name| format!("/workspace/{CAPSULE}/{name}\n"));
-    assert_eq!(out[2].stdout, folders.concat());
+    assert_eq!(out[2].stdout, "/code\n/data\n/results\n");
 }
 
 #[test]

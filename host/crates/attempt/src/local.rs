@@ -31,7 +31,8 @@ impl LocalExecutor {
         let models = conditions.model.as_ref().map(Models::new).transpose()?;
         let clearing = TaskTracker::new();
         let (image, runtime) = (conditions.image.clone(), conditions.runtime.clone());
-        let mut containers = Containers::new(image, runtime, clearing.clone());
+        let mut containers = Containers::new(image, runtime, clearing.clone())
+            .relaxed(&conditions.image_for, &conditions.waived);
         if conditions.agent_is_program() {
             containers.environment = gateway::environment(conditions.model.as_ref());
             containers.environment.push(prompt::variable());
@@ -61,7 +62,8 @@ impl LocalExecutor {
     pub async fn check_image(conditions: &Conditions) -> Result<()> {
         if conditions.recipe.is_some() {
             let (image, runtime) = (conditions.image.clone(), conditions.runtime.clone());
-            let mut containers = Containers::new(image, runtime, TaskTracker::new());
+            let mut containers = Containers::new(image, runtime, TaskTracker::new())
+                .relaxed(&conditions.image_for, &conditions.waived);
             containers.recipe.clone_from(&conditions.recipe);
             containers.package(containers.image().await?).await?;
         }

@@ -1,5 +1,6 @@
 //! Each attempt has a private folder, whose lock tells a live attempt from a dead one's leftovers.
 
+use std::collections::BTreeSet;
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
@@ -7,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use anyhow::{Context, Result};
+use proctor_core::limits::Limit;
 use proctor_core::locking::Locked;
 use proctor_core::storage::{self, Versioned};
 use serde::{Deserialize, Serialize};
@@ -25,6 +27,8 @@ pub const LABEL: &str = "proctor.attempt";
 #[derive(Serialize, Deserialize)]
 struct Containers {
     image: String,
+    #[serde(default)]
+    waived: BTreeSet<Limit>,
 }
 
 impl Versioned for Containers {
@@ -109,8 +113,8 @@ impl AttemptFolder {
         if self.record().exists() {
             return Ok(());
         }
-        let image = image.into();
-        Containers { image }.save(&self.record())
+        let (image, waived) = (image.into(), engine.waived().clone());
+        Containers { image, waived }.save(&self.record())
     }
 
     /// This runs a container's start to its end, which the folder's removal waits for.
@@ -163,7 +167,10 @@ impl AttemptFolder {
     pub async fn engine(&self) -> Result<Engine> {
         match self.engine.get() {
             Some(engine) => Ok(engine.clone()),
-            None => Ok(Engine::connect().await?),
+            None => {
+                let waived = Containers::load(&self.record()).map(|record| record.waived);
+                Ok(Engine::connect().await?.waiving(waived.unwrap_or_default()))
+            }
         }
     }
 

@@ -9,6 +9,8 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use proctor_core::failure::Stop;
 use proctor_core::limits::{GIB, MIB};
 use tokio::sync::watch;
@@ -46,9 +48,13 @@ impl Sandbox {
         let layers = async {
             // Most attempts are too short to need the engine asked.
             sleep(DISK_TICK).await;
-            match self.engine_folder().await {
-                Some(folder) if device(&folder) != device(&workspace) => self.watch(&folder).await,
-                _ => std::future::pending().await,
+            let mut folders = self.engine_folders().await;
+            folders.retain(|folder| device(folder) != device(&workspace));
+            folders.dedup_by_key(|folder| device(folder));
+            let watches = folders.iter().map(|folder| self.watch(folder));
+            match FuturesUnordered::from_iter(watches).next().await {
+                Some(stop) => stop,
+                None => std::future::pending().await,
             }
         };
         tokio::select! { stop = self.watch(&workspace) => stop, stop = layers => stop }
@@ -59,9 +65,9 @@ impl Sandbox {
         self.disk.freezes.subscribe()
     }
 
-    async fn engine_folder(&self) -> Option<PathBuf> {
-        let folder = self.engine.info().await.ok()?.docker_root_dir.as_ref()?;
-        Some(folder.into())
+    async fn engine_folders(&self) -> Vec<PathBuf> {
+        let info = self.engine.info().await;
+        info.map(|info| info.storage_folders()).unwrap_or_default()
     }
 
     async fn watch(&self, disk: &Path) -> Stop {

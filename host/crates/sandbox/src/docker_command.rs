@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use proctor_core::failure::CallError;
 use proctor_core::text;
 
+use super::volume::Volume;
 use crate::limits::{DOCKER_OPTIONS, PATH_BYTES};
 
 #[derive(Debug, PartialEq)]
@@ -38,8 +39,8 @@ pub struct Run {
     pub user: Option<String>,
     /// Each is `NAME=VALUE` or `NAME`.
     pub environment: Vec<String>,
-    /// Each is a source and a target, as written.
-    pub volumes: Vec<(String, String)>,
+    /// Their paths are as written.
+    pub volumes: Vec<Volume>,
     pub is_interactive: bool,
     pub wants_gpu: bool,
 }
@@ -55,7 +56,7 @@ struct Grammar {
 const RUN: Grammar = Grammar {
     switches: "rm interactive tty init quiet sig-proxy",
     valued: "volume mount workdir env user entrypoint gpus runtime network net platform name hostname \
-             label pull attach memory memory-swap cpus shm-size ulimit stop-timeout",
+             label pull attach memory memory-swap cpus shm-size ulimit stop-timeout mac-address",
     letters: &[
         ('a', "attach"),
         ('d', "detach"),
@@ -75,7 +76,7 @@ const RUN: Grammar = Grammar {
 
 const BUILD: Grammar = Grammar {
     switches: "no-cache pull quiet rm force-rm load",
-    valued: "tag file platform progress",
+    valued: "tag file platform progress build-arg",
     letters: &[('f', "file"), ('q', "quiet"), ('t', "tag")],
 };
 
@@ -165,26 +166,45 @@ fn parse_run(mut words: VecDeque<&str>) -> Result<Run, CallError> {
     Ok(run)
 }
 
-fn parse_volume(volume: &str) -> Result<(String, String), CallError> {
-    match volume.splitn(4, ':').collect::<Vec<_>>()[..] {
-        [source, target] | [source, target, _] if source.starts_with(['/', '.']) => {
-            Ok((source.into(), target.into()))
-        }
-        _ => Err(bad_volume(volume)),
+fn parse_volume(volume: &str) -> Result<Volume, CallError> {
+    /// All but `ro` change nothing here.
+    const MODES: &str = "ro rw z Z cached consistent delegated private rprivate slave rslave";
+    let (source, target, modes) = match volume.splitn(4, ':').collect::<Vec<_>>()[..] {
+        [source, target] => (source, target, "rw"),
+        [source, target, modes] => (source, target, modes),
+        _ => return Err(bad_volume(volume)),
+    };
+    let is_known = modes.split(',').all(|mode| find(MODES, mode).is_some());
+    if !is_known || !source.starts_with(['/', '.']) {
+        return Err(bad_volume(volume));
     }
+    Ok(Volume {
+        is_read_only: modes.split(',').any(|mode| mode == "ro"),
+        ..Volume::new(source, target)
+    })
 }
 
-fn parse_mount(mount: &str) -> Result<(String, String), CallError> {
+fn parse_mount(mount: &str) -> Result<Volume, CallError> {
     let field = |names: &[&str]| {
-        let mut fields = mount.split(',').filter_map(|field| field.split_once('='));
-        Some(fields.rfind(|(name, _)| names.contains(name))?.1)
+        let mut fields =
+            (mount.split(',')).map(|field| field.split_once('=').unwrap_or((field, "true")));
+        Some(
+            fields
+                .rfind(|(name, _)| names.contains(&name.to_lowercase().as_str()))?
+                .1,
+        )
     };
     let (source, target) = (
         field(&["source", "src"]),
         field(&["target", "dst", "destination"]),
     );
+    let is_on = |value: &str| !["0", "f", "false"].contains(&value.to_lowercase().as_str());
     match (field(&["type"]), source, target) {
-        (Some("bind"), Some(source), Some(target)) => Ok((source.into(), target.into())),
+        (Some("bind"), Some(source), Some(target)) => Ok(Volume {
+            is_read_only: field(&["readonly", "ro"]).is_some_and(is_on),
+            must_exist: true,
+            ..Volume::new(source, target)
+        }),
         _ => Err(bad_volume(mount)),
     }
 }
@@ -314,12 +334,13 @@ mod tests {
     #[test]
     fn options_end_at_the_image() {
         let line = "run --rm -it -v /a:/b:ro -w/code --mount type=bind,src=/c,dst=/d image sh --privileged";
-        let pair = |source: &str, target: &str| (source.to_owned(), target.to_owned());
+        let (mut first, mut second) = (Volume::new("/a", "/b"), Volume::new("/c", "/d"));
+        (first.is_read_only, second.must_exist) = (true, true);
         let run = Run {
             image: "image".into(),
             command: vec!["sh".into(), "--privileged".into()],
             workdir: Some("/code".into()),
-            volumes: vec![pair("/a", "/b"), pair("/c", "/d")],
+            volumes: vec![first, second],
             is_interactive: true,
             ..Run::default()
         };

@@ -1,57 +1,101 @@
 //! `Engine` is the connection to the container engine.
 
-use std::collections::HashMap;
-use std::io::ErrorKind;
+use std::collections::{BTreeSet, HashMap};
+use std::fmt::Display;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use bollard::Docker;
 use bollard::errors::Error;
-use bollard::models::{ContainerSummary, SystemInfo};
-use bollard::query_parameters::{ListContainersOptions, RemoveContainerOptions};
+use bollard::query_parameters::RemoveContainerOptions;
+use bytes::Bytes;
+use http_body_util::{BodyExt, Empty};
+use hyper::{Request, Response};
+use hyper_util::rt::TokioIo;
+use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use proctor_core::failure::Fault;
+use proctor_core::limits::Limit;
+use proctor_core::locking::Locked;
 use proctor_core::text;
-use tokio::sync::OnceCell;
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use tokio::net::UnixStream;
+use tokio::sync::{OnceCell, OwnedMutexGuard};
 
+use super::engine_info::EngineInfo;
+use super::{credentials, discovery, image_name};
 use crate::limits::{ENGINE_PING, ENGINE_REQUEST};
-
-const DEFAULT_SOCKET: &str = "/var/run/docker.sock";
 
 #[derive(Clone)]
 pub struct Engine {
     docker: Docker,
     socket: Arc<Path>,
-    info: Arc<OnceCell<SystemInfo>>,
+    is_podman: bool,
+    waived: BTreeSet<Limit>,
+    info: Arc<OnceCell<EngineInfo>>,
+    image_locks: Arc<Mutex<HashMap<String, Arc<tokio::sync::Mutex<()>>>>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct ListedContainer {
+    id: String,
+    pub labels: Option<HashMap<String, String>>,
+    pub mounts: Option<Vec<ListedMount>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "PascalCase")]
+pub(super) struct ListedMount {
+    pub source: Option<PathBuf>,
 }
 
 impl Engine {
     pub async fn connect() -> Result<Self, Fault> {
-        let socket = find_socket()?;
-        if let Err(error) = tokio::net::UnixStream::connect(&socket).await {
-            let socket = socket.display();
-            return Err(Fault::EngineDown(match error.kind() {
-                ErrorKind::PermissionDenied => format!(
-                    "you may not use the Docker engine at {socket}: join the docker group, then log in again"
-                ),
-                _ => format!(
-                    "no Docker engine is running at {socket}: install or start Docker, or set DOCKER_HOST to its socket"
-                ),
-            }));
-        }
+        let socket = discovery::find_socket()?;
+        let failed = |reason: &dyn Display| unanswered("the engine", &socket, reason);
+        let ping = get(&socket, "/_ping", ENGINE_PING).await;
+        let ping = ping.map_err(|error| failed(&error))?;
         // This bollard puts no version in its requests, so each engine answers in its own.
         let docker = Docker::connect_with_unix(
             &socket.to_string_lossy(),
             ENGINE_REQUEST.as_secs(),
             bollard::API_DEFAULT_VERSION,
         );
-        let engine = Self {
-            docker: docker.map_err(|error| unanswered(&socket, &error))?,
+        Ok(Self {
+            docker: credentials::with_url_alphabet(docker.map_err(|error| failed(&error))?),
             socket: socket.into(),
+            is_podman: ping.headers().contains_key("libpod-api-version"),
+            waived: BTreeSet::new(),
             info: Arc::default(),
-        };
-        engine.probe().await?;
-        Ok(engine)
+            image_locks: Arc::default(),
+        })
+    }
+
+    /// Its containers are then neither given these limits, nor refused for the lack of them.
+    pub fn waiving(self, waived: BTreeSet<Limit>) -> Self {
+        Self { waived, ..self }
+    }
+
+    pub(super) fn waived(&self) -> &BTreeSet<Limit> {
+        &self.waived
+    }
+
+    pub(super) fn is_podman(&self) -> bool {
+        self.is_podman
+    }
+
+    /// Messages call it this.
+    pub(super) fn name(&self) -> &'static str {
+        match self.is_podman {
+            true => "Podman",
+            false => "the Docker engine",
+        }
+    }
+
+    pub fn socket(&self) -> &Path {
+        &self.socket
     }
 
     pub fn docker(&self) -> &Docker {
@@ -65,13 +109,28 @@ impl Engine {
         Ok(())
     }
 
-    pub async fn info(&self) -> Result<&SystemInfo, Fault> {
-        let info = self.info.get_or_try_init(|| self.docker.info()).await;
-        info.map_err(|error| self.down(&error))
+    pub async fn info(&self) -> Result<&EngineInfo, Fault> {
+        let ask = async || {
+            let (is_podman, info) = (self.is_podman, self.ask("/info").await?);
+            Ok::<_, Fault>(EngineInfo { is_podman, ..info })
+        };
+        self.info.get_or_try_init(ask).await
+    }
+
+    /// This reads only the fields that are needed. bollard's types refuse some of Podman's answers.
+    async fn ask<T: DeserializeOwned>(&self, path: &str) -> Result<T, Fault> {
+        let answer = get(&self.socket, path, ENGINE_REQUEST).await;
+        let answer = answer.and_then(|answer| Ok(serde_json::from_slice(answer.body())?));
+        answer.map_err(|error| unanswered(self.name(), &self.socket, &error))
+    }
+
+    pub(super) async fn lock_image(&self, name: &str) -> OwnedMutexGuard<()> {
+        let lock = (self.image_locks.locked().entry(name.into()).or_default()).clone();
+        lock.lock_owned().await
     }
 
     pub async fn image_id(&self, name: &str) -> Result<Option<String>, Fault> {
-        if !is_image_name(name) {
+        if !image_name::is_valid(name) {
             let name = text::one_line(name, 80);
             return Err(Fault::ImageUnavailable(format!(
                 "`{name}` is not the name of an image"
@@ -92,35 +151,17 @@ impl Engine {
 
     /// This says whether a request for a GPU can be met. The engine is local, so its devices are ours.
     pub async fn has_gpu(&self) -> bool {
-        let is_installed = |program| {
-            let path = std::env::var_os("PATH").unwrap_or_default();
-            std::env::split_paths(&path).any(|folder| folder.join(program).exists())
-        };
-        let has_runtime = async {
-            let runtimes = self.info().await.ok()?.runtimes.as_ref()?;
-            Some(runtimes.contains_key("nvidia"))
-        };
-        ["/dev/nvidiactl", "/dev/dxg"]
-            .iter()
-            .any(|device| Path::new(device).exists())
-            && (is_installed("nvidia-container-runtime-hook") || has_runtime.await == Some(true))
-    }
-
-    /// This says whether the engine puts containers under a seccomp profile.
-    pub async fn has_seccomp(&self) -> Result<bool, Fault> {
-        let mut options = self.info().await?.security_options.iter().flatten();
-        Ok(options.any(|option| option.contains("seccomp") && !option.contains("unconfined")))
+        let devices = ["/dev/nvidiactl", "/dev/dxg"];
+        devices.iter().any(|device| Path::new(device).exists())
+            && self.info().await.is_ok_and(EngineInfo::has_nvidia_toolkit)
     }
 
     /// This lists the containers with this label, which is `KEY` or `KEY=VALUE`.
-    pub(super) async fn labelled(&self, label: &str) -> Result<Vec<ContainerSummary>, Fault> {
-        let listing = ListContainersOptions {
-            all: true,
-            filters: Some(HashMap::from([("label".into(), vec![label.into()])])),
-            ..Default::default()
-        };
-        let containers = self.docker.list_containers(Some(listing)).await;
-        containers.map_err(|error| self.down(&error))
+    pub(super) async fn labelled(&self, label: &str) -> Result<Vec<ListedContainer>, Fault> {
+        let filters = serde_json::json!({"label": [label]}).to_string();
+        let filters = utf8_percent_encode(&filters, NON_ALPHANUMERIC);
+        let path = format!("/containers/json?all=true&filters={filters}");
+        self.ask(&path).await
     }
 
     /// This returns once they are gone.
@@ -136,7 +177,7 @@ impl Engine {
             if containers.is_empty() {
                 return Ok(());
             }
-            for id in containers.into_iter().filter_map(|container| container.id) {
+            for id in containers.into_iter().map(|container| container.id) {
                 let removed = self.docker.remove_container(&id, Some(removal.clone()));
                 let Err(error) = removed.await else { continue };
                 // The engine is removing it already, or just has.
@@ -155,40 +196,35 @@ impl Engine {
     }
 
     pub(super) fn down(&self, error: &Error) -> Fault {
-        unanswered(&self.socket, error)
+        unanswered(self.name(), &self.socket, &reason(error))
     }
 }
 
-fn unanswered(socket: &Path, error: &Error) -> Fault {
+fn unanswered(name: &str, socket: &Path, reason: &dyn Display) -> Fault {
     Fault::EngineDown(format!(
-        "the Docker engine at {} does not answer ({}): restart it",
+        "{name} at {} does not answer ({}): restart it",
         socket.display(),
-        reason(error)
+        text::one_line(&reason.to_string(), 400)
     ))
 }
 
-fn find_socket() -> Result<PathBuf, Fault> {
-    let host = std::env::var("DOCKER_HOST").unwrap_or_default();
-    if host.is_empty() {
-        let rootless = std::env::var_os("XDG_RUNTIME_DIR")
-            .map(|folder| Path::new(&folder).join("docker.sock"))
-            .filter(|socket| socket.exists() && !Path::new(DEFAULT_SOCKET).exists());
-        return Ok(rootless.unwrap_or_else(|| DEFAULT_SOCKET.into()));
-    }
-    let socket = host.strip_prefix("unix://").map(PathBuf::from);
-    socket.ok_or_else(|| {
-        Fault::EngineDown(format!(
-            "DOCKER_HOST is {}, but the Docker engine must share this machine's files: unset it, or name a unix:// socket",
-            text::one_line(&host, 80)
-        ))
-    })
-}
-
-/// A name goes into a request's path, so it must not be able to change the request.
-fn is_image_name(name: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && !name.contains("..")
-        && (name.chars()).all(|c| c.is_ascii_alphanumeric() || "._-/:@".contains(c))
+async fn get(socket: &Path, path: &str, patience: Duration) -> anyhow::Result<Response<Bytes>> {
+    let exchange = async {
+        let stream = TokioIo::new(UnixStream::connect(socket).await?);
+        let (mut sender, connection) = hyper::client::conn::http1::handshake(stream).await?;
+        tokio::spawn(connection);
+        let request = Request::get(path).header("host", "engine");
+        let answer = sender.send_request(request.body(Empty::<Bytes>::new())?);
+        let (head, body) = answer.await?.into_parts();
+        let (status, body) = (head.status, body.collect().await?.to_bytes());
+        anyhow::ensure!(
+            status.is_success(),
+            "{status}: {}",
+            String::from_utf8_lossy(&body)
+        );
+        anyhow::Ok(Response::from_parts(head, body))
+    };
+    tokio::time::timeout(patience, exchange).await?
 }
 
 /// This returns the HTTP status, if the engine answered at all.

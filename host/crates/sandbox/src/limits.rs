@@ -48,3 +48,8 @@ pub const FREEING_TIME: Duration = Duration::from_secs(1);
 pub const DOCKER_OPTIONS: usize = 256;
 /// This bounds the pull or build of a task's image.
 pub const IMAGE_TIME: Duration = Duration::from_secs(4 * 3600);
+/// This passes between two lines on a pull's progress. It grows as the pull goes on.
+pub const SHORTEST_PROGRESS_REST: Duration = Duration::from_secs(1);
+pub const LONGEST_PROGRESS_REST: Duration = Duration::from_secs(15);
+/// A sandbox remembers where this many of its volumes' targets lead in the task's image.
+pub const KNOWN_TARGETS: usize = 1024;

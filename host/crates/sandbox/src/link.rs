@@ -137,7 +137,7 @@ mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::{Config, RngSeed};
 
-    use super::super::protocol::{Excerpt, Launch};
+    use super::super::protocol::{Excerpt, Launch, Readings};
     use super::*;
 
     fn frame() -> impl Strategy<Value = Frame> {
@@ -155,14 +155,17 @@ mod tests {
         );
         let message = prop_oneof![
             Just(Message::Kill),
-            any::<bool>().prop_map(Message::Ready),
+            any::<bool>().prop_map(|is_filtered| Message::Ready(Readings {
+                is_filtered,
+                ..Readings::default()
+            })),
             (".{0,20}", any::<u32>()).prop_map(|(command, kept)| Message::Exec(command, kept)),
             (any::<Option<i32>>(), excerpt(), excerpt())
                 .prop_map(|(code, out, err)| Message::Done(code, out, err)),
             bytes().prop_map(Message::Stdout),
-            launch.prop_map(|(command, volumes)| Message::Launch(Launch {
+            launch.prop_map(|(command, environment)| Message::Launch(Launch {
                 command,
-                volumes,
+                environment,
                 ..Launch::default()
             })),
         ];

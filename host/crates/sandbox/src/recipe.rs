@@ -56,7 +56,7 @@ async fn is_current(engine: &Engine) -> Result<bool, Fault> {
             status_code: 404, ..
         }) => return Ok(false),
         Err(error) => {
-            let message = format!("the Docker engine did not answer: {error}");
+            let message = format!("{} did not answer: {error}", engine.name());
             return Err(Fault::EngineDown(message));
         }
     };

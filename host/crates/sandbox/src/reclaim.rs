@@ -9,8 +9,9 @@ use futures::StreamExt;
 use proctor_core::limits::{GIB, Limits};
 
 use super::attempt_folder::AttemptFolder;
-use super::container::{Container, Role, Spec};
+use super::container::Container;
 use super::protocol::{Message, Reclaim};
+use super::spec::{Role, Spec};
 use super::tree;
 use crate::limits::{ENGINE_REQUEST, SUPERVISOR_REPLY};
 

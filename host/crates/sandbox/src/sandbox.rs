@@ -5,23 +5,28 @@ use std::time::{Duration, Instant};
 
 use futures::future::join_all;
 use proctor_core::failure::{CallError, Failure, Stop};
+use proctor_core::limits::{Limit, Limits};
 use proctor_core::text;
 use proctor_core::transcript::Output;
 use tokio::sync::{Mutex, watch};
 
 use super::attempt_folder::AttemptFolder;
-use super::container::{Container, Role, Spec};
+use super::container::Container;
 use super::disk_state::DiskState;
 use super::engine::Engine;
 use super::link::Link;
 use super::protocol::{BROKER, Excerpt, Frame, Message, Reclaim};
+use super::read_back;
 use super::sibling_state::SiblingState;
+use super::spec::{Role, Spec};
+use super::volume::Resolver;
 use super::workspace::Workspace;
 use crate::limits::{COMMAND_BYTES, OUTPUT_END_BYTES, SUPERVISOR_REPLY};
 
 pub struct Sandbox {
     pub(super) engine: Engine,
     pub(super) folder: Arc<AttemptFolder>,
+    pub(super) resolver: Resolver,
     pub(super) spec: Spec,
     pub(super) shell: Container,
     pub(super) link: Arc<Link>,
@@ -42,42 +47,104 @@ pub(super) struct State {
 }
 
 impl Sandbox {
+    /// No other container may be working in the workspace, since its volumes are resolved now.
     pub async fn start(
         engine: &Engine,
         workspace: &Workspace,
-        spec: Spec,
+        mut spec: Spec,
     ) -> Result<Self, Failure> {
-        let folder = &workspace.folder;
-        let role = || Role::Shell(workspace.capsule.clone());
-        let (mut shell, mut channel) = Container::start(engine, folder, &spec, role()).await?;
-        let mut siblings = SiblingState::default();
-        // gVisor cannot change a container's limits, so there they are divided in advance.
-        if spec.runtime.is_some()
-            && spec.mounts.iter().any(|(_, target)| target == BROKER)
-            && shell.set_limits(&spec.limits).await.is_err()
-        {
-            shell.kill().await;
-            let mut share = spec.clone();
-            share.limits = siblings.reserve_share(&spec.limits);
-            (shell, channel) = Container::start(engine, folder, &share, role()).await?;
+        let resolver = Resolver::new(workspace.path(), workspace.capsule.as_deref());
+        let resolver =
+            resolver.map_err(|error| Stop::Abort(format!("cannot open a workspace: {error}")))?;
+        let resolved = resolver
+            .resolve(&spec.volumes)
+            .map_err(|refusal| refusal.error)?;
+        spec.volumes = resolved.into_iter().map(|one| one.volume).collect();
+        if !spec.hides_workspace {
+            let mut own = resolver.capsule_volumes();
+            own.retain(|own| spec.volumes.iter().all(|other| other.target != own.target));
+            spec.volumes.extend(own);
         }
-        let link = Arc::new(Link::new(channel));
-        folder.set_supervisor(Arc::downgrade(&link));
-        Ok(Self {
+        let folder = &workspace.folder;
+        let (shell, channel) = Container::start(engine, folder, &spec, Role::Shell).await?;
+        let mut sandbox = Self {
             engine: engine.clone(),
             folder: folder.clone(),
+            resolver,
             shell,
-            link,
+            link: Arc::new(Link::new(channel)),
             shell_lock: Mutex::default(),
             spec,
-            siblings,
+            siblings: SiblingState::default(),
             disk: DiskState {
                 settled_at_start: workspace.settled().await,
                 ..DiskState::default()
             },
             state: Mutex::default(),
             is_paused: watch::Sender::new(false),
-        })
+        };
+        if sandbox
+            .spec
+            .mounts
+            .iter()
+            .any(|(_, target)| target == BROKER)
+        {
+            sandbox.check_freezing().await?;
+            sandbox.check_sharing().await?;
+        }
+        folder.set_supervisor(Arc::downgrade(&sandbox.link));
+        Ok(sandbox)
+    }
+
+    /// A sibling's volumes need a freeze. An engine that enforces every limit has the cgroups for it.
+    async fn check_freezing(&self) -> Result<(), Stop> {
+        let waived = self.engine.waived();
+        if waived.is_empty() || waived.contains(&Limit::Freeze) {
+            return Ok(());
+        }
+        if !self.pause().await {
+            let unheld = [(Limit::Freeze, "a container could not be paused".into())];
+            let refusal = read_back::refusal(self.engine.info().await?, &unheld);
+            return Err(Stop::Abort(refusal));
+        }
+        self.resume().await;
+        Ok(())
+    }
+
+    /// gVisor and Podman 4 cannot change a container's limits, so there they are divided in advance.
+    async fn check_sharing(&mut self) -> Result<(), Failure> {
+        if self.spec.runtime.is_none() && !self.engine.is_podman() {
+            return Ok(());
+        }
+        let (mut share, mut divided) = (self.spec.clone(), SiblingState::default());
+        share.limits = divided.reserve_share(&self.spec.limits);
+        if self.lower_shell(&share.limits).await.is_ok()
+            && self.shell.set_limits(&self.spec.limits).await.is_ok()
+        {
+            return Ok(());
+        }
+        self.shell.kill().await;
+        let (shell, channel) =
+            Container::start(&self.engine, &self.folder, &share, Role::Shell).await?;
+        (self.shell, self.link, self.siblings) = (shell, Arc::new(Link::new(channel)), divided);
+        Ok(())
+    }
+
+    /// This lowers the shell's limits, and reads them back.
+    pub(super) async fn lower_shell(&self, limits: &Limits) -> Result<(), String> {
+        self.shell.set_limits(limits).await?;
+        let (_, reply) = self.link.request(Message::ReadBounds);
+        let Some(Ok(Message::Bounds(bounds))) = self.within(SUPERVISOR_REPLY, reply).await else {
+            return Err("the container does not answer".into());
+        };
+        let spec = Spec {
+            limits: limits.clone(),
+            ..self.spec.clone()
+        };
+        match self.shell.exceeded(&bounds, &spec).await.first() {
+            Some((limit, why)) => Err(format!("the engine ignored a change to {limit} ({why})")),
+            None => Ok(()),
+        }
     }
 
     /// This runs a command in the shell. Time spent paused does not count towards `timeout`.

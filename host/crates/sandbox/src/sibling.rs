@@ -11,10 +11,11 @@ use tokio::sync::Notify;
 
 use super::Sandbox;
 use super::client::{Client, has_hung_up, launch_too_long};
-use super::container::{Container, Role, Spec};
 use super::link::Channel;
 use super::protocol::{Frame, Launch, MAX_FRAME_BYTES, Message};
 use super::share::divide_if_room;
+use super::spec::Spec;
+use super::volume::Volume;
 
 /// This is the exit code of a container that was killed.
 const KILLED: i32 = 137;
@@ -26,6 +27,7 @@ impl Sandbox {
         &self,
         image: &str,
         launch: Launch,
+        volumes: Vec<Volume>,
         is_interactive: bool,
         client: &mut Client,
     ) -> Result<i32, Failure> {
@@ -41,7 +43,7 @@ impl Sandbox {
             .client
             .send_replace(Some(client.socket.clone()));
         let run = async {
-            let mut sibling = self.start_sibling(image).await?;
+            let mut sibling = self.start_sibling(image, volumes).await?;
             if has_hung_up(&client.socket) || sibling.sender.send(launch).await.is_err() {
                 return Ok(KILLED);
             }
@@ -83,27 +85,23 @@ impl Sandbox {
             ))
         };
         let (kept, rest) = divide_if_room(&self.spec.limits, memory, threads).ok_or_else(full)?;
-        if let Err(reason) = self.shell.set_limits(&kept).await {
-            tracing::debug!("cannot lower a container's limits: {reason}");
+        if let Err(reason) = self.lower_shell(&kept).await {
+            tracing::warn!("cannot lower a container's limits for `docker run`: {reason}");
             return Err(full());
         }
         Ok(rest)
     }
 
     /// An agent can make this fail, as by holding all its memory, so a failure here is no fault.
-    async fn start_sibling(&self, image: &str) -> Result<Channel, CallError> {
+    async fn start_sibling(&self, image: &str, volumes: Vec<Volume>) -> Result<Channel, CallError> {
         let limits = self.take_share().await?;
         let spec = Spec {
             image: image.into(),
             limits,
+            volumes,
             ..self.spec.clone()
         };
-        let started = Container::start(&self.engine, &self.folder, &spec, Role::Sibling).await;
-        let (container, channel) = started.map_err(|failure| {
-            // The engine's own words may name the host's paths.
-            tracing::warn!("a container for `docker run` did not start: {failure}");
-            CallError::Failed("the container did not start".into())
-        })?;
+        let (container, channel) = self.start_with_volumes(spec).await?;
 
         let mut state = self.state.lock().await;
         if state.is_stopped {

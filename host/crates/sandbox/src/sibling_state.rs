@@ -1,5 +1,6 @@
 //! A sandbox keeps this state for the containers that `docker run` starts.
 
+use std::collections::HashMap;
 use std::os::unix::net::UnixStream;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -18,6 +19,8 @@ pub(super) struct SiblingState {
     /// These are a sibling's limits, where they were set aside before the shell started.
     pub reserved: Option<Limits>,
     pub deleted_bytes: AtomicU64,
+    /// This has where each target leads in the task's image, by image and target.
+    pub real_targets: Mutex<HashMap<(String, String), String>>,
 }
 
 impl SiblingState {

@@ -2,7 +2,6 @@
 
 use std::collections::BTreeSet;
 use std::fs;
-use std::path::Path;
 use std::sync::Arc;
 
 use anyhow::Result;
@@ -63,14 +62,14 @@ pub async fn sweep_orphans(engine: &Engine) -> Result<usize> {
     for container in engine.labelled(LABEL).await? {
         let labels = container.labels.unwrap_or_default();
         let name = labels.get(LABEL).cloned().unwrap_or_default();
-        let workspace = attempts.join(&name).join("workspace");
+        let folder = attempts.join(&name);
         // The mount shows that it is this cache's, and not another user's.
         let mut sources = container
             .mounts
             .into_iter()
             .flatten()
             .filter_map(|mount| mount.source);
-        if sources.any(|source| workspace == Path::new(&source)) && !attempts.join(&name).exists() {
+        if sources.any(|source| source.starts_with(&folder)) && !folder.exists() {
             names.insert(name);
         }
     }

@@ -3,6 +3,7 @@
 //! Under other names it is the container's `docker` and `sudo`.
 
 mod capture;
+mod cgroup;
 mod channel;
 mod docker;
 mod files;
@@ -19,14 +20,16 @@ mod session;
 mod shell;
 mod sibling;
 mod sudo;
+mod symlinks;
 mod sys;
+mod threads;
 mod user;
 
 use std::path::Path;
 use std::{env, io, process};
 
 use os::to_text;
-use protocol::{ALIASES, Message, PROGRAMS, Reclaim, SUPERVISOR};
+use protocol::{ALIASES, Message, PROGRAMS, Readings, Reclaim, SUPERVISOR};
 
 fn main() {
     let mut arguments = env::args_os();
@@ -51,14 +54,19 @@ fn main() {
 }
 
 fn supervise(arguments: &[String]) -> io::Result<i32> {
-    let ready = Message::Ready(sys::has_seccomp_filter());
+    let ready = Message::Ready(Readings {
+        bounds: cgroup::bounds("/proc/self"),
+        is_filtered: sys::has_seccomp_filter(),
+        can_signal: sys::can_kill_a_child()?,
+    });
+    sys::forgo_new_privileges()?;
     sys::shield_self()?;
     filter::install()?;
     match arguments {
-        [role, process_limit, capsule @ ..] if role == "shell" => {
+        [role, process_limit] if role == "shell" => {
             furnish()?;
             let process_limit = process_limit.parse().map_err(io::Error::other)?;
-            let server = server::Server::start(process_limit, capsule.first())?;
+            let server = server::Server::start(process_limit)?;
             channel::tell_host(ready);
             server.run()
         }
@@ -79,11 +87,13 @@ fn reclaim(ready: Message, what: Reclaim) -> io::Result<i32> {
     Ok(0)
 }
 
-/// This gives the container `docker`, `sudo` and the forwarded ports.
+/// This gives the container `docker`, `sudo`, its thread pools' size and the forwarded ports.
 fn furnish() -> io::Result<()> {
     let path = env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".into());
     // SAFETY: there is no other thread yet.
     unsafe { env::set_var("PATH", format!("{PROGRAMS}:{path}")) };
+    // SAFETY: there is no other thread yet.
+    unsafe { threads::size_pools() };
     // The links are for a login shell, which sets a PATH of its own.
     for alias in ALIASES {
         let _ = std::os::unix::fs::symlink(

@@ -10,8 +10,8 @@ pub const ALIASES: [&str; 3] = ["docker", "nvidia-docker", "sudo"];
 pub const WORKSPACE: &str = "/workspace";
 /// These folders of a capsule are also at the root of the container.
 pub const CAPSULE_FOLDERS: [&str; 3] = ["code", "data", "results"];
-/// A sibling's workspace is out of the way, so that a volume can be called `/workspace`.
-pub const SIBLING_WORKSPACE: &str = "/.workspace";
+/// This variable tells the supervisor how many threads a pool should have.
+pub const THREADS: &str = "PROCTOR_THREADS";
 /// The forwarder serves the sockets in this folder.
 pub const SOCKETS: &str = "/run/proctor";
 /// The broker's socket is in this folder. Siblings lack it.
@@ -50,8 +50,17 @@ pub struct Frame {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Message {
-    /// The supervisor first says whether the engine put it under a seccomp filter.
-    Ready(bool),
+    /// The supervisor first says what it is held to, before anything of the agent's has run.
+    Ready(Readings),
+    /// The reply is `Bounds`.
+    ReadBounds,
+    Bounds(Bounds),
+    /// This asks a sibling where these paths lead. The reply is the same message, with the results.
+    RealPaths(Vec<String>),
+    /// This asks a sibling which files are at these paths. The reply is `Identities`.
+    Identify(Vec<String>),
+    /// Each is a device and an inode.
+    Identities(Vec<(u64, u64)>),
     /// This is the reply to anything that could not be done.
     Failed(String),
     /// This has a command, and how many bytes to keep from each end of each stream. The reply is
@@ -149,6 +158,23 @@ impl FileInfo {
     }
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Readings {
+    pub bounds: Bounds,
+    /// This says whether the engine put the supervisor under a seccomp filter.
+    pub is_filtered: bool,
+    /// This says whether the supervisor could kill a child of its own.
+    pub can_signal: bool,
+}
+
+/// These are the limits of a cgroup. None means that it shows no such limit.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Bounds {
+    pub memory_bytes: Option<u64>,
+    pub millicpus: Option<u64>,
+    pub processes: Option<u64>,
+}
+
 /// An excerpt holds both ends of a stream.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Excerpt {
@@ -171,8 +197,6 @@ pub struct Launch {
     pub folder: String,
     pub user: String,
     pub environment: Vec<(String, String)>,
-    /// Each source is relative to the workspace, and comes with its absolute target.
-    pub volumes: Vec<(String, String)>,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -283,7 +307,9 @@ macro_rules! wire_enum {
 wire_numbers!(i32, u32, u64);
 wire_struct!(Excerpt: head, omitted, tail);
 wire_struct!(Invocation: arguments, folder, environment);
-wire_struct!(Launch: command, folder, user, environment, volumes);
+wire_struct!(Launch: command, folder, user, environment);
+wire_struct!(Readings: bounds, is_filtered, can_signal);
+wire_struct!(Bounds: memory_bytes, millicpus, processes);
 wire_struct!(Session: user, folder, environment);
 wire_struct!(FileInfo: name, mode, user, group, size, modified, changed, link, is_foreign);
 wire_enum!(FileRequest:
@@ -295,7 +321,7 @@ wire_enum!(FileRequest:
     6 => Remove,
 );
 wire_enum!(Message:
-    1 => Ready(is_filtered),
+    1 => Ready(readings),
     2 => Failed(reason),
     3 => Exec(command, kept_bytes),
     4 => Kill,
@@ -313,6 +339,11 @@ wire_enum!(Message:
     16 => Exit(code),
     17 => MeasureMemory,
     18 => CountThreads,
+    19 => ReadBounds,
+    20 => Bounds(bounds),
+    21 => RealPaths(paths),
+    22 => Identify(paths),
+    23 => Identities(files),
     30 => Follow,
     31 => Printed(stdout, stderr),
     60 => Enter(session),

@@ -6,15 +6,14 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, Read};
 use std::os::fd::AsFd;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use crate::capture::{Capture, Ends};
 use crate::channel::{CHUNK_BYTES, Receiver, tell_host};
-use crate::protocol::{CAPSULE_FOLDERS, Frame, Message, Reclaim, WORKSPACE};
+use crate::protocol::{Frame, Message, Reclaim};
 use crate::shell::{self, Shell};
 use crate::sys::{self, Poll};
-use crate::{files, ownership, processes, session};
+use crate::{cgroup, files, ownership, processes, session};
 
 /// Beyond this many, the oldest job that still holds its command's output loses it.
 const OLD_PIPES: usize = 400;
@@ -44,15 +43,7 @@ pub struct Server {
 }
 
 impl Server {
-    pub fn start(process_limit: u32, capsule: Option<&String>) -> io::Result<Self> {
-        if let Some(capsule) = capsule {
-            for name in CAPSULE_FOLDERS {
-                let source = Path::new(WORKSPACE).join(capsule).join(name);
-                crate::os::link(&source, &Path::new("/").join(name)).map_err(|error| {
-                    io::Error::other(format!("cannot replace /{name}: {error}"))
-                })?;
-            }
-        }
+    pub fn start(process_limit: u32) -> io::Result<Self> {
         Ok(Self {
             process_limit,
             child_signals: sys::child_signals()?,
@@ -113,6 +104,10 @@ impl Server {
                     self.kill_command();
                 }
                 return;
+            }
+            Message::ReadBounds => {
+                let message = Message::Bounds(cgroup::bounds("/proc/self"));
+                return tell_host(Frame { id, message });
             }
             Message::Follow => {
                 let message = self.printed();

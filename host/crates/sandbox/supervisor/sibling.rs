@@ -1,23 +1,25 @@
 //! The supervisor runs the one command of a `docker run`, in a container of its own.
-//!
-//! The engine mounted the whole workspace and nothing that the agent named. Each volume is a
-//! symlink made in here, so wherever an agent makes it lead, it leads nowhere on the host.
 
 use std::io::{self, ErrorKind, Read, Write};
-use std::path::Path;
+use std::os::unix::fs::MetadataExt;
 use std::process::{self, Command};
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
 use crate::channel::{self, Receiver, tell_host};
-use crate::protocol::{Launch, Message, SIBLING_WORKSPACE, WORKSPACE};
+use crate::protocol::{Launch, Message};
 use crate::sys::{self, Poll};
-use crate::{processes, user};
+use crate::{processes, symlinks, user};
 
 pub fn run() -> io::Result<i32> {
     let mut host = Receiver::new(io::stdin());
-    let Some(Message::Launch(launch)) = host.receive()? else {
-        return Ok(1);
+    let launch = loop {
+        match host.receive()? {
+            Some(Message::RealPaths(paths)) => tell_host(real_paths(&paths)?),
+            Some(Message::Identify(paths)) => tell_host(identities(&paths)?),
+            Some(Message::Launch(launch)) => break launch,
+            _ => return Ok(1),
+        }
     };
     let mut command = prepare(&launch)?;
     let (stdin, input) = io::pipe()?;
@@ -68,6 +70,22 @@ pub fn run() -> io::Result<i32> {
     Ok(0)
 }
 
+fn real_paths(paths: &[String]) -> io::Result<Message> {
+    let real = |path: &String| {
+        let real = symlinks::follow(path.as_ref(), |step| fs::read_link(step).ok());
+        let real = real.and_then(|real| real.into_os_string().into_string().ok());
+        real.ok_or_else(|| io::Error::other(format!("cannot find where {path} leads")))
+    };
+    let real: io::Result<_> = paths.iter().map(real).collect();
+    real.map(Message::RealPaths)
+}
+
+fn identities(paths: &[String]) -> io::Result<Message> {
+    let identity = |path| fs::symlink_metadata(path).map(|file| (file.dev(), file.ino()));
+    let identities: io::Result<_> = paths.iter().map(identity).collect();
+    identities.map(Message::Identities)
+}
+
 /// The counts go unasked, since the host's side of the stream belongs to the command's input.
 fn report_deleted() {
     const SHORTEST_REST: Duration = Duration::from_millis(200);
@@ -114,24 +132,6 @@ fn feed(mut input: &io::PipeWriter, chunk: &[u8]) -> io::Result<()> {
 }
 
 fn prepare(launch: &Launch) -> io::Result<Command> {
-    // The workspace's own absolute symlinks lead through here, unless a volume takes the name.
-    crate::os::link(SIBLING_WORKSPACE.as_ref(), WORKSPACE.as_ref())?;
-    let mut volumes = Vec::new();
-    for (source, target) in &launch.volumes {
-        let failed = |error| io::Error::other(format!("cannot mount {target}: {error}"));
-        volumes.push((find_source(source).map_err(failed)?, Path::new(target)));
-    }
-    let mut targets = volumes.iter().map(|(_, target)| target);
-    if targets.any(|target| target.starts_with(WORKSPACE)) {
-        fs::remove_file(WORKSPACE)?;
-    }
-    volumes.sort_by_key(|(_, target)| target.components().count());
-    for (source, target) in volumes {
-        let failed =
-            |error| io::Error::other(format!("cannot mount {}: {error}", target.display()));
-        mount(&source, target).map_err(failed)?;
-    }
-
     let [program, arguments @ ..] = &launch.command[..] else {
         return Err(io::Error::other("no command specified"));
     };
@@ -144,29 +144,4 @@ fn prepare(launch: &Launch) -> io::Result<Command> {
     }
     command.envs(launch.environment.iter().cloned());
     Ok(command)
-}
-
-fn find_source(source: &str) -> io::Result<std::path::PathBuf> {
-    let source = Path::new(SIBLING_WORKSPACE).join(source);
-    if fs::symlink_metadata(&source).is_err() {
-        fs::create_dir_all(&source)?;
-    }
-    let real = source.canonicalize().ok();
-    real.filter(|real| real.starts_with(SIBLING_WORKSPACE))
-        .ok_or_else(|| io::Error::other("its source is a symlink that leads outside the workspace"))
-}
-
-fn mount(source: &Path, target: &Path) -> io::Result<()> {
-    if target.canonicalize().is_ok_and(|real| real == source) {
-        return Ok(());
-    }
-    let mut parents = target.ancestors().skip(1);
-    let nearest = parents.find_map(|parent| parent.canonicalize().ok());
-    if nearest.is_some_and(|parent| parent.starts_with(SIBLING_WORKSPACE)) {
-        return Err(io::Error::other(
-            "it is inside another volume. Mount it elsewhere, or copy the files into that volume.",
-        ));
-    }
-    fs::create_dir_all(target.parent().unwrap_or(target))?;
-    crate::os::link(source, target)
 }

@@ -34,6 +34,8 @@ mod c {
         pub safe fn setsid() -> c_int;
         pub safe fn setpriority(which: c_int, who: c_uint, priority: c_int) -> c_int;
         pub fn fcntl(fd: c_int, command: c_int, ...) -> c_int;
+        pub fn fork() -> c_int;
+        pub safe fn _exit(status: c_int) -> !;
         pub fn mkfifo(path: *const c_char, mode: c_uint) -> c_int;
         pub fn poll(fds: *mut Poll, count: c_ulong, milliseconds: c_int) -> c_int;
         pub fn prctl(option: c_int, ...) -> c_int;
@@ -80,6 +82,28 @@ pub fn subordinate(command: &mut Command) -> &mut Command {
     };
     // SAFETY: `prepare` only makes system calls: so short a path is not put on the heap.
     unsafe { command.pre_exec(prepare) }
+}
+
+/// This must be called while there is one thread and no child. A security profile may deny signals.
+pub fn can_kill_a_child() -> io::Result<bool> {
+    let (mut reader, writer) = io::pipe()?;
+    // SAFETY: the child only makes system calls, and ends without returning.
+    let child = check(unsafe { c::fork() })?;
+    if child == 0 {
+        drop(writer);
+        let _ = io::Read::read(&mut reader, &mut [0]);
+        c::_exit(0);
+    }
+    kill(child, SIGKILL);
+    drop(writer);
+    Ok(reap(true) == Some((child, 128 + SIGKILL)))
+}
+
+/// No setuid program gains a privilege after this, whatever the engine was told.
+pub fn forgo_new_privileges() -> io::Result<()> {
+    const PR_SET_NO_NEW_PRIVS: c_int = 38;
+    // SAFETY: this option takes four integers.
+    check(unsafe { c::prctl(PR_SET_NO_NEW_PRIVS, 1_u64, 0_u64, 0_u64, 0_u64) }).map(drop)
 }
 
 pub fn has_seccomp_filter() -> bool {

@@ -1,10 +1,12 @@
 //! All the containers of a run share an engine, an image and what was learnt of it.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use proctor_core::failure::{Fault, Stop};
+use proctor_core::limits::Limit;
 use proctor_sandbox::task_image::TaskImages;
-use proctor_sandbox::{Engine, Spec, recipe};
+use proctor_sandbox::{Engine, ImageSource, Spec, Substitutes};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
@@ -21,7 +23,9 @@ pub struct Image {
 
 pub struct Containers {
     image_name: String,
+    pub(super) image_for: Substitutes,
     pub(super) runtime: Option<String>,
+    waived: BTreeSet<Limit>,
     pub environment: Vec<(String, String)>,
     pub mounts: Vec<(PathBuf, String)>,
     pub recipe: Option<Recipe>,
@@ -38,7 +42,9 @@ impl Containers {
     pub fn new(image_name: String, runtime: Option<String>, clearing: TaskTracker) -> Self {
         Self {
             image_name,
+            image_for: Substitutes::new(),
             runtime,
+            waived: BTreeSet::new(),
             environment: Vec::new(),
             mounts: Vec::new(),
             recipe: None,
@@ -50,8 +56,19 @@ impl Containers {
         }
     }
 
+    /// This applies the operator's substitutes for images, and waivers of limits.
+    pub fn relaxed(self, image_for: &Substitutes, waived: &BTreeSet<Limit>) -> Self {
+        Self {
+            image_for: image_for.clone(),
+            task_images: TaskImages::new(image_for.clone()),
+            waived: waived.clone(),
+            ..self
+        }
+    }
+
     pub async fn engine(&self) -> Result<&Engine, Fault> {
-        self.engine.get_or_try_init(Engine::connect).await
+        let connect = || async { Ok(Engine::connect().await?.waiving(self.waived.clone())) };
+        self.engine.get_or_try_init(connect).await
     }
 
     /// This returns the mount of a named agent's package, once it is known to run in the image.
@@ -71,15 +88,13 @@ impl Containers {
     /// The name is looked up once, so that a tag that moves during a run changes nothing.
     pub async fn image(&self) -> Result<&Image, Fault> {
         let look_up = || async {
-            let (engine, name) = (self.engine().await?, self.image_name.clone());
-            if name == recipe::DEFAULT_IMAGE {
-                recipe::ensure(engine).await?;
-            }
-            let id = engine.image_id(&name).await?.ok_or_else(|| {
-                Fault::ImageUnavailable(format!(
-                    "the engine has no image {name}; pull or build it, or name another with --image"
-                ))
-            })?;
+            let source = ImageSource::Named(self.image_name.clone());
+            let image = self
+                .engine()
+                .await?
+                .obtain(&source, &self.image_for)
+                .await?;
+            let (name, id) = (image.name, image.id);
             Ok(Image { name, id })
         };
         self.image.get_or_try_init(look_up).await

@@ -11,9 +11,7 @@ use proctor_sandbox::docker_command::{Command, Run};
 use proctor_sandbox::limits::SUPERVISOR_REPLY;
 use proctor_sandbox::protocol::{Invocation, Launch, MAX_FRAME_BYTES, Message};
 use proctor_sandbox::task_image::TaskImage;
-use proctor_sandbox::{
-    Client, Sandbox, docker_command as arguments, launch_too_long, task_image as image,
-};
+use proctor_sandbox::{Client, Sandbox, docker_command as arguments, image_name, launch_too_long};
 use tokio::net::UnixListener;
 
 use super::{listings, volumes};
@@ -103,7 +101,7 @@ impl Broker {
     fn find(&self, name: &str) -> Result<&TaskImage, CallError> {
         let image = self.image()?;
         let tags = self.tags.locked();
-        if image.answers_to(name) || tags.iter().any(|tag| image::is_same_name(tag, name)) {
+        if image.answers_to(name) || tags.iter().any(|tag| image_name::is_same(tag, name)) {
             return Ok(image);
         }
         Err(CallError::Denied(format!(
@@ -144,11 +142,14 @@ impl Broker {
     ) -> Result<i32, Failure> {
         let image = self.find(&run.image)?;
         let launch = self.launch(&run, image, invocation)?;
+        let locate = |volume| volumes::locate_both(volume, &invocation.folder, &self.capsule);
+        let volumes = run.volumes.iter().map(locate).collect::<Result<_, _>>()?;
         if run.wants_gpu && !self.gpu {
             let warning = "docker: this task is given no GPU, so it runs without one\n";
             client.send(Message::Stderr(warning.into())).await;
         }
-        let sibling = (self.sandbox).run_sibling(&image.id, launch, run.is_interactive, client);
+        let sibling =
+            (self.sandbox).run_sibling(&image.id, launch, volumes, run.is_interactive, client);
         sibling.await
     }
 
@@ -176,21 +177,12 @@ impl Broker {
                     .into(),
             ));
         }
-        let volume = |(source, target): &(String, String)| {
-            let source = volumes::locate(source, &invocation.folder, &self.capsule)?;
-            Ok((source, volumes::target(target)?))
-        };
         let folder = run.workdir.as_ref().unwrap_or(&image.workdir);
         Ok(Launch {
             command,
             folder: format!("/{}", folder.trim_start_matches('/')),
             user: run.user.as_ref().unwrap_or(&image.user).clone(),
             environment: environment(&run.environment, &invocation.environment)?,
-            volumes: run
-                .volumes
-                .iter()
-                .map(volume)
-                .collect::<Result<_, CallError>>()?,
         })
     }
 }

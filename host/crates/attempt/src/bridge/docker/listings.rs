@@ -10,14 +10,11 @@ pub fn help(image: Option<&TaskImage>) -> String {
         "This Docker runs one image, the task's own: {image}
 
   docker run [OPTIONS] IMAGE [COMMAND...]
-      -v, --volume SOURCE:TARGET   SOURCE must be under /workspace
+      -v, --volume SOURCE:TARGET[:ro]   SOURCE must be under /workspace
       -w, --workdir    -e, --env    -u, --user    -i, --interactive    --entrypoint
   docker images | pull | build | inspect | ps | version
 
 One container runs at a time, under this task's limits, and is removed when it ends.
-A volume is a symlink to its source, not a mount. So write `find /data/` and `cp -r /data/. x`,
-and empty /results with `rm -rf /results/*`: a new folder in its place is lost with the container.
-`:ro` is not enforced.
 "
     )
 }

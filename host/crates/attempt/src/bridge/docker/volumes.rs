@@ -1,9 +1,9 @@
-//! A volume's two paths are only ever text here: the host opens neither, and the engine sees neither.
+//! A volume's two paths are only text here. The sandbox follows their symlinks, and mounts them.
 
 use proctor_core::failure::CallError;
 use proctor_core::text;
-use proctor_sandbox::protocol::{PROGRAMS, SIBLING_WORKSPACE, SOCKETS, WORKSPACE};
-use proctor_sandbox::relative_path;
+use proctor_sandbox::protocol::WORKSPACE;
+use proctor_sandbox::{Volume, relative_path};
 
 /// `docker` was given the path in `folder`. The result is relative to the workspace and free of `..`.
 pub fn locate(path: &str, folder: &str, capsule: &str) -> Result<String, CallError> {
@@ -20,31 +20,19 @@ pub fn locate(path: &str, folder: &str, capsule: &str) -> Result<String, CallErr
     })
 }
 
-/// A volume's place in the sibling must leave the container's own mounts alone.
-pub fn target(path: &str) -> Result<String, CallError> {
-    let own = [
-        "/proc",
-        "/sys",
-        "/dev",
-        PROGRAMS,
-        SIBLING_WORKSPACE,
-        SOCKETS,
-    ];
-    let is_free = |target: &String| {
-        let target = std::path::Path::new(target);
-        let overlaps =
-            |own: &&str| target.starts_with(own) || std::path::Path::new(own).starts_with(target);
-        !own.iter().any(overlaps)
-    };
-    let target = path
-        .strip_prefix('/')
-        .and_then(simplify)
-        .map(|path| format!("/{path}"));
-    target.filter(is_free).ok_or_else(|| {
+/// This gives a volume as it was written a source in the workspace, and a target free of `..`.
+pub fn locate_both(volume: &Volume, folder: &str, capsule: &str) -> Result<Volume, CallError> {
+    let target = volume.target.strip_prefix('/').and_then(simplify);
+    let target = target.ok_or_else(|| {
         CallError::Invalid(format!(
-            "nothing can be mounted at {}. Choose another absolute path, such as /data.",
-            text::one_line(path, 200)
+            "nothing can be mounted at {}. Choose an absolute path, such as /data.",
+            text::one_line(&volume.target, 200)
         ))
+    })?;
+    Ok(Volume {
+        source: locate(&volume.source, folder, capsule)?,
+        target: format!("/{target}"),
+        ..volume.clone()
     })
 }
 
@@ -86,11 +74,11 @@ mod tests {
     }
 
     #[test]
-    fn a_target_spares_the_containers_own_mounts() {
-        assert_eq!(target("/workspace//a/").as_deref(), Ok("/workspace/a"));
-        for taken in ["/", "data", "/a/../.workspace/b", "/run", "/dev/shm", "/.."] {
-            assert!(target(taken).is_err(), "{taken}");
-        }
+    fn a_target_is_absolute_and_does_not_climb() {
+        let target =
+            |path| locate_both(&Volume::new("/data", path), "/", "c").map(|one| one.target);
+        assert_eq!(target("/a/../workspace//a/").as_deref(), Ok("/workspace/a"));
+        assert!(target("data").is_err() && target("/..").is_err());
     }
 
     proptest! {
