@@ -13,7 +13,7 @@ use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A run folder, or a result file of the original harness. It is not changed
+    /// A run folder, or a result file of the original harness or HAL. It is not changed
     #[arg(value_name = "RUN|RESULT_FILE")]
     path: PathBuf,
     #[command(flatten)]
@@ -29,7 +29,10 @@ pub struct Args {
 pub async fn run(args: Args) -> Result<Status> {
     let scores = match args.path.is_dir() {
         true => grade_run(&args).await?,
-        false => args.grading.grade_file(&args.path, args.level).await?,
+        false => {
+            let tasks = args.grading.tasks_for_file().await?;
+            (args.grading.grade_file(&args.path, &tasks, args.level)).await?
+        }
     };
     score_table::print(&scores, args.json)?;
     Ok(Status::done_if(scores.is_complete()))

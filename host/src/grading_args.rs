@@ -3,18 +3,18 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use proctor_core::task::Level;
 use proctor_core::values;
 use proctor_report::RunRecord;
-use proctor_run::{AttemptResult, Judge, Scores, Verifier, import_results};
+use proctor_run::{AttemptResult, Imported, Judge, Scores, Verifier};
 use proctor_tasks::TaskSet;
 use proctor_wasm::{Grader, Grading};
 
 use super::overlay::set_all;
 use super::task_args::MirrorFlag;
 
-#[derive(clap::Args)]
+#[derive(clap::Args, Clone)]
 pub struct GradingArgs {
     /// The set that holds the answers; its capsules are not needed [default: the run's own]
     #[arg(long, value_name = "SET", alias = "dataset_file")]
@@ -31,7 +31,26 @@ pub struct GradingArgs {
 
 impl GradingArgs {
     pub fn are_given(&self) -> bool {
-        self.tasks.is_some() || self.grader.is_some() || !self.grader_option.is_empty()
+        self.tasks.is_some() || self.name_a_grader()
+    }
+
+    pub fn name_a_grader(&self) -> bool {
+        self.grader.is_some() || !self.grader_option.is_empty()
+    }
+
+    /// Returns the same flags with another grader, which takes no options.
+    pub fn with_grader(&self, name: &str) -> Self {
+        Self {
+            grader: Some(name.to_owned()),
+            grader_option: Vec::new(),
+            ..self.clone()
+        }
+    }
+
+    /// Opens the set that a result file is graded against.
+    pub async fn tasks_for_file(&self) -> Result<Arc<TaskSet>> {
+        let source = self.tasks.as_deref().unwrap_or(TaskSet::SAMPLE);
+        self.open(source).await.map(Arc::new)
     }
 
     /// Opens the set that the flags name, or else the run's own.
@@ -62,17 +81,33 @@ impl GradingArgs {
     }
 
     /// With `level`, this grades the entries at that level and those that name none.
-    pub async fn grade_file(&self, path: &Path, level: Option<Level>) -> Result<Scores> {
-        let tasks = self
-            .open(self.tasks.as_deref().unwrap_or(TaskSet::SAMPLE))
-            .await?;
-        let imported = import_results(path, &tasks, level)?;
+    pub async fn grade_file(
+        &self,
+        path: &Path,
+        tasks: &Arc<TaskSet>,
+        level: Option<Level>,
+    ) -> Result<Scores> {
+        let imported = Imported::read(path, tasks, level)?;
+        if imported.has_only_verdicts {
+            let lack = format!(
+                "{} has HAL's verdicts but no answers, and its _RAW_SUBMISSIONS.jsonl is not beside it",
+                path.display()
+            );
+            ensure!(
+                !self.name_a_grader(),
+                "{lack}; name that file, or no grader"
+            );
+            tracing::warn!(
+                "{lack}, so nothing is graded again; it does not say which questions of a failed task were right"
+            );
+            return Ok(imported.own_scores(tasks));
+        }
         let grader = Grader::load(self.grader.as_deref().unwrap_or(tasks.defaults.grader)).await?;
-        let judge = Judge::new(grader, self.grader_option.clone(), Arc::new(tasks));
+        let judge = Judge::new(grader, self.grader_option.clone(), tasks.clone());
         judge.check_options().await?;
 
         let mut results = Vec::new();
-        for (mut result, report) in imported {
+        for (mut result, report) in imported.attempts {
             let grading = judge.grade(&mut result, report.as_deref()).await?;
             warn_of_failure(&result, &grading);
             results.push(result);

@@ -25,6 +25,7 @@ mod plugin;
 mod progress;
 mod replay;
 mod report;
+mod reported;
 mod run;
 mod run_args;
 mod score_table;

@@ -5,17 +5,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use proctor_core::{storage, text};
-use proctor_report::{Report, RunRecord, RunSummary, destination, plot};
+use proctor_report::plot::{self, Resource};
+use proctor_report::{GraderComparison, Report, RunSummary, destination};
 use proctor_run::{AttemptResult, Skipped, Summary};
 use serde::Serialize;
 
 use super::grading_args::GradingArgs;
 use super::output;
+use super::reported::Reported;
 use super::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Run folders. Each is compared with the first on the same task set
+    /// Run folders, or result files of the original harness or HAL. Each is compared with the first on the same task set
     #[arg(value_name = "RUN", required = true)]
     runs: Vec<PathBuf>,
     /// Print the scores and statistics as JSON
@@ -27,6 +29,12 @@ pub struct Args {
     /// Also write accuracy against cost, as SVG
     #[arg(long, value_name = "FILE")]
     plot: Option<PathBuf>,
+    /// Also write accuracy against tokens, as SVG
+    #[arg(long, value_name = "FILE")]
+    plot_tokens: Option<PathBuf>,
+    /// Compare the grader with this one, question by question [default with --grader: the run's own]
+    #[arg(long, value_name = "NAME|FILE")]
+    baseline_grader: Option<String>,
     #[command(
         flatten,
         next_help_heading = "To grade the runs again first, without changing them"
@@ -55,20 +63,30 @@ struct InRun<'a, T> {
 pub async fn run(args: Args) -> Result<Status> {
     let mut records = Vec::new();
     for path in &args.runs {
-        let mut record = RunRecord::open(path)?;
-        if args.grading.are_given() {
-            // The tables name the run's own set, so no other will do.
-            let tasks = args.grading.tasks_for(&record).await?;
-            let tasks = record.manifest.config.tasks.confirm(tasks)?;
-            record.scores = args.grading.grade_run(&record, tasks).await?;
-        }
-        records.push(record);
+        let baseline = args.baseline_grader.as_deref();
+        records.push(Reported::open(path, &args.grading, baseline).await?);
     }
-    let report = Report::of(&records);
+    let mut report = Report::of(&records);
+    let compared = records.iter().enumerate().filter_map(|(place, record)| {
+        Some(GraderComparison::of(
+            place,
+            record.baseline.as_ref()?,
+            &record.scores,
+        ))
+    });
+    report.grader_comparisons = compared.collect();
     let complete = records.iter().all(|record| record.scores.is_complete());
-    if let Some(path) = &args.plot {
-        destination::file(path, records.iter().map(|record| &record.folder))?;
-        write_plot(&report, path)?;
+    for (path, resource) in [
+        (&args.plot, Resource::Dollars),
+        (&args.plot_tokens, Resource::Tokens),
+    ] {
+        if let Some(path) = path {
+            destination::file(
+                path,
+                records.iter().filter_map(|record| record.folder.as_ref()),
+            )?;
+            write_plot(&report, resource, path)?;
+        }
     }
     if args.json {
         output::print_json(&Json {
@@ -85,34 +103,37 @@ pub async fn run(args: Args) -> Result<Status> {
     Ok(Status::done_if(complete))
 }
 
-fn write_plot(report: &Report, path: &Path) -> Result<()> {
+fn write_plot(report: &Report, resource: Resource, path: &Path) -> Result<()> {
     ensure!(
         report.rankings.len() == 1,
         "these runs attempted different tasks, so they cannot share a plot; name only runs on the \
          same tasks"
     );
-    let mut points = Vec::new();
+    let (mut points, name) = (Vec::new(), resource.name());
     for run in &report.runs {
-        match run.point() {
+        match run.point_by(resource) {
             Some(point) => points.push(point),
             None => tracing::warn!(
-                "{} has no known cost, so it is left out of the plot",
+                "{} has no known {name}, so it is left out of the plot",
                 text::one_line(&run.name, 60)
             ),
         }
     }
     if points.is_empty() {
-        bail!("no run has a known cost, so there is nothing to plot; leave out --plot");
+        bail!("no run has a known {name}, so there is nothing to plot; leave out the plot");
     }
     let all = |condition: fn(&RunSummary) -> &str| {
         Vec::from_iter(BTreeSet::from_iter(report.runs.iter().map(condition))).join("; ")
     };
     let [graders, networks] = [all(|run| &run.grader), all(|run| &run.network)];
     let caption = [format!("Grader: {graders}"), format!("Network: {networks}")];
-    storage::write_atomically(path, plot::captioned(&points, &caption).0.as_bytes())
+    storage::write_atomically(
+        path,
+        plot::captioned(&points, resource, &caption).0.as_bytes(),
+    )
 }
 
-fn of_each<T>(records: &[RunRecord], items: fn(&RunRecord) -> &Vec<T>) -> Vec<InRun<'_, T>> {
+fn of_each<T>(records: &[Reported], items: fn(&Reported) -> &Vec<T>) -> Vec<InRun<'_, T>> {
     let in_run = |(place, record)| {
         let run = (records.len() > 1).then_some(place);
         items(record).iter().map(move |item| InRun { run, item })
@@ -120,7 +141,7 @@ fn of_each<T>(records: &[RunRecord], items: fn(&RunRecord) -> &Vec<T>) -> Vec<In
     records.iter().enumerate().flat_map(in_run).collect()
 }
 
-fn total(records: &[RunRecord]) -> Summary {
+fn total(records: &[Reported]) -> Summary {
     let summaries = records.iter().map(|record| record.scores.summary.clone());
     let sum = |mut total: Summary, next: Summary| {
         let add = |a: Option<f64>, b: Option<f64>| Some(a? + b?);

@@ -1,6 +1,8 @@
 //! `report`, `export` and `view`, and the flags of the original harness.
 
+mod consistency;
 mod exports;
+mod hal;
 mod original_flags;
 mod statistics;
 mod strangers;

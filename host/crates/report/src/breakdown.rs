@@ -8,6 +8,7 @@ use proctor_core::task::{Capsule, QuestionKind};
 use proctor_core::transcript::Ending;
 use serde::{Deserialize, Serialize};
 
+use super::consistency::Consistency;
 use super::record::TaskRecord;
 use super::statistics::{Accuracy, Count, all_drawn_from};
 
@@ -32,6 +33,11 @@ pub struct Breakdown {
     pub languages: BTreeMap<String, Slice>,
     pub fields: BTreeMap<String, Slice>,
     pub pass_k: Vec<PassK>,
+    /// Both need repeats, and the second needs a model too.
+    #[serde(default)]
+    pub outcome_consistency: Option<Consistency>,
+    #[serde(default)]
+    pub resource_consistency: Option<Consistency>,
     pub endings: BTreeMap<Ending, u64>,
     /// This counts planned attempts that have not ended.
     pub missing: u64,
@@ -91,6 +97,18 @@ fn questions(record: &TaskRecord, kind: Option<QuestionKind>) -> Count {
 }
 
 impl Breakdown {
+    /// Marks as unknown the means that would otherwise show as zero.
+    pub(super) fn forget_usage(&mut self) {
+        let groups = self.languages.values_mut().chain(self.fields.values_mut());
+        for slice in groups.chain([&mut self.all]) {
+            (
+                slice.mean_seconds,
+                slice.mean_model_calls,
+                slice.mean_tokens,
+            ) = (None, None, None);
+        }
+    }
+
     pub(super) fn of(tasks: &[&TaskRecord]) -> Self {
         let (mut endings, mut flags, mut missing) = (BTreeMap::new(), BTreeMap::new(), 0);
         for record in tasks {
@@ -107,6 +125,8 @@ impl Breakdown {
             languages: slices(tasks, |capsule| &capsule.language),
             fields: slices(tasks, |capsule| &capsule.field),
             pass_k: pass_k(tasks),
+            outcome_consistency: Consistency::of_outcomes(tasks),
+            resource_consistency: Consistency::of_tokens(tasks),
             endings,
             missing,
             flags,

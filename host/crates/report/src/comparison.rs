@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use proctor_core::task::Level;
 use serde::Serialize;
 
-use super::RunRecord;
-use super::record::TaskRecord;
+use super::record::{Scored, TaskRecord};
 use super::statistics::{Change, Difference};
 
 #[derive(Clone, Debug, Serialize)]
@@ -30,20 +29,25 @@ pub type Pair<'a> = (TaskRecord<'a>, TaskRecord<'a>);
 impl Comparison {
     /// The error says why these two are not compared.
     pub fn pairs<'a>(
-        baseline: &'a RunRecord,
-        other: &'a RunRecord,
+        baseline: impl Into<Scored<'a>>,
+        other: impl Into<Scored<'a>>,
     ) -> Result<Vec<Pair<'a>>, &'static str> {
+        let (baseline, other): (Scored<'a>, Scored<'a>) = (baseline.into(), other.into());
+        let tasks = |run: Scored<'a>| TaskRecord::all(run.manifest, run.scores).into_iter();
         if baseline.manifest.config.tasks.digest != other.manifest.config.tasks.digest {
             return Err("they ran different task sets");
         }
         let key = |record: &TaskRecord<'a>| (&record.task.capsule.id, record.task.level);
-        let others = other.tasks().into_iter();
+        let others = tasks(other);
         let mut others: HashMap<_, _> = others.map(|record| (key(&record), record)).collect();
         let pair = |record| others.remove(&key(&record)).map(|other| (record, other));
-        Ok(baseline.tasks().into_iter().filter_map(pair).collect())
+        Ok(tasks(baseline).filter_map(pair).collect())
     }
 
-    pub fn of(baseline: &RunRecord, other: &RunRecord) -> Result<Self, &'static str> {
+    pub fn of<'a>(
+        baseline: impl Into<Scored<'a>>,
+        other: impl Into<Scored<'a>>,
+    ) -> Result<Self, &'static str> {
         let pairs = Self::pairs(baseline, other)?;
         let at = |level| {
             let pairs = pairs.iter().filter(|(first, _)| first.task.level == level);

@@ -4,9 +4,11 @@
 
 mod breakdown;
 mod comparison;
+mod consistency;
 pub mod destination;
 pub mod export;
 pub mod format;
+mod grader_comparison;
 mod limits;
 pub mod plot;
 mod record;
@@ -18,7 +20,8 @@ pub mod tables;
 pub mod web;
 
 pub use comparison::Comparison;
-pub use record::{RunRecord, TaskRecord};
+pub use grader_comparison::GraderComparison;
+pub use record::{RunRecord, Scored, TaskRecord};
 pub use render::{markdown, terminal};
 pub use statistics::Accuracy;
 pub use summary::{Report, RunSummary};

@@ -1,4 +1,4 @@
-//! Accuracy against cost, as SVG.
+//! Accuracy against cost or tokens, as SVG.
 //!
 //! It has no `style`, so it passes a strict content security policy. Its colours are attributes,
 //! which a page's stylesheet overrides by class.
@@ -6,12 +6,12 @@
 use maud::{Markup, html};
 use proctor_core::text;
 
-use super::format::{dollars, percent};
+use super::format::{self, dollars, percent};
 
 const WIDTH: f64 = 720.0;
 const HEIGHT: f64 = 380.0;
 const LEFT: f64 = 62.0;
-const RIGHT: f64 = WIDTH - 28.0;
+const RIGHT: f64 = WIDTH - 40.0;
 const TOP: f64 = 26.0;
 const BOTTOM: f64 = HEIGHT - 52.0;
 const LABEL_CHARACTERS: usize = 28;
@@ -21,10 +21,45 @@ const LINE_HEIGHT: f64 = 15.0;
 const ACCENT: &str = "#2457d6";
 const MUTED: &str = "#667085";
 
+/// A plot counts the cost of an attempt in one of these.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Resource {
+    Dollars,
+    Tokens,
+}
+
+impl Resource {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Dollars => "cost",
+            Self::Tokens => "tokens",
+        }
+    }
+
+    fn amount(self, cost: f64) -> String {
+        match self {
+            Self::Dollars => dollars(Some(cost)),
+            Self::Tokens => format::counted(cost.round() as usize, "token"),
+        }
+    }
+
+    fn tick(self, cost: f64) -> String {
+        let digits = format!("{cost:.7}");
+        let digits = digits.trim_end_matches('0');
+        match (self, digits.split_once('.')) {
+            (Self::Tokens, Some((_, ""))) => format::count(cost.round() as u64),
+            (Self::Tokens, _) => digits.to_owned(),
+            (_, Some((whole, ""))) => format!("${whole}"),
+            (_, Some((_, cents))) if cents.len() == 1 => format!("${digits}0"),
+            _ => format!("${digits}"),
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub struct Point {
     pub label: String,
-    /// The cost is for one attempt.
+    /// The cost is for one attempt, in the plot's resource.
     pub cost_usd: f64,
     /// The accuracy is from 0 to 1.
     pub accuracy: f64,
@@ -53,11 +88,11 @@ pub fn frontier(points: &[Point]) -> Vec<usize> {
 }
 
 pub fn svg(points: &[Point]) -> Markup {
-    captioned(points, &[])
+    captioned(points, Resource::Dollars, &[])
 }
 
 /// Draws a plot with lines of text below it, so that it can stand alone.
-pub fn captioned(points: &[Point], caption: &[String]) -> Markup {
+pub fn captioned(points: &[Point], resource: Resource, caption: &[String]) -> Markup {
     let line = |number: usize| HEIGHT + number as f64 * LINE_HEIGHT;
     let height = line(caption.len()) + if caption.is_empty() { 0.0 } else { LINE_HEIGHT };
     let axis = CostAxis::fit(points);
@@ -77,14 +112,20 @@ pub fn captioned(points: &[Point], caption: &[String]) -> Markup {
     for index in frontier.iter().copied().chain(rest) {
         let point = &points[index];
         let label = label(point, place(point), &mut taken);
-        marks.push(mark(point, place(point), frontier.contains(&index), label));
+        marks.push(mark(
+            point,
+            resource,
+            place(point),
+            frontier.contains(&index),
+            label,
+        ));
     }
     html! {
         svg.plot xmlns="http://www.w3.org/2000/svg" viewBox={"0 0 " (WIDTH) " " (height)}
             font-family="system-ui, sans-serif" font-size="13" {
-            title { "Accuracy against cost" }
+            title { "Accuracy against " (resource.name()) }
             rect.paper width=(WIDTH) height=(height) fill="#fff" {}
-            (axis.draw())
+            (axis.draw(resource))
             @if !steps.is_empty() {
                 path.frontier d={(steps) "H" (RIGHT)} fill="none" stroke=(ACCENT)
                     stroke-width="1.5" stroke-dasharray="5 4" {}
@@ -97,13 +138,19 @@ pub fn captioned(points: &[Point], caption: &[String]) -> Markup {
     }
 }
 
-fn mark(point: &Point, (x, at): (f64, f64), best: bool, label: Option<Markup>) -> Markup {
+fn mark(
+    point: &Point,
+    resource: Resource,
+    (x, at): (f64, f64),
+    best: bool,
+    label: Option<Markup>,
+) -> Markup {
     let colour = if best { ACCENT } else { MUTED };
     let mark = html! {
         g.point.best[best] {
             title {
                 (xml_text(&point.label, 100)) ": " (percent(point.accuracy))
-                " at " (dollars(Some(point.cost_usd)))
+                " at " (resource.amount(point.cost_usd))
             }
             @if let Some((low, high)) = point.interval {
                 line x1=(x) x2=(x) y1=(y(low)) y2=(y(high)) stroke=(colour) stroke-width="2"
@@ -169,7 +216,7 @@ struct CostAxis {
 
 impl CostAxis {
     const LEAST: f64 = 1e-6;
-    const MOST: f64 = 1e6;
+    const MOST: f64 = 1e9;
 
     fn fit(points: &[Point]) -> Self {
         let costs = || points.iter().map(|point| point.cost_usd);
@@ -206,16 +253,7 @@ impl CostAxis {
         round(LEFT + share.clamp(0.0, 1.0) * (RIGHT - LEFT))
     }
 
-    fn draw(&self) -> Markup {
-        let price = |tick: f64| {
-            let digits = format!("{tick:.7}");
-            let digits = digits.trim_end_matches('0');
-            match digits.split_once('.') {
-                Some((whole, "")) => format!("${whole}"),
-                Some((_, cents)) if cents.len() == 1 => format!("${digits}0"),
-                _ => format!("${digits}"),
-            }
-        };
+    fn draw(&self, resource: Resource) -> Markup {
         html! {
             g.axes fill=(MUTED) text-anchor="middle" {
                 @for share in [0.0, 0.25, 0.5, 0.75, 1.0] {
@@ -225,10 +263,10 @@ impl CostAxis {
                 @for &tick in &self.ticks {
                     @let x = self.x(tick);
                     line x1=(x) x2=(x) y1=(TOP) y2=(BOTTOM) stroke="#e3e6ec" {}
-                    text x=(x) y=(BOTTOM + 20.0) { (price(tick)) }
+                    text x=(x) y=(BOTTOM + 20.0) { (resource.tick(tick)) }
                 }
                 text x=((LEFT + RIGHT) / 2.0) y=(HEIGHT - 10.0) {
-                    "Mean cost of an attempt" @if self.logarithmic { " (log scale)" }
+                    "Mean " (resource.name()) " of an attempt" @if self.logarithmic { " (log scale)" }
                 }
                 text transform={"translate(13 " ((TOP + BOTTOM) / 2.0) ") rotate(-90)"} {
                     "Task accuracy"

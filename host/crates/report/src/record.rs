@@ -16,6 +16,25 @@ pub struct RunRecord {
     pub scores: Scores,
 }
 
+/// This is all that a report needs of a run, or of another harness's result file.
+#[derive(Clone, Copy)]
+pub struct Scored<'a> {
+    pub manifest: &'a Manifest,
+    pub scores: &'a Scores,
+    /// A result file does not say what its attempts used, or under which conditions they ran.
+    pub is_imported: bool,
+}
+
+impl<'a> From<&'a RunRecord> for Scored<'a> {
+    fn from(record: &'a RunRecord) -> Self {
+        Self {
+            manifest: &record.manifest,
+            scores: &record.scores,
+            is_imported: false,
+        }
+    }
+}
+
 /// This is a task, with those of its attempts that have ended.
 pub struct TaskRecord<'a> {
     pub task: &'a Task,

@@ -16,15 +16,18 @@ enum Block {
 
 fn blocks(report: &Report) -> Vec<Block> {
     let mut blocks = Vec::new();
-    for run in &report.runs {
+    for (place, run) in report.runs.iter().enumerate() {
         blocks.push(Block::Heading(run.name.clone()));
         blocks.push(Block::Facts(tables::conditions(run)));
         blocks.extend(tables::of_run(run).into_iter().map(Block::Table));
+        let graders = (report.grader_comparisons.iter()).filter(|graders| graders.run == place);
+        blocks.extend(graders.flat_map(tables::of_graders).map(Block::Table));
     }
     if report.runs.len() > 1 {
         blocks.push(Block::Heading("Comparison".to_owned()));
         for ranking in &report.rankings {
             blocks.push(Block::Table(tables::of_ranking(report, ranking)));
+            blocks.extend(tables::of_tokens(report, ranking).map(Block::Table));
         }
         for pair in &report.comparisons {
             let [baseline, run] = [pair.baseline, pair.run].map(|run| &report.runs[run].name);

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::breakdown::Breakdown;
 use super::format::short_path;
-use super::plot::{self, Point};
-use super::record::{self, TaskRecord};
-use super::{Comparison, RunRecord};
+use super::plot::{self, Point, Resource};
+use super::record::{self, Scored, TaskRecord};
+use super::{Comparison, GraderComparison};
 
 /// This is a run's scores, with all that they must be read beside.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -69,6 +69,16 @@ impl RunSummary {
         }
     }
 
+    fn of_scored(run: &Scored) -> Self {
+        let mut summary = Self::of(run.manifest, run.scores);
+        if run.is_imported {
+            summary.network = "unknown".to_owned();
+            let breakdowns = summary.levels.values_mut().chain([&mut summary.overall]);
+            breakdowns.for_each(Breakdown::forget_usage);
+        }
+        summary
+    }
+
     pub fn task_set_in_words(&self) -> String {
         let kind = if self.variant { "variants, " } else { "" };
         format!("{} ({kind}{})", self.task_set, self.task_set_digest.short())
@@ -76,10 +86,17 @@ impl RunSummary {
 
     /// Returns None where the cost is unknown, or no attempt has ended.
     pub fn point(&self) -> Option<Point> {
+        self.point_by(Resource::Dollars)
+    }
+
+    pub fn point_by(&self, resource: Resource) -> Option<Point> {
         let accuracy = self.overall.all.tasks?;
         Some(Point {
             label: self.name.clone(),
-            cost_usd: self.overall.all.mean_cost_usd?,
+            cost_usd: match resource {
+                Resource::Dollars => self.overall.all.mean_cost_usd?,
+                Resource::Tokens => self.overall.all.mean_tokens?,
+            },
             accuracy: accuracy.value,
             interval: Some((accuracy.low, accuracy.high)),
             link: None,
@@ -93,6 +110,8 @@ pub struct Report {
     /// Each run is compared with the first one before it that it can be paired with.
     pub comparisons: Vec<Compared>,
     pub rankings: Vec<Ranking>,
+    /// Only a run that was graded twice has one.
+    pub grader_comparisons: Vec<GraderComparison>,
 }
 
 /// Here and in a ranking, a run is its place in the report, from 0.
@@ -111,25 +130,29 @@ pub struct Ranking {
     pub runs: Vec<usize>,
     /// No other run beats these on both accuracy and cost. The cheapest comes first.
     pub frontier: Vec<usize>,
+    /// This is the same, with tokens in place of cost. It is empty if no run used any.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub token_frontier: Vec<usize>,
 }
 
 impl Report {
-    pub fn of(records: &[RunRecord]) -> Self {
-        let summary = |record: &RunRecord| RunSummary::of(&record.manifest, &record.scores);
-        let mut runs: Vec<RunSummary> = records.iter().map(summary).collect();
+    pub fn of<'a>(records: impl IntoIterator<Item = impl Into<Scored<'a>>>) -> Self {
+        let records: Vec<Scored> = records.into_iter().map(Into::into).collect();
+        let mut runs: Vec<RunSummary> = records.iter().map(RunSummary::of_scored).collect();
         tell_apart(&mut runs);
         let compare = |run: usize| {
             (0..run).find_map(|baseline| {
                 Some(Compared {
                     baseline,
                     run,
-                    comparison: Comparison::of(&records[baseline], &records[run]).ok()?,
+                    comparison: Comparison::of(records[baseline], records[run]).ok()?,
                 })
             })
         };
         Self {
             comparisons: (0..runs.len()).filter_map(compare).collect(),
             rankings: rankings(&runs),
+            grader_comparisons: Vec::new(),
             runs,
         }
     }
@@ -152,10 +175,18 @@ fn rankings(runs: &[RunSummary]) -> Vec<Ranking> {
     let ranking = |plan| {
         let mut ranked = Vec::from_iter((0..runs.len()).filter(|&n| runs[n].tasks_digest == plan));
         ranked.sort_by(|&a, &b| accuracy(b).total_cmp(&accuracy(a)));
-        let priced = ranked.iter().filter_map(|&n| Some((n, runs[n].point()?)));
-        let (priced, points): (Vec<usize>, Vec<Point>) = priced.unzip();
+        let frontier = |resource| {
+            let known = (ranked.iter()).filter_map(|&n| Some((n, runs[n].point_by(resource)?)));
+            let (known, points): (Vec<usize>, Vec<Point>) = known.unzip();
+            Vec::from_iter(plot::frontier(&points).into_iter().map(|n| known[n]))
+        };
+        let has_tokens = |&n: &usize| runs[n].overall.all.mean_tokens > Some(0.0);
         Ranking {
-            frontier: Vec::from_iter(plot::frontier(&points).into_iter().map(|n| priced[n])),
+            frontier: frontier(Resource::Dollars),
+            token_frontier: match ranked.iter().any(has_tokens) {
+                true => frontier(Resource::Tokens),
+                false => Vec::new(),
+            },
             runs: ranked,
         }
     };

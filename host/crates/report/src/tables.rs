@@ -6,9 +6,10 @@ use proctor_core::text;
 
 use super::breakdown::{Breakdown, Slice};
 use super::comparison::Paired;
+use super::consistency::Consistency;
 use super::format::{self, dollars, percent};
 use super::summary::Ranking;
-use super::{Accuracy, Comparison, Report, RunSummary};
+use super::{Accuracy, Comparison, GraderComparison, Report, RunSummary};
 
 pub const METHOD: &str = "Each range is a 95% interval, clustered by capsule. A fault or an attempt that \
                       has not ended counts as failed.";
@@ -33,6 +34,10 @@ pub enum Cell {
 impl Cell {
     fn text(text: impl ToString) -> Self {
         Self::Text(text.to_string())
+    }
+
+    fn yes_or_no(truth: bool) -> Self {
+        Self::text(if truth { "yes" } else { "no" })
     }
 
     fn number(number: Option<impl ToString>) -> Self {
@@ -104,7 +109,7 @@ pub fn of_run(run: &RunSummary) -> Vec<Table> {
         endings(&levels),
     ];
     if run.repeats > 1 {
-        tables.push(pass_k(&levels));
+        tables.extend([pass_k(&levels), consistency(&levels)]);
     }
     tables
 }
@@ -212,6 +217,91 @@ fn pass_k(levels: &Levels) -> Table {
     table
 }
 
+fn consistency(levels: &Levels) -> Table {
+    let show = |found: Consistency| match found.standard_error {
+        Some(error) => format!("{:.3} ± {error:.3}", found.value),
+        None => format!("{:.3}", found.value),
+    };
+    let row = |(name, level): &(String, &Breakdown)| {
+        vec![
+            Cell::text(name),
+            Cell::number(level.outcome_consistency.map(show)),
+            Cell::number(level.resource_consistency.map(show)),
+        ]
+    };
+    let title = "Consistency of repeats, from 0 to 1, with its standard error";
+    Table::new(
+        title,
+        &["Level", "Outcome", "Resource"],
+        levels.iter().map(row),
+    )
+}
+
+/// Returns None if no run used a model.
+pub fn of_tokens(report: &Report, ranking: &Ranking) -> Option<Table> {
+    let tokens = |index: &usize| report.runs[*index].overall.all.mean_tokens;
+    let row = |index: &usize| {
+        let run = &report.runs[*index];
+        vec![
+            Cell::text(&run.name),
+            Cell::Accuracy(run.overall.all.tasks),
+            Cell::number(tokens(index).map(|n| format::count(n.round() as u64))),
+            Cell::yes_or_no(ranking.token_frontier.contains(index)),
+        ]
+    };
+    let header = ["Run", "Tasks", "Mean tokens", "Frontier"];
+    let has_tokens = !ranking.token_frontier.is_empty();
+    has_tokens.then(|| {
+        Table::new(
+            "Tokens against accuracy",
+            &header,
+            ranking.runs.iter().map(row),
+        )
+    })
+}
+
+/// Returns each grader's totals, and then the questions on which they disagree, if there are any.
+pub fn of_graders(comparison: &GraderComparison) -> Vec<Table> {
+    let (baseline, other) = (&comparison.baseline, &comparison.other);
+    let disagreements = &comparison.disagreements;
+    let totals = [(baseline, true), (other, false)].map(|(side, is_baseline)| {
+        let alone = (disagreements.iter()).filter(|found| found.baseline_correct == is_baseline);
+        vec![
+            Cell::text(&side.grader),
+            Cell::Number(format!("{}/{}", side.passed, comparison.attempts)),
+            Cell::Number(format!(
+                "{}/{}",
+                side.questions_correct, comparison.questions
+            )),
+            Cell::number(Some(alone.count())),
+        ]
+    });
+    let title = format!("The grader {} against {}", other.grader, baseline.grader);
+    let header = ["Grader", "Passed", "Questions", "Accepted by it alone"];
+    let mut tables = vec![Table::new(title, &header, totals.into_iter())];
+    let rows = disagreements.iter().map(|found| {
+        vec![
+            Cell::Text(format!(
+                "{}-{}-{}",
+                found.capsule, found.level, found.repeat
+            )),
+            Cell::text(&found.question),
+            Cell::text(&found.answer),
+            Cell::yes_or_no(found.baseline_correct),
+            Cell::yes_or_no(found.other_correct),
+        ]
+    });
+    let [first, second] = [baseline, other].map(|side| text::one_line(&side.grader, 24));
+    let header = ["Attempt", "Question", "Answer", &first, &second];
+    tables.push(Table::new(
+        "Questions on which they disagree",
+        &header,
+        rows,
+    ));
+    tables.retain(|table| !table.rows.is_empty());
+    tables
+}
+
 /// Its rows are in the order of `ranking.runs`, and each starts with the run's name.
 pub fn of_ranking(report: &Report, ranking: &Ranking) -> Table {
     let row = |index: &usize| {
@@ -220,11 +310,7 @@ pub fn of_ranking(report: &Report, ranking: &Ranking) -> Table {
             Cell::text(&run.name),
             Cell::Accuracy(run.overall.all.tasks),
             Cell::Number(dollars(run.overall.all.mean_cost_usd)),
-            Cell::text(if ranking.frontier.contains(index) {
-                "yes"
-            } else {
-                "no"
-            }),
+            Cell::yes_or_no(ranking.frontier.contains(index)),
             Cell::text(&run.grader),
             Cell::text(&run.network),
             Cell::number(Some(run.skipped)),

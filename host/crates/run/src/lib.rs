@@ -27,7 +27,7 @@ mod verifier;
 pub use capsules::fetch_selected;
 pub use config::{Config, TaskSetConfig};
 pub use folder::RunFolder;
-pub use imported::import_results;
+pub use imported::Imported;
 pub use input_error::InputError;
 pub use judge::Judge;
 pub use machines::{Capacity, Machines};

@@ -11,8 +11,10 @@ pub const DIFFERENCE_BYTES: [usize; 2] = [100, 200];
 /// One envelope may hold this many. Each is checked against the whole payload.
 pub const SIGNATURES: usize = 8;
 
-/// This bounds a result file of the original harness.
+/// This bounds a result file of the original harness or of HAL.
 pub const RESULT_FILE_BYTES: u64 = 256 * MIB;
+/// This much is kept of the message that HAL puts in place of a failed agent's answers.
+pub const IMPORTED_ERROR_CHARACTERS: usize = 300;
 pub const KEY_FILE_BYTES: u64 = 64 * KIB;
 /// A deeper or busier report is graded, but only its answers are copied into the attempt's result.
 pub const REPORT_DEPTH: usize = 32;

@@ -79,6 +79,7 @@ impl Record {
             published,
             aliases: self.aliases(&questions)?,
         };
+        warn_of_mixed_types(&self.capsule_id, &questions, &references);
         let capsule = Capsule {
             id: self.capsule_id,
             title: self.capsule_title.unwrap_or_default(),
@@ -137,6 +138,27 @@ fn version(written: Option<Value>) -> Result<BenchmarkVersion> {
         None | Some("1" | "1.0" | "\"1\"" | "\"1.0\"") => Ok(BenchmarkVersion::V1),
         Some("1.1" | "\"1.1\"") => Ok(BenchmarkVersion::V1_1),
         Some(other) => bail!("benchmark_version is {other}; write \"1\" or \"1.1\""),
+    }
+}
+
+/// A slip such as a decimal comma makes a string of a number. The warning quotes no answer.
+fn warn_of_mixed_types(capsule: &str, questions: &[String], references: &References) {
+    let kind = |answer: &Value| match answer {
+        Value::Number(_) => "a number",
+        Value::Bool(_) => "a boolean",
+        Value::Array(_) => "a list",
+        _ => "a string",
+    };
+    for (question, runs) in questions.iter().zip(&references.answers) {
+        let first = kind(&runs[0]);
+        if let Some(odd) = runs.iter().position(|answer| kind(answer) != first) {
+            tracing::warn!(
+                "{capsule}: the references to {question:?} differ in type: run 1 has {first}, and \
+                 run {} has {}; it is graded as {first}",
+                odd + 1,
+                kind(&runs[odd])
+            );
+        }
     }
 }
 

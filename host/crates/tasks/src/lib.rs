@@ -2,6 +2,7 @@
 //!
 //! This crate is internal to Proctor, and any release may change it.
 
+mod aliases;
 mod archive;
 mod defaults;
 mod download;
