@@ -42,7 +42,12 @@ fn every_form_of_submission_is_graded_however_the_file_was_saved() {
     ];
     let marked = format!("\u{feff}{}", lines.join("\r\n"));
     let utf16 = Vec::from_iter(marked.encode_utf16().flat_map(u16::to_le_bytes));
-    for bytes in [lines.join("\n").into_bytes(), marked.into_bytes(), utf16] {
+    for bytes in [
+        lines.join("\n").into_bytes(),
+        lines.join("\r").into_bytes(),
+        marked.into_bytes(),
+        utf16,
+    ] {
         desk.write(SUBMISSIONS, bytes);
         let graded = grade(&desk, SUBMISSIONS, &[]).ok();
         assert_eq!(

@@ -60,7 +60,7 @@ fn uploaded(upload: &Object) -> Result<Vec<Entry>> {
 /// A run that was killed may leave a line torn.
 fn merge_lines(json: &str, has_capsule: impl Fn(&Object) -> bool) -> Option<Object> {
     let (mut merged, mut lines, mut faults) = (Object::new(), 0, Vec::new());
-    for (number, line) in (1_u64..).zip(json.lines()) {
+    for (number, line) in (1_u64..).zip(json.lines().flat_map(|line| line.split('\r'))) {
         match text::parse_json::<Object>(line.as_bytes()) {
             Ok(object) => {
                 lines += object.len();
