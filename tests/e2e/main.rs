@@ -5,6 +5,7 @@ mod board;
 mod builtin_agents;
 mod cluster;
 mod containment;
+mod corebench_v1_1;
 mod downloads;
 mod graders;
 mod languages;

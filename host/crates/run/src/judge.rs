@@ -143,11 +143,13 @@ impl Judge {
     fn submission(&self, capsule: &str, level: Level, report: Option<&[u8]>) -> Result<Submission> {
         let (capsule, references) = self.tasks.get(capsule)?;
         let questions = capsule.questions.iter().zip(&references.answers);
-        let questions = questions.map(|(text, answers)| Question {
-            text: text.clone(),
-            references: answers.iter().map(ToString::to_string).collect(),
-            details: "{}".to_owned(),
-        });
+        let questions = questions
+            .enumerate()
+            .map(|(index, (text, answers))| Question {
+                text: text.clone(),
+                references: answers.iter().map(ToString::to_string).collect(),
+                details: references.details(capsule, index),
+            });
         Ok(Submission {
             questions: questions.collect(),
             report: report.map(text::decode_lossy),
