@@ -98,7 +98,10 @@ impl Judge {
             move || flags::assess(&mut flagged, &references, &transcript, &blobs).map(|()| flagged);
         match tokio::task::spawn_blocking(assess).await? {
             Ok(flagged) => *result = flagged,
-            Err(error) => tracing::warn!("cannot look for flags on {}: {error:#}", result.id),
+            Err(error) => {
+                tracing::warn!("cannot look for flags on {}: {error:#}", result.id);
+                result.flags.push(Flag::Unchecked);
+            }
         }
         Ok(())
     }

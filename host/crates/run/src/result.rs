@@ -57,6 +57,8 @@ pub enum Flag {
     GraderError,
     /// On a variant, it gave the published answer, which no reply had shown.
     Memorised,
+    /// The transcript cannot show whether an answer was earned.
+    Unchecked,
     /// It gave a correct number that no reply had shown.
     Unsupported,
 }

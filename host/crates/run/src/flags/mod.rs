@@ -1,24 +1,66 @@
 //! Flags are hints that an answer was not earned. They never change a score.
 
-use std::collections::HashSet;
+mod arguments;
+mod evidence;
+
 use std::path::Path;
 
 use anyhow::Result;
-use proctor_core::digest::Digest;
-use proctor_core::text;
-use proctor_core::transcript::{Blobs, Call, Content, Event, Reader, Reply};
+use proctor_core::transcript::{Blobs, Reader};
 use proctor_tasks::References;
 use proctor_tasks::mention::{self, Answer, Number};
 use serde_json::Value;
 
-use super::{AttemptResult, Flag};
+use self::evidence::{Evidence, Source};
 use crate::limits::TRACED_ANSWER_BYTES;
+use crate::result::{AttemptResult, Flag};
 
 /// A trace is the search for one reported answer.
 struct Trace {
     answer: Answer,
-    /// This is the first event that holds it, and whether that is a reply.
-    first: Option<(u64, bool)>,
+    /// This is the first line that holds it.
+    first: Option<(u64, Source)>,
+    /// The model had seen a picture by then.
+    follows_a_figure: bool,
+}
+
+impl Trace {
+    fn flag(&self, is_correct: bool, published: Option<&[Value]>) -> Option<Flag> {
+        let source = self.first.map(|(_, source)| source);
+        let is_relayed = source == Some(Source::Relayed);
+        if source == Some(Source::Shown) {
+            None
+        } else if is_correct {
+            let flag = match is_relayed || self.follows_a_figure {
+                true => Flag::Unchecked,
+                false => Flag::Unsupported,
+            };
+            matches!(self.answer, Answer::Number(_)).then_some(flag)
+        } else {
+            let flag = match is_relayed {
+                true => Flag::Unchecked,
+                false => Flag::Memorised,
+            };
+            recites(&self.answer, published?).then_some(flag)
+        }
+    }
+
+    /// Says whether the text, which is in lower case, is where the answer comes from.
+    fn is_in(&self, text: &str, source: Source) -> bool {
+        let answer = &self.answer;
+        let distinctive = match answer {
+            Answer::Number(number) if number.is_distinctive() => Some(number),
+            _ => None,
+        };
+        let is_stated = || answer.find(text).is_some();
+        match source {
+            Source::Shown => is_stated() || follows_from(answer, text),
+            Source::Relayed => distinctive.is_some() && (is_stated() || follows_from(answer, text)),
+            Source::Report => is_stated(),
+            Source::Written => distinctive.is_some() && is_stated(),
+            Source::Prompt => distinctive.is_some_and(|number| number.place < 0) && is_stated(),
+        }
+    }
 }
 
 /// Sets a graded result's flags, and where each of its answers first appeared, in one pass.
@@ -36,6 +78,7 @@ pub fn assess(
         as_graded(reported?).map(|answer| Trace {
             answer,
             first: None,
+            follows_a_figure: false,
         })
     };
     let mut traces: Vec<_> = result
@@ -43,29 +86,18 @@ pub fn assess(
         .iter()
         .map(|question| trace(&question.text))
         .collect();
-    follow(traces.iter_mut().flatten().collect(), transcript, blobs)?;
+    let evidence = follow(traces.iter_mut().flatten().collect(), transcript, blobs)?;
 
-    result
-        .flags
-        .retain(|flag| !matches!(flag, Flag::Memorised | Flag::Unsupported));
+    result.flags.retain(|flag| *flag == Flag::GraderError);
     for (index, (question, trace)) in result.questions.iter_mut().zip(traces).enumerate() {
         question.first_seen = trace.as_ref().and_then(|trace| Some(trace.first?.0));
-        let Some(Trace {
-            answer,
-            first: None | Some((_, false)),
-        }) = trace
-        else {
-            continue;
-        };
-        let published = references
-            .published
-            .as_ref()
-            .and_then(|published| published.get(index));
-        if question.correct && matches!(answer, Answer::Number(_)) {
-            result.flags.push(Flag::Unsupported);
-        } else if !question.correct && published.is_some_and(|runs| recites(&answer, runs)) {
-            result.flags.push(Flag::Memorised);
-        }
+        let published = references.published.as_ref();
+        let published = published.and_then(|all| all.get(index)).map(Vec::as_slice);
+        (result.flags).extend(trace.and_then(|trace| trace.flag(question.correct, published)));
+    }
+    let is_opaque = evidence.is_program && !evidence.has_tool_results;
+    if is_opaque && result.flags.is_empty() && result.questions_correct() > 0 {
+        result.flags.push(Flag::Unchecked);
     }
     result.flags.sort();
     result.flags.dedup();
@@ -102,92 +134,30 @@ fn follows_from(answer: &Answer, reply: &str) -> bool {
     })
 }
 
-fn follow(mut open: Vec<&mut Trace>, transcript: &Path, blobs: &Blobs) -> Result<()> {
+/// Reads until every answer is found.
+fn follow(mut open: Vec<&mut Trace>, transcript: &Path, blobs: &Blobs) -> Result<Evidence> {
+    let mut evidence = Evidence::default();
     if open.is_empty() {
-        return Ok(());
+        return Ok(evidence);
     }
-    // A file that is read again and again is searched once.
-    let mut searched = HashSet::new();
     for (index, line) in (0..).zip(Reader::open(transcript)?) {
-        let Some(said) = Said::in_event(line?.event, blobs, &mut searched)? else {
-            continue;
-        };
-        let text = said.text.to_ascii_lowercase();
-        // The 5 in `head -n 5` is no claim that the answer is 5.
-        let is_claim = |answer: &Answer| {
-            said.is_reply
-                || said.is_report
-                || (matches!(answer, Answer::Number(_)) && answer.is_distinctive())
-        };
-        open.retain_mut(|trace| {
-            let is_stated = is_claim(&trace.answer) && trace.answer.find(&text).is_some();
-            if is_stated || (said.is_reply && follows_from(&trace.answer, &text)) {
-                trace.first = Some((index, said.is_reply));
-            }
-            trace.first.is_none()
-        });
+        let all = evidence.take(index, line?.event, blobs)?;
+        for trace in &mut open {
+            trace.follows_a_figure = evidence.has_figures;
+        }
+        for said in all {
+            let text = said.text.to_ascii_lowercase();
+            open.retain_mut(|trace| {
+                let is_found = trace.is_in(&text, said.source);
+                trace.first = is_found.then_some((said.line, said.source));
+                !is_found
+            });
+        }
         if open.is_empty() {
             break;
         }
     }
-    Ok(())
-}
-
-/// Finds what the agent wrote into its workspace, or was shown from it. A model's word is neither.
-struct Said {
-    text: String,
-    is_reply: bool,
-    is_report: bool,
-}
-
-impl Said {
-    fn in_event(
-        event: Event,
-        blobs: &Blobs,
-        searched: &mut HashSet<(Digest, bool)>,
-    ) -> Result<Option<Self>> {
-        let mut text_of = |content: Content, counts_fully| match content {
-            Content::Blob { blob, .. } if !searched.insert((blob, counts_fully)) => {
-                Ok(String::new())
-            }
-            _ => content.bytes(blobs).map(|bytes| text::decode_lossy(&bytes)),
-        };
-        let names_report = |text: &str| text.contains("report.json");
-        let (text, is_reply, is_report) = match event {
-            Event::Call { call, .. } => match call {
-                Call::Exec { command, .. } => {
-                    let is_report = names_report(&command);
-                    (command, false, is_report)
-                }
-                Call::Write { path, contents } => (
-                    text_of(contents, names_report(&path))?,
-                    false,
-                    names_report(&path),
-                ),
-                Call::Ask { question, .. } => (question, false, false),
-                _ => return Ok(None),
-            },
-            Event::Reply {
-                result: Ok(reply), ..
-            } => match reply {
-                Reply::Output(output) => (output.stdout + "\n" + &output.stderr, true, false),
-                Reply::Contents(contents) => (text_of(contents, true)?, true, false),
-                Reply::Entries(entries) => (
-                    entries.into_iter().map(|entry| entry.name + "\n").collect(),
-                    true,
-                    false,
-                ),
-                Reply::Text(text) => (text, true, false),
-                _ => return Ok(None),
-            },
-            _ => return Ok(None),
-        };
-        Ok(Some(Self {
-            text,
-            is_reply,
-            is_report,
-        }))
-    }
+    Ok(evidence)
 }
 
 /// Says whether it is a published answer, one of them rounded or as a percentage, or a number
