@@ -7,8 +7,11 @@ use proctor_core::limits::{KIB, MIB};
 /// One run may plan this many attempts.
 pub const ATTEMPTS: usize = 1_000_000;
 
-/// This many calls are searched for the one that a charge belongs to.
+/// A walk holds this many steps that may still grow, and looks this far back among calls or messages.
 pub const OPEN_CALLS: usize = 256;
+/// A sub-agent beyond either bound is shown as its parent.
+pub const SUB_AGENTS: usize = 1000;
+pub const SUB_AGENT_DEPTH: usize = 8;
 pub const STEPS_ON_PAGE: usize = 100;
 pub const ATTEMPTS_ON_PAGE: usize = 1000;
 /// Of a longer text, a page shows the start and the end.

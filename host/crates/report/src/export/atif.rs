@@ -1,17 +1,20 @@
 //! An attempt in Harbor's Agent Trajectory Interchange Format.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
+use std::mem::take;
 
 use anyhow::Result;
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use proctor_core::task::Task;
 use proctor_core::transcript::chat::{Message, Tool, ToolResult, Turn, Usage};
-use proctor_core::transcript::{Blobs, Call, Reply};
+use proctor_core::transcript::{Blobs, Call, Origin, Reply};
 use proctor_run::AttemptResult;
 use serde_json::{Value, json};
 
 use crate::record::{RunRecord, model};
-use crate::steps::{self, Description, Exchange, Figure, Part, Step, StepKind};
+use crate::steps::{self, Description, Exchange, Figure, Part, Step, StepKind, SubAgent};
+
+const SCHEMA_VERSION: &str = "ATIF-v1.7";
 
 pub struct Trajectory {
     pub json: Value,
@@ -45,20 +48,27 @@ pub fn trajectory(
         "user",
         json!({"message": prompt.unwrap_or_else(|| task.prompt())}),
     );
-    steps.iter().for_each(|step| writer.add(step));
+    let mut by_agent = StepsByAgent::new();
+    for step in &steps {
+        let agent = step.sub_agent.as_ref().map(|agent| agent.number);
+        by_agent.entry(agent).or_default().push(step);
+    }
+    let sub_agents = writer.write(None, &by_agent);
 
     let (manifest, usage) = (&record.manifest, attempt.usage);
-    let agent = &manifest.config.conditions.agent;
+    let conditions = &manifest.config.conditions;
+    let (agent, digest) = (&conditions.agent, conditions.agent.digest.to_string());
     let json = json!({
-        "schema_version": "ATIF-v1.7",
+        "schema_version": SCHEMA_VERSION,
         "session_id": format!("{}-{}", manifest.created.format("%Y%m%dT%H%M%S%.3fZ"), attempt.id),
         "agent": present(json!({
             "name": agent.name,
-            "version": agent.digest,
+            "version": conditions.agent_version().unwrap_or(&digest),
             "model_name": model(&record.manifest),
             "tool_definitions": (!writer.tools.is_empty()).then_some(&writer.tools),
         })),
         "steps": writer.steps,
+        "subagent_trajectories": sub_agents,
         "final_metrics": present(json!({
             "total_prompt_tokens": prompt_tokens(usage),
             "total_completion_tokens": usage.output.saturating_add(usage.reasoning),
@@ -74,8 +84,12 @@ pub fn trajectory(
         },
     });
     let figures = writer.figures.unwrap_or_default();
+    let json = present(json);
     Ok(Trajectory { json, figures })
 }
+
+/// The main agent has no number.
+type StepsByAgent<'a> = BTreeMap<Option<usize>, Vec<&'a Step>>;
 
 struct Writer {
     blobs: Blobs,
@@ -88,6 +102,55 @@ struct Writer {
 }
 
 impl Writer {
+    /// Writes one agent's steps, and returns the trajectories of the sub-agents that it started.
+    fn write(&mut self, agent: Option<usize>, all: &StepsByAgent<'_>) -> Option<Vec<Value>> {
+        let own = all.get(&agent).into_iter().flatten();
+        own.for_each(|step| self.add(step));
+        let others = all.values().filter_map(|steps| steps[0].sub_agent.as_ref());
+        let children = others.filter(|other| {
+            let mut upwards = other.lineage.iter().rev();
+            upwards.nth(1).map(|(_, parent)| *parent) == agent
+        });
+        let embedded = Vec::from_iter(children.map(|child| self.embed(child, all)));
+        (!embedded.is_empty()).then_some(embedded)
+    }
+
+    fn embed(&mut self, agent: &SubAgent, all: &StepsByAgent<'_>) -> Value {
+        let id = format!("sub-agent-{}", agent.number);
+        self.refer(&agent.call_id, &id);
+        let parents = (take(&mut self.steps), take(&mut self.tools));
+        self.acting = None;
+        let sub_agents = self.write(Some(agent.number), all);
+        let tools = (!self.tools.is_empty()).then_some(&self.tools);
+        let trajectory = json!({
+            "schema_version": SCHEMA_VERSION,
+            "trajectory_id": id,
+            "agent": present(json!({"name": id, "version": "", "tool_definitions": tools})),
+            "steps": self.steps,
+            "subagent_trajectories": sub_agents,
+        });
+        (self.steps, self.tools) = parents;
+        present(trajectory)
+    }
+
+    /// The result of the call that started a sub-agent names its trajectory.
+    fn refer(&mut self, call_id: &str, trajectory_id: &str) {
+        let Some(step) = self.steps.iter_mut().find(|step| makes(step, call_id)) else {
+            return;
+        };
+        let reference = json!([{"trajectory_id": trajectory_id}]);
+        let results = &mut step["observation"]["results"];
+        let mut known = results.as_array_mut().into_iter().flatten();
+        match known.find(|result| result["source_call_id"] == call_id) {
+            Some(result) => result["subagent_trajectory_ref"] = reference,
+            None => {
+                let result =
+                    json!({"source_call_id": call_id, "subagent_trajectory_ref": reference});
+                append(results, result);
+            }
+        }
+    }
+
     fn push(&mut self, ms: u64, source: &str, fields: Value) {
         let later = TimeDelta::try_milliseconds(i64::from(u32::try_from(ms).unwrap_or(u32::MAX)));
         let time = self
@@ -116,8 +179,9 @@ impl Writer {
             _ => {
                 let Description { kind, subject, .. } = Description::of(step, &self.blobs);
                 let source = if kind == "notice" { "system" } else { "agent" };
-                let fields =
-                    json!({"message": subject, "llm_call_count": 0, "extra": {"kind": kind}});
+                let times = (step.times > 1).then_some(step.times);
+                let extra = present(json!({"kind": kind, "times": times}));
+                let fields = json!({"message": subject, "llm_call_count": 0, "extra": extra});
                 self.push(step.ms, source, fields);
             }
         }
@@ -136,7 +200,14 @@ impl Writer {
                 let details: Value = serde_json::from_str(&turn.details).unwrap_or_default();
                 let mut fields = said(turn);
                 fields["reasoning_content"] = details["reasoning"].as_str().into();
+                fields["model_name"] = details["model"].as_str().into();
                 self.turn(ms, turn, metered(fields, exchange));
+                for result in &exchange.tool_results {
+                    self.observe(ms, result);
+                }
+                // A program carries out its own tool calls, so the host's next call is no part of one.
+                self.acting
+                    .take_if(|_| exchange.origin == Origin::Container);
             }
             other => {
                 let error = other.as_ref().and_then(|result| result.as_ref().err());
@@ -157,7 +228,11 @@ impl Writer {
             Message::System { text } => self.push(ms, "system", json!({"message": text})),
             // The task is the first step already.
             Message::User { text, figures }
-                if figures.is_empty() && self.steps[0]["message"] == **text => {}
+                if figures.is_empty()
+                    && self
+                        .steps
+                        .first()
+                        .is_some_and(|task| task["message"] == **text) => {}
             Message::User { text, figures } => {
                 let message = self.content(text, self.find(figures));
                 self.push(ms, "user", json!({"message": message}));
@@ -178,10 +253,7 @@ impl Writer {
         if result.is_error {
             observed["extra"] = json!({"is_error": true});
         }
-        let made_it = |step: &&mut Value| {
-            let mut calls = step["tool_calls"].as_array().into_iter().flatten();
-            calls.any(|call| call["tool_call_id"] == *result.call_id)
-        };
+        let made_it = |step: &&mut Value| makes(step, &result.call_id);
         match self
             .acting
             .map(|place| &mut self.steps[place])
@@ -265,6 +337,11 @@ impl Writer {
         });
         words.into_iter().chain(pictures).collect()
     }
+}
+
+fn makes(step: &Value, call_id: &str) -> bool {
+    let mut calls = step["tool_calls"].as_array().into_iter().flatten();
+    calls.any(|call| call["tool_call_id"] == call_id)
 }
 
 fn said(turn: &Turn) -> Value {

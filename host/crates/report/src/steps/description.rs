@@ -1,7 +1,7 @@
 //! A step in words, which the viewer shows and searches.
 
 use proctor_core::text;
-use proctor_core::transcript::chat::{Message, ToolCall, Turn};
+use proctor_core::transcript::chat::{Message, ToolCall, ToolResult, Turn};
 use proctor_core::transcript::{
     Blobs, Call, Content, EntryKind, Output, Reply, StoredReply, Stream,
 };
@@ -75,6 +75,7 @@ impl Description {
         let mut description = match &exchange.call {
             Call::Remaining => Self::new("budget", ""),
             Call::Log { message } => Self::new("log", message),
+            Call::Exec { command, .. } if exchange.is_program => Self::new("program", command),
             Call::Exec { command, .. } => Self::new("shell", command),
             Call::Read {
                 path, offset: 0, ..
@@ -102,7 +103,7 @@ impl Description {
         };
         match &exchange.result {
             None => description.status = Some((Tone::Warning, "no reply".to_owned())),
-            Some(Ok(reply)) => description.receive(reply, blobs),
+            Some(Ok(reply)) => description.receive(reply, &exchange.tool_results, blobs),
             Some(Err(error)) => {
                 let error = error.to_string();
                 let kind = error.split(':').next().unwrap_or_default();
@@ -121,7 +122,7 @@ impl Description {
         description
     }
 
-    fn receive(&mut self, reply: &StoredReply, blobs: &Blobs) {
+    fn receive(&mut self, reply: &StoredReply, results: &[ToolResult], blobs: &Blobs) {
         match reply {
             Reply::Done | Reply::Budget(_) => {}
             Reply::Output(output) => self.receive_output(output),
@@ -142,7 +143,12 @@ impl Description {
                 let details: Value = serde_json::from_str(&turn.details).unwrap_or_default();
                 let reasoning = details["reasoning"].as_str().unwrap_or_default();
                 self.received.extend(labelled("reasoning", reasoning));
-                self.received.extend(said("", turn));
+                self.received.extend(labelled("", &turn.text));
+                for call in &turn.tool_calls {
+                    self.received.push(called(call));
+                    let own = results.iter().filter(|result| result.call_id == call.id);
+                    (self.received).extend(own.flat_map(|result| returned(result, blobs)));
+                }
                 let tools = turn.tool_calls.iter().map(|call| call.name.as_str());
                 self.subject = match turn.text.trim() {
                     "" => Vec::from_iter(tools).join(", "),
@@ -187,25 +193,30 @@ fn request(exchange: &Exchange, blobs: &Blobs) -> Vec<Part> {
                 parts.extend(pictures(figures, blobs));
             }
             Message::Assistant(turn) => parts.extend(said("assistant, written by the agent", turn)),
-            Message::Tool(result) => {
-                let label = if result.is_error {
-                    "tool error"
-                } else {
-                    "tool result"
-                };
-                parts.extend(labelled(label, &result.content));
-                parts.extend(pictures(&result.figures, blobs));
-            }
+            Message::Tool(result) => parts.extend(returned(result, blobs)),
         }
     }
     parts
 }
 
 fn said(label: &str, turn: &Turn) -> impl Iterator<Item = Part> {
-    let call = |call: &ToolCall| Part::Text(format!("calls {}", call.name), arguments(call));
     labelled(label, &turn.text)
         .into_iter()
-        .chain(turn.tool_calls.iter().map(call))
+        .chain(turn.tool_calls.iter().map(called))
+}
+
+fn called(call: &ToolCall) -> Part {
+    Part::Text(format!("calls {}", call.name), arguments(call))
+}
+
+fn returned(result: &ToolResult, blobs: &Blobs) -> Vec<Part> {
+    let label = match result.is_error {
+        true => "tool error",
+        false => "tool result",
+    };
+    let mut parts = vec![Part::Text(label.to_owned(), result.content.clone())];
+    parts.extend(pictures(&result.figures, blobs));
+    parts
 }
 
 /// Writes the arguments one to a line, and a string without JSON's escapes.

@@ -281,6 +281,8 @@ impl<'a> Attempt<'a> {
         let steps = self.steps[first..]
             .iter()
             .take_while(|step| page_of(step.number) == page);
+        let mut steps = Vec::from_iter(steps);
+        steps.sort_by_cached_key(|step| step.nested_order());
         html! {
             @for step in steps {
                 @let seen = (1..).zip(&self.first_seen).filter(|(_, seen)| **seen == Some(step.number));

@@ -150,7 +150,10 @@ impl<'a> Overview<'a> {
                         ("CPUs", limits.cpus.to_string()),
                         ("Image", conditions.image.clone()),
                         ("Withheld", or_none(Some(denied))),
-                        ("Agent's digest", conditions.agent.digest.short()),
+                        match conditions.agent_version() {
+                            Some(version) => ("Agent's version", version.to_owned()),
+                            None => ("Agent's digest", conditions.agent.digest.short()),
+                        },
                         ("Agent's files", or_none(conditions.agent_files.map(|files| files.short()))),
                         ("Grader's digest", totals.grader_digest.short()),
                         ("Abandoned tries", abandoned),

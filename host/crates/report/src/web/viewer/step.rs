@@ -13,6 +13,8 @@ use crate::steps::{Description, Figure, Part, Step, StepKind, Tone};
 
 /// A longer subject is given again in full.
 const SUBJECT_CHARACTERS: usize = 160;
+/// These are long and seldom read, so a reader opens them.
+const FOLDED_KINDS: [&str; 5] = ["read", "write", "list", "stderr", "program"];
 
 pub struct StepWriter<'a> {
     pub blobs: Blobs,
@@ -39,7 +41,10 @@ impl StepWriter<'_> {
             code.subject { (text::one_line(&readable(&text::clip(subject, 1000)), SUBJECT_CHARACTERS)) }
             span.meta {
                 @for number in answers { span.badge.busy { "answer " (number) } }
-                @if exchange.is_some_and(|call| call.origin == Origin::Container) {
+                @if step.times > 1 { span.badge.warn { (format::count(step.times)) " times" } }
+                @if let Some(agent) = &step.sub_agent {
+                    span.badge.delegate { "sub-agent " (agent.number) }
+                } @else if description.kind != "model" && exchange.is_some_and(|call| call.origin == Origin::Container) {
                     span.badge { "container" }
                 }
                 @match &description.status {
@@ -54,9 +59,10 @@ impl StepWriter<'_> {
             }
         };
         let is_bare = !is_cut && description.sent.is_empty() && description.received.is_empty();
-        let is_open = !answers.is_empty() || !["read", "write", "list"].contains(&description.kind);
+        let is_open = !answers.is_empty() || !FOLDED_KINDS.contains(&description.kind);
+        let depth = step.sub_agent.as_ref().map(|agent| agent.lineage.len());
         html! {
-            li.step id=[self.base.is_empty().then(|| format!("step-{}", step.number))] data-live {
+            li.step id=[self.base.is_empty().then(|| format!("step-{}", step.number))] data-depth=[depth] data-live {
                 @if is_bare { div.heading { (heading) } } @else {
                     details open[is_open] {
                         summary.heading { (heading) }
