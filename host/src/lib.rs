@@ -72,6 +72,8 @@ enum Command {
     Sign(sign::SignArgs),
     /// Check that a run is as it was signed
     Verify(sign::VerifyArgs),
+    /// Open a terminal in a task's container, as an agent gets it
+    Shell(Box<run::shell::Args>),
     /// Work with task sets
     #[command(subcommand)]
     Tasks(Box<tasks::Command>),
@@ -137,6 +139,7 @@ async fn dispatch(command: Command) -> Result<Status> {
         Command::Replay(args) => replay::run(args).await,
         Command::Sign(args) => sign::sign(args),
         Command::Verify(args) => sign::verify(args),
+        Command::Shell(args) => run::shell::run(*args).await,
         Command::Tasks(command) => tasks::run(*command).await,
         Command::Serve(args) => serve::run(*args).await,
         Command::Submit(args) => submit::run(args).await,

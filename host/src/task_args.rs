@@ -26,7 +26,7 @@ pub struct TaskArgs {
         value_delimiter = ',',
         ignore_case = true
     )]
-    level: Vec<Level>,
+    pub level: Vec<Level>,
     /// Only this capsule; may be repeated
     #[arg(long, value_name = "ID", value_delimiter = ',')]
     capsule: Vec<String>,

@@ -3,6 +3,8 @@
 mod args;
 mod dry_run;
 mod plan;
+pub mod shell;
+mod terminal;
 
 use std::sync::Arc;
 

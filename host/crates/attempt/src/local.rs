@@ -70,6 +70,15 @@ impl LocalExecutor {
         Ok(())
     }
 
+    /// Shows a folder of the host's, read-only, in every container.
+    pub fn mount(&mut self, folder: std::path::PathBuf, target: &str) -> Result<()> {
+        let Some(containers) = Arc::get_mut(&mut self.containers) else {
+            anyhow::bail!("a folder cannot be mounted while an attempt runs");
+        };
+        containers.mounts.push((folder, target.into()));
+        Ok(())
+    }
+
     /// This works in the background, since a large workspace takes seconds to remove.
     pub(super) fn clear(&self, job: &Job, workspace: Arc<Workspace>) {
         if self.keep_workspaces {

@@ -22,6 +22,7 @@ mod sibling;
 mod sudo;
 mod symlinks;
 mod sys;
+mod terminal;
 mod threads;
 mod user;
 
@@ -44,6 +45,9 @@ fn main() {
                 channel::tell_host(Message::Failed(error.to_string()));
                 Ok(1)
             })
+        }
+        Some(SUPERVISOR) if env::args_os().nth(1).is_some_and(|role| role == "terminal") => {
+            terminal::run()
         }
         _ => Err(io::Error::other("only Proctor starts this program")),
     };

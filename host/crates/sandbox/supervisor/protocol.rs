@@ -17,6 +17,9 @@ pub const SOCKETS: &str = "/run/proctor";
 /// The broker's socket is in this folder. Siblings lack it.
 pub const BROKER: &str = "/run/proctor-broker";
 pub const BROKER_SOCKET: &str = "docker.sock";
+/// Under `proctor shell`, the socket of the user's terminal is in this folder.
+pub const TERMINAL: &str = "/run/proctor-terminal";
+pub const TERMINAL_SOCKET: &str = "terminal.sock";
 pub const MAX_FRAME_BYTES: usize = 2 << 20;
 /// One message has about this much of a file, or of a folder's listing.
 pub const FILE_CHUNK_BYTES: usize = 1 << 20;

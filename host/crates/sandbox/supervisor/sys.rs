@@ -46,7 +46,7 @@ mod c {
     }
 }
 
-fn check(result: c_int) -> io::Result<c_int> {
+pub fn check(result: c_int) -> io::Result<c_int> {
     match result {
         -1 => Err(io::Error::last_os_error()),
         _ => Ok(result),
