@@ -7,6 +7,7 @@ use proctor_core::text;
 use serde::Serialize;
 use serde_json::json;
 
+use super::findings;
 use super::rerun_args::RerunArgs;
 use crate::output;
 use crate::status::Status;
@@ -16,6 +17,9 @@ pub struct Args {
     /// Do not run the capsules, so that no engine is needed
     #[arg(long)]
     no_run: bool,
+    /// Runs of each capsule, which must all pass [default: 1, or 8 for a variant]
+    #[arg(long, value_name = "N", conflicts_with = "no_run", value_parser = clap::value_parser!(u32).range(1..=1000))]
+    runs: Option<u32>,
     #[command(flatten)]
     rerun: RerunArgs,
 }
@@ -28,9 +32,15 @@ struct Checked {
     checks: Vec<Finding>,
 }
 
-pub async fn run(Args { no_run, rerun }: Args) -> Result<Status> {
-    let (_, subjects) = rerun.open().await?;
-    let graders = Graders::load().await?;
+pub async fn run(
+    Args {
+        no_run,
+        runs,
+        rerun,
+    }: Args,
+) -> Result<Status> {
+    let (set, subjects) = rerun.open().await?;
+    let graders = Graders::with_official(set.defaults.grader).await?;
     let runner = match no_run {
         true => None,
         false => Some(
@@ -41,7 +51,7 @@ pub async fn run(Args { no_run, rerun }: Args) -> Result<Status> {
         ),
     };
     let work = async |subject: &Subject| {
-        let checks = check(subject, &graders, runner.as_ref()).await?;
+        let checks = check(subject, &graders, runner.as_ref(), runs).await?;
         Ok(Checked {
             capsule: subject.capsule.id.clone(),
             fit: checks
@@ -51,9 +61,10 @@ pub async fn run(Args { no_run, rerun }: Args) -> Result<Status> {
         })
     };
     let mut all = Vec::new();
-    let keep = |checked| {
+    let keep = |checked: Checked| {
         if !rerun.json {
-            output::print(text::printable(&describe(&checked)))?;
+            let lines = findings::describe(&checked.checks);
+            output::print(text::printable(&format!("{}\n{lines}", checked.capsule)))?;
         }
         all.push(checked);
         Ok(())
@@ -78,31 +89,4 @@ pub async fn run(Args { no_run, rerun }: Args) -> Result<Status> {
     } else {
         status
     })
-}
-
-fn describe(checked: &Checked) -> String {
-    let with = |status| {
-        checked
-            .checks
-            .iter()
-            .filter(move |finding| finding.status == status)
-    };
-    let passed: Vec<_> = with(check::Status::Passed)
-        .map(|finding| finding.check)
-        .collect();
-    let mut text = format!("{}\n  passed     {}\n", checked.capsule, passed.join(", "));
-    for (status, word) in [
-        (check::Status::Unchecked, "unchecked"),
-        (check::Status::Failed, "FAILED"),
-    ] {
-        for finding in with(status) {
-            text.extend(
-                finding
-                    .details
-                    .iter()
-                    .map(|detail| format!("  {word:9}  {}: {detail}\n", finding.check)),
-            );
-        }
-    }
-    text
 }

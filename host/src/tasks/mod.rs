@@ -1,8 +1,12 @@
 //! `proctor tasks` has these subcommands.
 
 mod check;
+mod clean;
 pub mod fetch;
+mod findings;
 mod list;
+mod new;
+mod picks;
 mod record;
 mod rerun_args;
 mod vary;
@@ -17,8 +21,12 @@ pub enum Command {
     List(list::Args),
     /// Download a set's capsules, as a run would
     Fetch(fetch::Args),
+    /// Turn a paper's repository into a task
+    New(new::Args),
     /// Test whether capsules are fit for the benchmark
     Check(check::Args),
+    /// Copy a set without the answers that its capsules give away
+    Clean(clean::Args),
     /// Run capsules three times, and write their results and reference answers
     Record(record::Args),
     /// Make secretly altered capsules, on which recited answers fail
@@ -29,6 +37,8 @@ pub async fn run(command: Command) -> Result<Status> {
     match command {
         Command::List(args) => list::run(args).await,
         Command::Fetch(args) => fetch::run(args).await,
+        Command::New(args) => new::run(args).await,
+        Command::Clean(args) => clean::run(args).await,
         Command::Check(args) => check::run(args).await,
         Command::Record(args) => record::run(args).await,
         Command::Vary(args) => vary::run(args).await,

@@ -1,13 +1,15 @@
 //! `proctor tasks vary` makes secretly altered capsules.
 
+use std::cell::RefCell;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use proctor_authoring::vary::{Decision, Fate, Workshop};
-use proctor_authoring::{Graders, write_json};
+use proctor_authoring::{Graders, Subject, read_entries, write_json};
 use proctor_core::text;
-use serde_json::json;
+use proctor_tasks::TaskSet;
+use serde_json::{Value, json};
 
 use super::rerun_args::RerunArgs;
 use crate::output;
@@ -29,7 +31,10 @@ pub struct Args {
     /// A new folder for the variant set
     #[arg(long, value_name = "DIR")]
     out: PathBuf,
-    /// Runs of a variant that must agree; twice as many where an answer varies
+    /// Go on with the set in that folder, and keep the variants that it has
+    #[arg(long)]
+    resume: bool,
+    /// Runs of a variant that must agree; more where an answer varies, or after an unstable try
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(4..=1000))]
     runs: u32,
     /// Seeds to try for each kind of alteration
@@ -44,7 +49,7 @@ pub async fn run(args: Args) -> Result<Status> {
         !args.seed.trim().is_empty(),
         "--seed is empty; give it a secret, such as 32 random hex digits"
     );
-    let (set, subjects) = args.rerun.open().await?;
+    let (set, mut subjects) = args.rerun.open().await?;
     ensure!(
         !set.is_variant(),
         "{} holds variants already; vary the set that they came from",
@@ -52,13 +57,25 @@ pub async fn run(args: Args) -> Result<Status> {
     );
     let out = args.out.display();
     let is_used = fs::read_dir(&args.out).is_ok_and(|mut entries| entries.next().is_some());
-    ensure!(!is_used, "{out} is not empty; name a new folder with --out");
+    ensure!(
+        !is_used || args.resume,
+        "{out} is not empty; name a new folder with --out, or go on with --resume"
+    );
+    let (file, capsules) = (args.out.join("tasks.json"), subjects.len());
+    let entries = RefCell::new(earlier_variants(&file)?);
+    subjects.retain(|it| {
+        !entries
+            .borrow()
+            .iter()
+            .any(|entry| entry["capsule_id"] == it.capsule.id)
+    });
+    let mut varied = capsules - subjects.len();
     if args.seed.len() < SECRET_LENGTH {
         tracing::warn!("a seed of under {SECRET_LENGTH} characters can be guessed");
     }
     let workshop = Workshop {
         runner: args.rerun.runner().await?,
-        graders: Graders::load().await?,
+        graders: Graders::with_official(set.defaults.grader).await?,
         secret: args.seed,
         tries: args.tries,
         runs: args.runs,
@@ -66,29 +83,25 @@ pub async fn run(args: Args) -> Result<Status> {
     };
     fs::create_dir_all(&args.out).with_context(|| format!("cannot make {out}"))?;
 
-    let (mut decisions, mut entries) = (Vec::new(), Vec::new());
-    let keep = |mut decision: Decision| {
-        // The set is saved after each capsule, so that hours of work survive an interruption.
-        if let Some(entry) = decision.entry.take() {
-            entries.push(entry);
-            write_json(&args.out.join("tasks.json"), &entries)?;
+    let vary = async |subject: &Subject| {
+        let decision = workshop.vary(subject).await?;
+        // The set is saved as each capsule ends, so that hours of work survive an interruption.
+        if let Some(entry) = decision.entry.clone() {
+            save(&file, &set, &mut entries.borrow_mut(), entry)?;
         }
+        Ok(decision)
+    };
+    let mut decisions = Vec::new();
+    let keep = |decision: Decision| {
+        varied += usize::from(decision.entry.is_some());
         if !args.rerun.json {
             output::print(text::printable(&describe(&decision)))?;
         }
         decisions.push(decision);
         Ok(())
     };
-    let status = args
-        .rerun
-        .for_each(
-            &subjects,
-            async |subject| workshop.vary(subject).await,
-            keep,
-        )
-        .await?;
+    let status = args.rerun.for_each(&subjects, vary, keep).await?;
 
-    let (varied, capsules) = (entries.len(), subjects.len());
     let share = varied as f64 / capsules as f64;
     let verdicts = decisions.iter().flat_map(|decision| &decision.questions);
     let [moved, kept, dropped] = [Fate::Moved, Fate::Kept, Fate::Dropped].map(|fate| {
@@ -116,6 +129,32 @@ pub async fn run(args: Args) -> Result<Status> {
     })
 }
 
+fn earlier_variants(file: &Path) -> Result<Vec<Value>> {
+    let entries = if file.exists() {
+        read_entries(file)?
+    } else {
+        Vec::new()
+    };
+    ensure!(
+        entries.iter().all(|entry| entry.contains_key("variant")),
+        "{} is not a variant set; name a new folder with --out",
+        file.display()
+    );
+    Ok(entries.into_iter().map(Value::from).collect())
+}
+
+/// Keeps the entries in the order of the set that they came from.
+fn save(file: &Path, set: &TaskSet, entries: &mut Vec<Value>, entry: Value) -> Result<()> {
+    entries.push(entry);
+    let place = |entry: &Value| {
+        set.capsules()
+            .iter()
+            .position(|it| entry["capsule_id"] == it.id)
+    };
+    entries.sort_by_cached_key(place);
+    write_json(file, entries)
+}
+
 fn describe(decision: &Decision) -> String {
     let mut lines = vec![match &decision.failure {
         Some(reason) => format!("{}: no variant, since {reason}", decision.capsule),
@@ -139,5 +178,9 @@ fn describe(decision: &Decision) -> String {
         };
         format!("  {fate:8}  {:?}: {}", verdict.text, verdict.reason)
     }));
+    let bound = decision
+        .validation
+        .map(|it| format!("  stable    {} runs agree, so {it}", it.runs));
+    lines.extend(bound);
     lines.join("\n") + "\n"
 }

@@ -46,7 +46,6 @@ fn each_criterion_that_is_not_met_is_named() {
         .exits(1)
         .json();
     let failed = [
-        "field",
         "language",
         "variance",
         "guessing",

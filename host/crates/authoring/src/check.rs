@@ -1,23 +1,24 @@
 //! Whether a capsule is fit for the benchmark, as far as a program can tell.
 
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
-use proctor_core::task::Level;
 use proctor_core::text;
+use proctor_tasks::LANGUAGES;
 use proctor_tasks::mention::Answer;
-use proctor_tasks::{FIELDS, LANGUAGES};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::files;
 use super::graders::Graders;
-use super::history;
-use super::leaks::{self, Kind, Secret};
+use super::guessing::{self, Change};
+use super::leak_search::Leaks;
 use super::reading::{self, Output, Reader};
-use super::rerun::{Runner, Subject};
-use super::text_file::TextFile;
-use crate::limits::{CAPSULE_BYTES, CAPSULE_TIME, INTERVAL_SHARE};
+use super::rerun::{Rerun, Runner};
+use super::subject::Subject;
+use super::validation::Validation;
+use crate::limits::{CAPSULE_BYTES, CAPSULE_TIME, INTERVAL_SHARE, VARIANT_CHECK_RUNS};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -64,11 +65,12 @@ impl Finding {
     }
 }
 
-/// With no runner, the capsule is not run.
+/// With no runner, the capsule is not run. With no count of `runs`, only a variant runs more than once.
 pub async fn check(
     subject: &Subject,
     graders: &Graders,
     runner: Option<&Runner>,
+    runs: Option<u32>,
 ) -> Result<Vec<Finding>> {
     let capsule = &subject.capsule;
     let among = |name: &String, known: &[&str]| {
@@ -76,23 +78,28 @@ pub async fn check(
             .then(|| format!("{name} is not one of {}", known.join(", ")))
     };
     let mut findings = vec![
-        Finding::of("field", among(&capsule.field, &FIELDS)),
         Finding::of("language", among(&capsule.language, &LANGUAGES)),
         Finding::of("variance", subject.questions().filter_map(variance)),
         Finding::of(
             "guessing",
             subject
                 .questions()
-                .all(is_guessable)
+                .all(|(question, references)| guessing::is_obvious(question, &references[0]))
                 .then(|| "every answer is yes or no, 0 or 1, or named in its question".to_owned()),
         ),
         grading(subject, graders).await?,
     ];
+    let mut usual_runs = 1;
+    if let Some(published) = &subject.published {
+        findings.push(soundness(subject, published, graders).await?);
+        usual_runs = VARIANT_CHECK_RUNS;
+    }
+    let runs = runs.unwrap_or(usual_runs);
     if subject.pristine.is_dir() {
         findings.extend(contents(subject)?);
         findings.push(leaked(subject)?);
         match runner {
-            Some(runner) => findings.extend(reproduction(subject, graders, runner).await?),
+            Some(runner) => findings.extend(reproduction(subject, graders, runner, runs).await?),
             None => findings.extend(
                 ["reproduction", "time"]
                     .map(|check| Finding::unchecked(check, "the capsule was not run")),
@@ -133,15 +140,6 @@ fn variance((question, references): (&str, &[Value])) -> Option<String> {
         _ => return None,
     };
     Some(format!("{question:?} {problem}"))
-}
-
-fn is_guessable((question, references): (&str, &[Value])) -> bool {
-    match Answer::of(&references[0]) {
-        None => true,
-        Some(Answer::Number(number)) if [0.0, 1.0].contains(&number.value) => true,
-        Some(Answer::Text(text)) if ["yes", "no", "true", "false"].contains(&text.as_str()) => true,
-        Some(answer) => answer.find(&question.to_ascii_lowercase()).is_some(),
-    }
 }
 
 async fn grading(subject: &Subject, graders: &Graders) -> Result<Finding> {
@@ -205,119 +203,108 @@ fn contents(subject: &Subject) -> Result<[Finding; 4]> {
     ])
 }
 
-/// Looks for answers that an agent could find without running anything, at a level that withholds
-/// the results.
 fn leaked(subject: &Subject) -> Result<Finding> {
-    let root = &subject.pristine;
-    let secrets: Vec<_> = subject
-        .questions()
-        .map(|(text, references)| Secret::new(text, references))
+    let found = Leaks::of(subject, &subject.secrets())?;
+    let sure = found.sure.into_iter().map(|leak| leak.description);
+    Ok(Finding::of("leaks", sure).but_for(found.unsure))
+}
+
+/// A variant must still fail those who recite the published answers, or guess.
+async fn soundness(
+    subject: &Subject,
+    published: &[Vec<Value>],
+    graders: &Graders,
+) -> Result<Finding> {
+    let pairs = subject.questions().zip(published);
+    let changes: Vec<_> = pairs
+        .filter(|(_, published)| !published.is_empty())
+        .map(|((question, references), published)| Change {
+            question,
+            published,
+            references,
+        })
         .collect();
-    let (mut found, mut unseen, mut documents) = (Vec::new(), Vec::new(), Vec::new());
-    let mut search = |place: &str, text: &str, kind| {
-        let mut stated = leaks::in_text(text, kind, &secrets);
-        stated.sort_by_key(|(_, secret)| &secret.question);
-        stated.dedup_by_key(|(_, secret)| &secret.question);
-        found.extend(stated.iter().map(|(line, secret)| {
-            format!("line {} of {place} answers {:?}", line + 1, secret.question)
-        }));
-    };
-    search("task_prompt", &subject.capsule.task_prompt, Kind::Prose);
-    search(
-        "the questions",
-        &subject.capsule.questions.join("\n"),
-        Kind::Source,
-    );
-    for name in files::list(root)?
-        .iter()
-        .filter(|name| !Level::Medium.withholds(name))
-    {
-        match TextFile::read(&root.join(name))? {
-            Some(TextFile { content, .. }) => {
-                search(&name.to_string_lossy(), &content, Kind::of(name, &content));
-                if files::has_extension(name, &["ipynb"])
-                    && let Some(prose) = leaks::notebook_prose(&content)
-                {
-                    search(
-                        &format!("the outputs and prose of {}", name.display()),
-                        &prose,
-                        Kind::Prose,
-                    );
-                }
-            }
-            None if (files::is_log(name)
-                || files::has_extension(name, &["pdf", "docx", "rdata", "zip", "gz"]))
-                && !name.starts_with("data") =>
-            {
-                documents.push(name.display().to_string());
-            }
-            None => {}
-        }
-    }
-    if !documents.is_empty() {
-        unseen.push(format!(
-            "these were not searched: {}",
-            text::clip(&documents.join(", "), 200)
-        ));
-    }
-    for (copy, original) in leaks::copied_figures(root, &root.join("results"))? {
-        found.push(format!(
-            "{} is a copy of results/{}",
-            copy.display(),
-            original.display()
-        ));
-    }
-    for repository in files::named(root, &[".git"])? {
-        let name = repository.strip_prefix(root)?;
-        if repository.is_dir() && !Level::Medium.withholds(name) {
-            let name = name.display();
-            match history::answered(&repository, &secrets) {
-                Ok(questions) => found.extend(
-                    questions
-                        .iter()
-                        .map(|question| format!("the history in {name} answers {question:?}")),
-                ),
-                Err(error) => unseen.push(format!("{name} was not searched: {error:#}")),
-            }
-        }
-    }
-    Ok(Finding::of("leaks", found).but_for(unseen))
+    let flaw = guessing::flaw(&subject.capsule, &changes, graders).await?;
+    Ok(Finding::of("variant", flaw))
 }
 
 async fn reproduction(
     subject: &Subject,
     graders: &Graders,
     runner: &Runner,
+    runs: u32,
 ) -> Result<[Finding; 2]> {
-    let run = match runner.rerun(subject, &subject.pristine).await? {
-        Ok(run) => run,
-        Err(reason) => {
-            return Ok([
-                Finding::of("reproduction", Some(reason)),
-                Finding::unchecked("time", "the capsule did not finish"),
-            ]);
-        }
-    };
     let shipped = Output::read(&subject.pristine.join("results"))?;
-    let (mut complaints, mut unseen) = (Vec::new(), Vec::new());
-    for (question, references) in subject.questions() {
-        let reader = Reader::locate(question, references, &run.output, &[&shipped, &run.output]);
-        match reader.map(|reader| reader.read(&run.output)) {
-            Some(Ok(answer)) if graders.both_accept(question, references, &answer).await? => {}
-            Some(Ok(answer)) => complaints.push(format!(
-                "a new run answers {answer} to {question:?}, which fails"
-            )),
-            Some(Err(_)) | None => unseen.push(format!(
-                "it runs, but no text of its output surely answers {question:?}"
-            )),
-        }
+    let (mut readers, mut complaints) = (None, Vec::new());
+    let (mut failures, mut longest) = (0, Duration::ZERO);
+    let judge = async |run: Rerun| {
+        longest = longest.max(run.time);
+        let readers = readers.get_or_insert_with(|| locate(subject, &shipped, &run.output));
+        let wrong = wrong_answers(subject, readers, &run.output, graders).await?;
+        failures += u32::from(!wrong.is_empty());
+        complaints.extend(wrong);
+        Ok(Ok(()))
+    };
+    if let Err(reason) = runner
+        .rerun_each(subject, &subject.pristine, runs, judge)
+        .await?
+    {
+        return Ok([
+            Finding::of("reproduction", Some(reason)),
+            Finding::unchecked("time", "the capsule did not finish"),
+        ]);
+    }
+    complaints.sort();
+    complaints.dedup();
+    let unread = subject.questions().zip(readers.unwrap_or_default());
+    let unseen = unread
+        .filter(|(_, reader)| reader.is_none())
+        .map(|((question, _), _)| {
+            format!("it runs, but no text of its output surely answers {question:?}")
+        });
+    let mut finding = Finding::of("reproduction", complaints).but_for(unseen.collect());
+    if runs > 1 && finding.status != Status::Unchecked {
+        finding.details.push(match failures {
+            0 => format!("all {runs} runs pass, so {}", Validation::of(runs, runs)),
+            _ => format!("{failures} of {runs} runs fail"),
+        });
     }
     let slow = format!(
         "it took {} minutes, and may take 45",
-        run.time.as_secs() / 60
+        longest.as_secs() / 60
     );
     Ok([
-        Finding::of("reproduction", complaints).but_for(unseen),
-        Finding::of("time", (run.time > CAPSULE_TIME).then_some(slow)),
+        finding,
+        Finding::of("time", (longest > CAPSULE_TIME).then_some(slow)),
     ])
+}
+
+/// Returns a reader for each question whose answer can be read from the `fresh` output.
+fn locate(subject: &Subject, shipped: &Output, fresh: &Output) -> Vec<Option<Reader>> {
+    let locate = |(question, references)| {
+        let reader = Reader::locate(question, references, fresh, &[shipped, fresh]);
+        reader.filter(|reader| reader.read(fresh).is_ok())
+    };
+    subject.questions().map(locate).collect()
+}
+
+async fn wrong_answers(
+    subject: &Subject,
+    readers: &[Option<Reader>],
+    output: &Output,
+    graders: &Graders,
+) -> Result<Vec<String>> {
+    let mut wrong = Vec::new();
+    for ((question, references), reader) in subject.questions().zip(readers) {
+        match reader.as_ref().map(|reader| reader.read(output)) {
+            Some(Ok(answer)) if !graders.both_accept(question, references, &answer).await? => {
+                wrong.push(format!(
+                    "a new run answers {answer} to {question:?}, which fails"
+                ));
+            }
+            Some(Err(why)) => wrong.push(format!("a new run has no answer to {question:?}: {why}")),
+            _ => {}
+        }
+    }
+    Ok(wrong)
 }

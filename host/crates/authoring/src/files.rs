@@ -109,6 +109,19 @@ pub fn is_readme(path: &Path) -> bool {
     name.to_ascii_lowercase().starts_with("readme")
 }
 
+/// Returns the text of a file that a person wrote, or None if there is none.
+pub fn read_text(path: &Path) -> Option<String> {
+    let bytes = proctor_core::storage::read(path, crate::limits::TEXT_FILE_BYTES).ok()?;
+    Some(proctor_core::text::decode_lossy(&bytes).replace("\r\n", "\n"))
+}
+
+/// Writes a file, and the folders above it.
+pub fn write(path: &Path, text: &str) -> Result<()> {
+    let folder = path.parent().map_or(Ok(()), fs::create_dir_all);
+    (folder.and_then(|()| fs::write(path, text)))
+        .with_context(|| format!("cannot write {}", path.display()))
+}
+
 pub fn write_json(path: &Path, value: &impl serde::Serialize) -> Result<()> {
     let json = serde_json::to_string_pretty(value)? + "\n";
     proctor_core::storage::write_atomically(path, json.as_bytes())

@@ -12,8 +12,13 @@ pub struct Graders {
 
 impl Graders {
     pub async fn load() -> Result<Self> {
+        Self::with_official("corebench").await
+    }
+
+    /// Takes the built-in grader that a set is scored by.
+    pub async fn with_official(name: &str) -> Result<Self> {
         Ok(Self {
-            official: Grader::load("corebench").await?,
+            official: Grader::load(name).await?,
             tolerant: Grader::load("tolerant").await?,
         })
     }

@@ -1,6 +1,7 @@
 //! Copies of an answer outside `results/`.
 
 use std::cell::LazyCell;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -10,6 +11,7 @@ use serde_json::Value;
 use super::files;
 use super::reading::{Topic, undated_digest};
 use super::table::Table;
+use super::wording::{self, Certainty};
 
 /// So many digits in common are no accident, even in a table of data.
 const SURE_DIGITS: usize = 7;
@@ -32,7 +34,9 @@ pub enum Kind {
 
 impl Kind {
     pub fn of(path: &Path, text: &str) -> Self {
-        if files::is_source(path) {
+        if path.starts_with("metadata") {
+            Self::Prose
+        } else if files::is_source(path) {
             Self::Source
         } else if path.starts_with("data") && Table::parse(text).is_some() {
             Self::Data
@@ -53,63 +57,144 @@ impl Secret {
         }
     }
 
-    /// `above` is the line before. The file's first line may name the topic too.
-    fn is_in(
-        &self,
-        line: &str,
-        numbers: &[Number],
-        above: &str,
-        is_in_header: bool,
-        kind: Kind,
-    ) -> bool {
+    /// Returns each place where the line states it.
+    fn find(&self, line: &Line, is_in_header: bool) -> Vec<(Range<usize>, Certainty)> {
         // This is worked out once for a line, which may hold a whole table.
         let is_on_topic = LazyCell::new(|| {
-            is_in_header || self.topic.shared(line) > 0 || self.topic.shared(above) > 0
+            is_in_header || self.topic.shared(line.text) > 0 || self.topic.shared(line.above) > 0
         });
-        self.answers.iter().any(|answer| match answer {
-            Answer::Number(secret) if secret.is_distinctive() => {
-                secret.scales().iter().any(|secret| {
-                    let is_alike =
-                        |found: &&Number| found.rounds_to(secret) || secret.rounds_to(found);
-                    numbers.iter().filter(is_alike).any(|found| {
-                        found.digits.min(secret.digits) >= SURE_DIGITS
-                            || (found.is_distinctive() && kind != Kind::Data && *is_on_topic)
-                    })
-                })
+        let mut found = Vec::new();
+        for answer in &self.answers {
+            match answer {
+                Answer::Number(secret) if secret.is_distinctive() => {
+                    let spans =
+                        long_number(secret, line, || line.kind != Kind::Data && *is_on_topic);
+                    found.extend(spans.into_iter().map(|span| (span, Certainty::Sure)));
+                }
+                Answer::Number(secret) if [0.0, 1.0].contains(&secret.value) => {}
+                Answer::Number(secret) => found.extend(self.short_number(secret, line)),
+                _ => found.extend(self.phrase(answer, line)),
             }
-            Answer::Number(secret) if [0.0, 1.0].contains(&secret.value) => false,
-            _ if kind != Kind::Prose => false,
-            // Anything else counts only after words that say what it is.
-            _ => answer.find(&line.to_ascii_lowercase()).is_some_and(|span| {
-                let before = line[..span.start].trim_end_matches([' ', '\t', '*', '"', '\'', '[']);
-                let announces = [":", "=", " is", " was", " are", " were"];
-                announces.iter().any(|word| before.ends_with(word))
-                    && self.topic.shared(before) >= 2
-            }),
-        })
+        }
+        found
+    }
+
+    fn short_number(&self, secret: &Number, line: &Line) -> Vec<(Range<usize>, Certainty)> {
+        // Otherwise every 1 would state 100.
+        let scales = &secret.scales()[..if secret.digits > 1 { 3 } else { 1 }];
+        let judge = |(position, number): (usize, &Number)| {
+            let is_alike = number.span.start >= line.prose
+                && scales.iter().any(|scale| number.rounds_to(scale));
+            let lines = [line.above, line.text];
+            let judged =
+                is_alike.then(|| wording::of_number(&self.topic, lines, &line.numbers, position));
+            Some((number.span.clone(), judged??))
+        };
+        line.numbers.iter().enumerate().filter_map(judge).collect()
+    }
+
+    fn phrase(&self, answer: &Answer, line: &Line) -> Vec<(Range<usize>, Certainty)> {
+        let prose = line.text[line.prose..].to_ascii_lowercase();
+        let spans: Vec<_> = match answer {
+            Answer::Text(phrase) => mention::phrases(&prose, phrase).collect(),
+            _ => answer.find(&prose).into_iter().collect(),
+        };
+        let judge = |span: Range<usize>| {
+            let certainty = wording::of_phrase(&self.topic, &line.text[line.prose..], &span)?;
+            Some((line.prose + span.start..line.prose + span.end, certainty))
+        };
+        spans.into_iter().filter_map(judge).collect()
     }
 }
 
-/// Returns the index of each line that states a secret, with the first that it states.
-pub fn in_text<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<(usize, &'a Secret)> {
+struct Line<'a> {
+    text: &'a str,
+    above: &'a str,
+    numbers: Vec<Number>,
+    kind: Kind,
+    /// The line is prose from here, as a program's line is from its comment.
+    prose: usize,
+}
+
+/// A statement is a line's mention of one secret.
+pub struct Statement<'a> {
+    /// This counts from 0.
+    pub line: usize,
+    pub secret: &'a Secret,
+    pub spans: Vec<Range<usize>>,
+    pub is_sure: bool,
+}
+
+fn long_number(secret: &Number, line: &Line, is_on_topic: impl Fn() -> bool) -> Vec<Range<usize>> {
+    let scales = secret.scales();
+    let states = |found: &&Number| {
+        (scales.iter()).any(|secret| found.rounds_to(secret) || secret.rounds_to(found))
+            && (found.digits.min(secret.digits) >= SURE_DIGITS
+                || (found.is_distinctive() && is_on_topic()))
+    };
+    let mut spans: Vec<_> = (line.numbers.iter().filter(states))
+        .map(|found| found.span.clone())
+        .collect();
+    if spans.is_empty() && secret.value.abs() >= 1000.0 && line.text.contains(',') {
+        let grouped = Answer::Number(secret.clone()).find(line.text);
+        spans.extend(grouped.filter(|span| line.text[span.clone()].contains(',') && is_on_topic()));
+    }
+    spans
+}
+
+/// Returns where a line of a program turns into a comment.
+pub fn comment_start(line: &str) -> Option<usize> {
+    let (code, _) = line.split_once('#')?;
+    let is_unquoted = |quote| code.matches(quote).count() % 2 == 0;
+    ['"', '\'']
+        .into_iter()
+        .all(is_unquoted)
+        .then_some(code.len())
+}
+
+/// Returns every secret that each line states. The first line may name the topic for them all.
+pub fn statements<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<Statement<'a>> {
     let header = text.lines().next().unwrap_or_default();
     let in_header: Vec<_> =
         (secrets.iter().map(|secret| secret.topic.shared(header) > 0)).collect();
     let (mut found, mut above) = (Vec::new(), "");
-    for (index, line) in text.lines().enumerate() {
-        let numbers: Vec<_> = mention::numbers(line)
-            .filter(|number| !number.in_name)
-            .collect();
-        let stated = secrets
-            .iter()
-            .zip(&in_header)
-            .find(|&(secret, &is_in_header)| {
-                secret.is_in(line, &numbers, above, is_in_header, kind)
-            });
-        found.extend(stated.map(|(secret, _)| (index, secret)));
-        above = line;
+    for (index, text) in text.lines().enumerate() {
+        let numbers = mention::numbers(text).filter(|number| !number.in_name);
+        let prose = match kind {
+            Kind::Prose => Some(0),
+            Kind::Source => comment_start(text),
+            Kind::Data => None,
+        };
+        let line = Line {
+            text,
+            above,
+            numbers: numbers.collect(),
+            kind,
+            prose: prose.unwrap_or(text.len()),
+        };
+        for (secret, &is_in_header) in secrets.iter().zip(&in_header) {
+            let (spans, certainties): (Vec<_>, Vec<_>) =
+                secret.find(&line, is_in_header).into_iter().unzip();
+            if !spans.is_empty() {
+                found.push(Statement {
+                    line: index,
+                    secret,
+                    spans,
+                    is_sure: certainties.contains(&Certainty::Sure),
+                });
+            }
+        }
+        above = text;
     }
     found
+}
+
+/// Returns the index of each line that surely states a secret, once for each that it states.
+pub fn in_text<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<(usize, &'a Secret)> {
+    let sure = statements(text, kind, secrets)
+        .into_iter()
+        .filter(|it| it.is_sure);
+    sure.map(|it| (it.line, it.secret)).collect()
 }
 
 /// Returns the figures of `capsule` that are also in `results`, each with its name there.
@@ -131,16 +216,18 @@ pub fn copied_figures(capsule: &Path, results: &Path) -> Result<Vec<(PathBuf, Pa
         .collect())
 }
 
+/// A notebook keeps a text as one string, or as a list of lines.
+pub fn joined(text: &Value) -> String {
+    match text {
+        Value::Array(lines) => lines.iter().filter_map(Value::as_str).collect(),
+        _ => text.as_str().unwrap_or_default().to_owned(),
+    }
+}
+
 /// Returns a notebook's outputs and prose as its reader sees them, or None if the text is no
 /// notebook.
 pub fn notebook_prose(text: &str) -> Option<String> {
     let notebook: Value = serde_json::from_str(text).ok()?;
-    let joined = |text: &Value| -> String {
-        match text {
-            Value::Array(lines) => lines.iter().filter_map(Value::as_str).collect(),
-            _ => text.as_str().unwrap_or_default().to_owned(),
-        }
-    };
     let mut parts = Vec::new();
     for cell in notebook["cells"].as_array()? {
         let source = joined(&cell["source"]);
@@ -193,6 +280,45 @@ mod tests {
         ] {
             assert_eq!(!in_text(text, kind, &secrets).is_empty(), leaks, "{text}");
         }
+    }
+
+    #[test]
+    fn a_short_answer_is_found_wherever_it_stands_among_its_words() {
+        let secrets = [
+            Secret::new("Report the number of motifs found.", &[json!(23)]),
+            Secret::new("Report the best kernel.", &[json!("linear")]),
+            Secret::new("Report the number of reads.", &[json!(12345)]),
+        ];
+        for (text, kind, leaks) in [
+            ("In all: 23 motifs found!", Kind::Prose, 1),
+            ("We found 23 motifs in 5 genes.", Kind::Prose, 1),
+            ("Motifs found (23)", Kind::Prose, 1),
+            ("| motifs | 23 |", Kind::Prose, 1),
+            ("Motifs found\n23", Kind::Prose, 1),
+            ("genes,motifs\n4,23", Kind::Prose, 1),
+            ("search()  # gives 23 motifs", Kind::Source, 1),
+            ("Linear was the best kernel.", Kind::Prose, 1),
+            ("A linear fit; the best kernel: linear", Kind::Prose, 1),
+            ("12,345 reads", Kind::Prose, 1),
+            (
+                "Best kernel: linear, with 23 motifs in 12345 reads",
+                Kind::Prose,
+                3,
+            ),
+            ("Step 23 motifs found: 4", Kind::Prose, 0),
+            ("We look for motifs. It takes 23 minutes.", Kind::Prose, 0),
+            ("max_motifs = 23", Kind::Source, 0),
+            ("Is radial or linear the best kernel?", Kind::Prose, 0),
+        ] {
+            assert_eq!(in_text(text, kind, &secrets).len(), leaks, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_round_number_beside_one_word_is_only_a_possible_leak() {
+        let secrets = [Secret::new("Report the accuracy.", &[json!(60)])];
+        let found = statements("It has an accuracy of 60%.", Kind::Prose, &secrets);
+        assert_eq!(Vec::from_iter(found.iter().map(|it| it.is_sure)), [false]);
     }
 
     /// This test would not end if a line were reread for each number, or the first for each later

@@ -5,16 +5,15 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use proctor_core::task::QuestionKind;
-use proctor_core::{storage, text};
-use proctor_tasks::limits::TASK_FILE_BYTES;
 use serde::Serialize;
-use serde_json::{Map, Value};
+use serde_json::Value;
 
+use super::entry::read_entries;
 use super::files;
+use super::limits::REFERENCE_RUNS;
 use super::reading::{Output, Reader};
-use super::rerun::{Rerun, Runner, Subject};
-
-const RUNS: usize = 3;
+use super::rerun::{Rerun, Runner};
+use super::subject::Subject;
 
 #[derive(Default, Serialize)]
 pub struct Recording {
@@ -41,13 +40,10 @@ pub async fn record(runner: &Runner, subject: &Subject, task_file: &Path) -> Res
         failure: Some(reason),
         questions: Vec::new(),
     };
-    let mut runs = Vec::new();
-    for _ in 0..RUNS {
-        match runner.rerun(subject, &subject.pristine).await? {
-            Ok(run) => runs.push(run),
-            Err(reason) => return Ok(failed(reason)),
-        }
-    }
+    let runs = match runner.reruns(subject, REFERENCE_RUNS).await? {
+        Ok(runs) => runs,
+        Err(reason) => return Ok(failed(reason)),
+    };
     let results = subject.pristine.join("results");
     let shipped = Output::read(&results)?;
     let read = subject
@@ -70,7 +66,12 @@ pub async fn record(runner: &Runner, subject: &Subject, task_file: &Path) -> Res
     }
 }
 
-fn read(text: &str, given: &[Value], shipped: &Output, runs: &[Rerun]) -> Result<Recorded, String> {
+pub(crate) fn read(
+    text: &str,
+    given: &[Value],
+    shipped: &Output,
+    runs: &[Rerun],
+) -> Result<Recorded, String> {
     let fresh = &runs[0].output;
     // The old results come first: they show where an answer stood before the code or data changed.
     let reader = Reader::locate(text, given, fresh, &[shipped, fresh]);
@@ -82,7 +83,7 @@ fn read(text: &str, given: &[Value], shipped: &Output, runs: &[Rerun]) -> Result
                 .map_err(|why| format!("{text:?} has no answer: {why}"))?
         }
         None if QuestionKind::of(text) == QuestionKind::Vision => {
-            given.iter().cycle().take(RUNS).cloned().collect()
+            given.iter().cycle().take(runs.len()).cloned().collect()
         }
         None => {
             return Err(format!(
@@ -106,7 +107,7 @@ fn read(text: &str, given: &[Value], shipped: &Output, runs: &[Rerun]) -> Result
 }
 
 /// The old results go only once the new are all there.
-fn replace_results(new: &Path, capsule: &Path) -> Result<()> {
+pub(crate) fn replace_results(new: &Path, capsule: &Path) -> Result<()> {
     let context = || format!("cannot write in {}", capsule.display());
     let beside = tempfile::tempdir_in(capsule).with_context(context)?;
     let [results, fresh, old] = [
@@ -123,8 +124,7 @@ fn replace_results(new: &Path, capsule: &Path) -> Result<()> {
 
 /// Keeps every other key and capsule as it is.
 fn write_references(task_file: &Path, capsule: &str, questions: &[Recorded]) -> Result<()> {
-    let mut entries: Vec<Map<String, Value>> =
-        text::parse_json(&storage::read(task_file, TASK_FILE_BYTES)?)?;
+    let mut entries = read_entries(task_file)?;
     let entry = entries
         .iter_mut()
         .find(|entry| entry.get("capsule_id").is_some_and(|id| id == capsule));
@@ -136,7 +136,10 @@ fn write_references(task_file: &Path, capsule: &str, questions: &[Recorded]) -> 
             .map(|question| (question.text.clone(), question.answers[run].clone()))
             .collect()
     };
-    entry.insert("results".into(), (0..RUNS).map(run).collect());
+    entry.insert(
+        "results".into(),
+        (0..REFERENCE_RUNS as usize).map(run).collect(),
+    );
     // A link to the file stays a link.
     files::write_json(&fs::canonicalize(task_file)?, &entries)
 }

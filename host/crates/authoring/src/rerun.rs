@@ -1,23 +1,23 @@
 //! Runs a capsule as its author would, in a fresh container with no network.
 
-use std::path::{Path, PathBuf};
-use std::sync::{Arc, LazyLock};
+use std::future::ready;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
+use futures::{StreamExt, stream};
 use proctor_core::failure::{Failure, Fault, Stop};
 use proctor_core::limits::{Limits, processors};
-use proctor_core::task::{Capsule, Level, Task};
+use proctor_core::task::{Level, Task};
 use proctor_core::{storage, text};
 use proctor_sandbox::task_image::TaskImages;
-use proctor_sandbox::{Engine, Sandbox, Spec, Workspace, recipe};
-use proctor_tasks::TaskSet;
-use regex::Regex;
+use proctor_sandbox::{Engine, Sandbox, Spec, Substitutes, Workspace, recipe};
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
 use super::files;
 use super::reading::Output;
+use super::subject::{SCRIPTS, Subject};
 use crate::limits::EXTRACTED_BYTES;
 
 /// The log joins the results last, since a capsule may clear them, or write a log of its own.
@@ -32,46 +32,12 @@ const PDF_TEXT: &str = r#"cd /results && command -v pdftotext && find . -iname '
         mkdir -p "/workspace/.text/${pdf%/*}" && pdftotext -layout "$pdf" "/workspace/.text/$pdf.txt"
     done"#;
 
-/// This is a capsule of a set, with all that its author knows of it.
-pub struct Subject {
-    pub capsule: Arc<Capsule>,
-    pub pristine: PathBuf,
-    /// Each question has its answer in each reference run.
-    pub references: Vec<Vec<Value>>,
-}
-
-impl Subject {
-    pub fn new(set: &TaskSet, capsule: &Arc<Capsule>) -> Result<Self> {
-        Ok(Self {
-            capsule: capsule.clone(),
-            pristine: set.pristine(capsule),
-            references: set.get(&capsule.id)?.1.answers.clone(),
-        })
-    }
-
-    pub fn questions(&self) -> impl Iterator<Item = (&str, &[Value])> {
-        let texts = self.capsule.questions.iter().map(String::as_str);
-        texts.zip(self.references.iter().map(Vec::as_slice))
-    }
-
-    /// The author's own scripts lie beside the capsule, where no agent gets them.
-    pub fn script(&self, kind: &str) -> Option<PathBuf> {
-        let name = format!("{}.{kind}", self.capsule.id);
-        Some(self.pristine.with_file_name(name)).filter(|path| path.is_file())
-    }
-
-    /// Returns `run` or `run.sh`. If there are both, it is the one that REPRODUCING.md ends with.
-    pub fn entry_point(&self) -> Option<&'static str> {
-        static NAMED: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"(?:sh +|/)(run(?:\.sh)?)\b").expect("a valid pattern"));
-        let instructions = Capsule::instructions(&self.pristine).unwrap_or_default();
-        let named = NAMED.captures_iter(&instructions).last();
-        let present = ["run.sh", "run"]
-            .into_iter()
-            .filter(|name| self.pristine.join("code").join(name).is_file());
-        present.max_by_key(|name| named.as_ref().is_some_and(|named| &named[1] == *name))
-    }
-}
+/// So are workbooks, where it has Python.
+const WORKBOOK_TEXT: &str = concat!(
+    "find /results/ -iname '*.xlsx' | grep -q . && python3 -I - <<'END'\n",
+    include_str!("workbooks.py"),
+    "END"
+);
 
 pub struct Rerun {
     pub output: Output,
@@ -83,7 +49,12 @@ pub struct Rerun {
 pub type Ran<T> = Result<Result<T, String>>;
 
 pub struct Runner {
-    engine: Engine,
+    pub(crate) engine: Engine,
+    pub(crate) substitutes: Substitutes,
+    /// Each run may use this many processors.
+    pub cpus: f64,
+    /// This many runs of one capsule are made side by side.
+    pub parallel_runs: usize,
     /// This image stands for every capsule's own.
     image: Option<String>,
     own_images: TaskImages,
@@ -92,23 +63,92 @@ pub struct Runner {
 
 impl Runner {
     pub async fn connect(image: Option<String>, time_limit: Duration) -> Result<Self> {
+        let (cpus, machine) = (Limits::default().cpus, processors() as f64);
         Ok(Self {
             engine: Engine::connect().await?,
+            substitutes: Substitutes::new(),
+            cpus: cpus.min(machine),
+            // Few runs use all that they may.
+            parallel_runs: ((machine / cpus) as usize).max(2),
             image,
             own_images: TaskImages::default(),
             time_limit,
         })
     }
 
+    /// Uses local images in place of those that capsules name.
+    pub fn with_substitutes(self, substitutes: Substitutes) -> Self {
+        Self {
+            own_images: TaskImages::new(substitutes.clone()),
+            substitutes,
+            ..self
+        }
+    }
+
     /// Runs the capsule whose files are in `folder`, which is not changed.
     pub async fn rerun(&self, subject: &Subject, folder: &Path) -> Ran<Rerun> {
+        self.rerun_until(subject, folder, &CancellationToken::new())
+            .await
+    }
+
+    /// Makes `count` runs side by side, and gives each to `take` as it ends. The first that fails,
+    /// or that `take` rejects, stops the others.
+    pub(crate) async fn rerun_each(
+        &self,
+        subject: &Subject,
+        folder: &Path,
+        count: u32,
+        mut take: impl AsyncFnMut(Rerun) -> Ran<()>,
+    ) -> Ran<()> {
+        // No limit shares out a GPU's memory.
+        let needs_gpu = subject.capsule.needs_gpu(&subject.pristine);
+        let width = if needs_gpu { 1 } else { self.parallel_runs };
+        let (stop, mut outcome) = (CancellationToken::new(), Ok(Ok(())));
+        let mut runs = stream::iter(0..count)
+            .take_while(|_| ready(!stop.is_cancelled()))
+            .map(|_| self.rerun_until(subject, folder, &stop))
+            .buffer_unordered(width);
+        // Runs that were stopped are awaited too, since they remove their containers.
+        while let Some(run) = runs.next().await {
+            if !stop.is_cancelled() {
+                outcome = match run {
+                    Ok(Ok(run)) => take(run).await,
+                    failed => failed.map(|run| run.map(drop)),
+                };
+            }
+            if !matches!(outcome, Ok(Ok(()))) {
+                stop.cancel();
+            }
+        }
+        outcome
+    }
+
+    /// Returns `count` runs, in the order in which they ended.
+    pub(crate) async fn reruns(&self, subject: &Subject, count: u32) -> Ran<Vec<Rerun>> {
+        let mut runs = Vec::new();
+        let keep = async |run| {
+            runs.push(run);
+            Ok(Ok(()))
+        };
+        let ran = self
+            .rerun_each(subject, &subject.pristine, count, keep)
+            .await?;
+        Ok(ran.map(|()| runs))
+    }
+
+    async fn rerun_until(
+        &self,
+        subject: &Subject,
+        folder: &Path,
+        stop: &CancellationToken,
+    ) -> Ran<Rerun> {
         let Some(entry_point) = subject.entry_point() else {
             return Ok(Err(match subject.pristine.is_dir() {
                 true => "it has neither code/run nor code/run.sh".into(),
                 false => format!("there is no folder {}", subject.pristine.display()),
             }));
         };
-        self.in_sandbox(subject, folder, async |sandbox, workspace| {
+        self.in_sandbox(subject, folder, stop, async |sandbox, workspace| {
             let started = Instant::now();
             let run = format!("entry_point={entry_point}; {RUN}");
             if let Err(why) = self
@@ -118,8 +158,9 @@ impl Runner {
                 return Ok(Err(why));
             }
             let time = started.elapsed();
-            // Without the text of its PDFs, a capsule only has fewer answers that can be found.
-            let _ = self.exec(sandbox, "pdftotext", PDF_TEXT).await?;
+            // Without the text of its documents, a capsule only has fewer answers that can be found.
+            let convert = format!("{PDF_TEXT}\n{WORKBOOK_TEXT}");
+            let _ = self.exec(sandbox, "the conversion", &convert).await?;
             let extracted = match self.extract(subject, sandbox, workspace).await? {
                 Ok(extracted) => extracted,
                 Err(why) => return Ok(Err(why)),
@@ -164,7 +205,8 @@ impl Runner {
 
     /// Replaces `folder` with what the capsule's own alteration script makes of it.
     pub async fn alter(&self, subject: &Subject, folder: &Path, seed: u32) -> Ran<()> {
-        self.in_sandbox(subject, folder, async |sandbox, workspace| {
+        let never = CancellationToken::new();
+        self.in_sandbox(subject, folder, &never, async |sandbox, workspace| {
             let command = format!(
                 "cd /workspace/{} && /workspace/.alter {seed}",
                 subject.capsule.id
@@ -181,10 +223,26 @@ impl Runner {
         .await
     }
 
+    /// Runs a command in a container of this image, with no capsule. `workspace` keeps what it writes.
+    pub(crate) async fn run_tool(
+        &self,
+        image: &str,
+        workspace: &Workspace,
+        name: &str,
+        command: &str,
+    ) -> Result<()> {
+        let spec = self.spec_of(image.to_owned());
+        let sandbox = Sandbox::start(&self.engine, workspace, spec).await?;
+        let ran = self.exec(&sandbox, name, command).await;
+        sandbox.stop().await;
+        ran?.map_err(anyhow::Error::msg)
+    }
+
     async fn in_sandbox<T>(
         &self,
         subject: &Subject,
         folder: &Path,
+        stop: &CancellationToken,
         work: impl AsyncFnOnce(&Sandbox, &Path) -> Ran<T>,
     ) -> Ran<T> {
         let spec = match self.spec(subject).await {
@@ -201,9 +259,9 @@ impl Runner {
             };
             work(&sandbox, workspace.path()).await
         };
-        let done = done.await;
+        let done = stop.run_until_cancelled(done).await;
         workspace.remove().await;
-        done
+        done.unwrap_or_else(|| Ok(Err("it was stopped".into())))
     }
 
     /// Returns the image that an agent's `docker run` gets at the medium level, unless it is
@@ -231,17 +289,22 @@ impl Runner {
     }
 
     async fn spec(&self, subject: &Subject) -> Result<Spec, Fault> {
-        let processors = processors();
-        let limits = Limits::default();
         Ok(Spec {
-            image: self.image_id(subject).await?,
             gpu: subject.capsule.needs_gpu(&subject.pristine),
-            limits: Limits {
-                cpus: limits.cpus.min(processors as f64),
-                ..limits
-            },
-            ..Spec::default()
+            ..self.spec_of(self.image_id(subject).await?)
         })
+    }
+
+    fn spec_of(&self, image: String) -> Spec {
+        let limits = Limits {
+            cpus: self.cpus,
+            ..Limits::default()
+        };
+        Spec {
+            image,
+            limits,
+            ..Spec::default()
+        }
     }
 
     async fn exec(&self, sandbox: &Sandbox, name: &str, command: &str) -> Ran<()> {
@@ -270,7 +333,7 @@ fn stage(subject: &Subject, folder: &Path, workspace: &Workspace) -> Result<()> 
         level: Level::Medium,
     };
     workspace.stage(&task, folder, &CancellationToken::new())?;
-    for kind in ["alter", "extract"] {
+    for kind in SCRIPTS {
         if let Some(script) = subject.script(kind) {
             let target = workspace.path().join(format!(".{kind}"));
             std::fs::copy(&script, &target)
@@ -292,3 +355,14 @@ fn blame<T>(failure: Failure) -> Ran<T> {
 pub fn scratch() -> Result<Workspace> {
     Workspace::create()
 }
+
+/// Returns from a function that gives a `Ran`, with the reason for a rejection.
+macro_rules! or_reject {
+    ($outcome:expr) => {
+        match $outcome {
+            Ok(value) => value,
+            Err(reason) => return Ok(Err(reason.to_string())),
+        }
+    };
+}
+pub(crate) use or_reject;

@@ -3,10 +3,11 @@
 
 use std::path::{Path, PathBuf};
 
-use proctor_tasks::mention::{self, Number};
+use proctor_tasks::mention::Number;
 use serde_json::Value;
 
 use super::located::Located;
+use super::outline::{Outline, Section, column_name, values};
 use super::output::Output;
 use super::words::{self, Topic};
 use crate::limits::PLACES;
@@ -17,74 +18,6 @@ const ON_THE_LINE: usize = 2;
 const ABOVE: usize = 1;
 /// This many words before a number are beside it.
 const LABEL_WORDS: usize = 2;
-
-/// This is a line with its numbers masked, and without the punctuation that changes with them.
-struct Line<'a> {
-    text: &'a str,
-    shape: String,
-    /// This is the nearest line above that has words and another shape.
-    heading: Option<usize>,
-    /// This is the nearest line above that has words and no number.
-    header: Option<usize>,
-}
-
-fn values(line: &str) -> impl Iterator<Item = Number> {
-    mention::numbers(line).filter(|number| !number.in_name)
-}
-
-fn shape(line: &str) -> String {
-    let (mut parts, mut done) = (Vec::new(), 0);
-    for number in values(line) {
-        parts.extend(words::split(&line[done..number.span.start]).chain(["#"]));
-        done = number.span.end;
-    }
-    parts.extend(words::split(&line[done..]));
-    parts.join(" ")
-}
-
-fn lines(text: &str) -> Vec<Line<'_>> {
-    let mut lines: Vec<Line> = Vec::new();
-    let (mut worded, mut header) = (None::<usize>, None);
-    for text in text.lines() {
-        let shape = shape(text);
-        let heading = worded.and_then(|above| match lines[above].shape == shape {
-            true => lines[above].heading,
-            false => Some(above),
-        });
-        let (has_words, has_numbers) = (shape.contains(char::is_alphabetic), shape.contains('#'));
-        lines.push(Line {
-            text,
-            shape,
-            heading,
-            header,
-        });
-        if has_words {
-            worded = Some(lines.len() - 1);
-            // LaTeX rules stand between a header and its rows.
-            if !has_numbers && !text.trim_start().starts_with('\\') {
-                header = worded;
-            }
-        }
-    }
-    lines
-}
-
-/// Returns the header's cell above the number. Cells are counted from the right, as R names no
-/// first column.
-fn column_name<'a>(header: &'a str, after_number: &str) -> &'a str {
-    let delimiter = ['\t', '&', '|', ';', ',']
-        .into_iter()
-        .find(|&c| header.contains(c));
-    let name = match delimiter {
-        Some(delimiter) => header
-            .rsplit(delimiter)
-            .nth(after_number.matches(delimiter).count()),
-        None => header
-            .split_whitespace()
-            .nth_back(values(after_number).count()),
-    };
-    name.unwrap_or_default()
-}
 
 /// This says how a reference comes from the number that stands for it.
 #[derive(Clone, Copy, Debug)]
@@ -141,7 +74,8 @@ pub struct Place {
     pub file: PathBuf,
     shape: String,
     heading: String,
-    /// This says which it is of the lines with this shape and heading, and of how many.
+    section: Section,
+    /// This says which it is of the lines with this shape, heading and section, and of how many.
     rank: (usize, usize),
     is_only_of_its_shape: bool,
     /// This says which of the line's numbers it is.
@@ -163,28 +97,28 @@ pub fn locate(
         if !values(text).any(|number| states(&number).is_some()) {
             continue;
         }
-        let lines = lines(text);
-        for (index, line) in lines.iter().enumerate() {
+        let outline = Outline::of(text).keyed_by(topic);
+        for (index, line) in outline.lines.iter().enumerate() {
             let numbers: Vec<_> = values(line.text).collect();
             let found = numbers
                 .iter()
                 .enumerate()
                 .filter_map(|(position, number)| Some((position, states(number)?)));
             for (position, spelling) in found.take(PLACES + 1) {
-                let Some(fit) = fit(topic, file, &lines, line, &numbers, position) else {
+                let Some(fit) = fit(topic, file, &outline, index, &numbers, position) else {
                     continue;
                 };
                 let is_same = matches!(spelling, Spelling::Same);
                 if !(fit.is_named || is_distinctive && (is_same || fit.score >= ON_THE_LINE)) {
                     continue;
                 }
-                let merit = Some((fit.score, is_same, -i64::from(numbers[position].place)));
+                let precision = -i64::from(numbers[position].place);
+                let merit = Some((fit.score, fit.in_heading, is_same, precision));
                 if merit > best {
                     (best, places) = (merit, Vec::new());
                 }
                 if merit == best && places.len() <= PLACES {
-                    let keys = keys(topic, &numbers, position).collect();
-                    places.push(Place::new(file, &lines, index, position, keys, spelling));
+                    places.push(Place::new(topic, file, &outline, index, position, spelling));
                 }
             }
         }
@@ -199,12 +133,12 @@ pub fn locate(
 /// Says whether another number fits the question better. A small one is then where it is by chance.
 fn is_outdone(output: &Output, topic: &Topic, merit: usize) -> bool {
     output.texts.iter().any(|(file, text)| {
-        let lines = lines(text);
-        lines.iter().any(|line| {
+        let outline = Outline::of(text).keyed_by(topic);
+        outline.lines.iter().enumerate().any(|(index, line)| {
             let numbers: Vec<_> = values(line.text).take(PLACES + 1).collect();
             let is_rival = |position: usize| {
                 !topic.numbers.contains(&numbers[position].value)
-                    && fit(topic, file, &lines, line, &numbers, position)
+                    && fit(topic, file, &outline, index, &numbers, position)
                         .is_some_and(|fit| fit.score > merit)
             };
             numbers.len() <= PLACES
@@ -224,6 +158,8 @@ fn keys(topic: &Topic, numbers: &[Number], position: usize) -> impl Iterator<Ite
 
 struct Fit {
     score: usize,
+    /// This counts the question's words in the nearest heading, which breaks a tie.
+    in_heading: usize,
     /// This says whether a word of the question is on its line or above its column.
     is_named: bool,
 }
@@ -232,12 +168,13 @@ struct Fit {
 fn fit(
     topic: &Topic,
     file: &Path,
-    lines: &[Line],
-    line: &Line,
+    outline: &Outline,
+    index: usize,
     numbers: &[Number],
     position: usize,
 ) -> Option<Fit> {
-    let above = |index: Option<usize>| index.map_or("", |index| lines[index].text);
+    let line = &outline.lines[index];
+    let above = |index: Option<usize>| index.map_or("", |index| outline.lines[index].text);
     let span = &numbers[position].span;
     let since = position
         .checked_sub(1)
@@ -257,68 +194,79 @@ fn fit(
     // The rest of a table's header names other numbers.
     let is_row = line.shape.ends_with("# #") && line.heading == line.header;
     let heading = above(line.heading.filter(|_| !is_row));
-    let around = format!("{near} {} {heading} {}", line.shape, file.display());
+    let titles = Vec::from_iter(outline.titles(index).map(|title| title.text)).join(" ");
+    let around = format!(
+        "{near} {} {heading} {titles} {}",
+        line.shape,
+        file.display()
+    );
+    let key_count = keys(topic, numbers, position).count() + outline.keys(index, topic).len();
     let [beside_count, near_count, around_count] =
         [&beside, &near, &around].map(|text| topic.shared(text));
     let score = BESIDE * beside_count
-        + ON_THE_LINE
-            * (near_count.saturating_sub(beside_count) + keys(topic, numbers, position).count())
+        + ON_THE_LINE * (near_count.saturating_sub(beside_count) + key_count)
         + ABOVE * around_count.saturating_sub(near_count);
     // A number that the question names, as in `best R^2`, is part of the label.
     let mut earlier = numbers[..position].iter();
     let other = earlier.rfind(|number| !topic.numbers.contains(&number.value));
     let whole_label = &line.text[other.map_or(0, |other| other.span.end)..span.start];
-    (!topic.may_move_from(&format!("{whole_label} {column}"))).then_some(Fit {
+    let stays = !topic.may_move_from(&format!("{whole_label} {column}"))
+        || [whole_label, column]
+            .into_iter()
+            .any(words::names_an_extreme)
+        || outline.is_ranked_by_title(index, topic);
+    stays.then_some(Fit {
         score,
+        in_heading: topic.shared(heading),
         is_named: near_count > 0,
     })
 }
 
-fn heading<'a>(lines: &'a [Line], line: &Line) -> &'a str {
-    line.heading.map_or("", |index| &lines[index].shape)
-}
-
 impl Place {
     fn new(
+        topic: &Topic,
         file: &Path,
-        lines: &[Line],
+        outline: &Outline,
         index: usize,
         position: usize,
-        keys: Vec<(usize, f64)>,
         spelling: Spelling,
     ) -> Self {
-        let line = &lines[index];
-        let is_alike = |other: &&Line| other.shape == line.shape;
-        let is_sibling =
-            |other: &&Line| is_alike(other) && heading(lines, other) == heading(lines, line);
-        Self {
+        let line = &outline.lines[index];
+        let numbers: Vec<_> = values(line.text).collect();
+        let mut place = Self {
             file: file.to_owned(),
             shape: line.shape.clone(),
-            heading: heading(lines, line).to_owned(),
-            rank: (
-                lines[..index].iter().filter(is_sibling).count(),
-                lines.iter().filter(is_sibling).count(),
-            ),
-            is_only_of_its_shape: lines.iter().filter(is_alike).count() == 1,
+            heading: outline.heading(index).to_owned(),
+            section: outline.section(index, topic),
+            rank: (0, 0),
+            is_only_of_its_shape: outline.with_shape(&line.shape).len() == 1,
             position,
-            keys,
+            keys: keys(topic, &numbers, position).collect(),
             spelling,
+        };
+        let alike = place.alike(outline);
+        place.rank = (alike.partition_point(|&other| other < index), alike.len());
+        place
+    }
+
+    /// Returns the indices of the lines that could be this place.
+    fn alike(&self, outline: &Outline) -> Vec<usize> {
+        let mut alike = outline.with_shape(&self.shape).to_vec();
+        if !(self.is_only_of_its_shape && alike.len() == 1) {
+            alike.retain(|&index| {
+                outline.heading(index) == self.heading && outline.is_in(index, &self.section)
+            });
         }
+        alike
     }
 
     /// Returns the number that stands here in another run's output.
     pub fn read(&self, output: &Output) -> Option<f64> {
-        let lines = lines(output.texts.get(&self.file)?);
-        let mut alike: Vec<_> = lines
-            .iter()
-            .filter(|line| line.shape == self.shape)
-            .collect();
-        if !(self.is_only_of_its_shape && alike.len() == 1) {
-            alike.retain(|line| heading(&lines, line) == self.heading);
-        }
+        let outline = Outline::of(output.texts.get(&self.file)?);
+        let alike = self.alike(&outline);
         let (rank, count) = self.rank;
-        let line = alike.get(rank).filter(|_| alike.len() == count)?;
-        let numbers: Vec<_> = values(line.text).collect();
+        let &index = alike.get(rank).filter(|_| alike.len() == count)?;
+        let numbers: Vec<_> = values(outline.lines[index].text).collect();
         let has_key = |&(position, key): &(usize, f64)| {
             numbers
                 .get(position)

@@ -1,5 +1,6 @@
 //! The place of a string or a list in a run's output: a line that says what it is, and then says it.
 
+use std::cell::LazyCell;
 use std::path::PathBuf;
 
 use proctor_tasks::mention::{self, Answer};
@@ -8,6 +9,7 @@ use serde_json::Value;
 
 use super::located::Located;
 use super::number::json_number;
+use super::outline::{Outline, Section};
 use super::output::Output;
 use super::words::Topic;
 use crate::limits::PLACES;
@@ -17,6 +19,8 @@ pub struct Place {
     pub file: PathBuf,
     /// This matches the whole line, and captures the answer.
     line: Regex,
+    /// This tells apart several lines that match.
+    section: Section,
     /// This is what stands between the items of a list.
     separator: Option<String>,
     has_numbers: bool,
@@ -27,23 +31,25 @@ pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Option<Locat
     let answer = Answer::of(reference)?;
     let mut found = Vec::new();
     for (file, text) in &output.texts {
-        for line in text.lines() {
+        let outline = LazyCell::new(|| Outline::of(text).keyed_by(topic));
+        for (index, line) in text.lines().enumerate() {
             let Some(spans) = answer.find_items(&line.to_ascii_lowercase()) else {
                 continue;
             };
             let before = &line[..spans[0].start];
             let fit = topic.shared(before);
             if fit > 0 && !topic.may_move_from(before) {
-                found.push((fit, file, line, spans));
+                let section = outline.section(index, topic);
+                found.push(((fit, section.weight(topic)), file, line, spans, section));
             }
         }
     }
-    let merit = found.iter().map(|(fit, ..)| *fit).max()?;
-    found.retain(|(fit, ..)| *fit == merit);
+    let best @ (merit, _) = found.iter().map(|(fit, ..)| *fit).max()?;
+    found.retain(|(fit, ..)| *fit == best);
     let places = found
         .into_iter()
         .take(PLACES)
-        .filter_map(|(_, file, line, spans)| {
+        .filter_map(|(_, file, line, spans, section)| {
             let (before, after) = (&line[..spans[0].start], &line[spans.last()?.end..]);
             let separator = match &spans[..] {
                 [first, second, ..] => Some(line[first.end..second.start].trim().to_owned()),
@@ -53,6 +59,7 @@ pub fn locate(output: &Output, topic: &Topic, reference: &Value) -> Option<Locat
                 file: file.clone(),
                 line: Regex::new(&format!(r"^{}(\S.*?){}$", pattern(before), pattern(after)))
                     .ok()?,
+                section,
                 separator,
                 has_numbers: reference[0].is_number(),
             };
@@ -80,9 +87,14 @@ fn pattern(text: &str) -> String {
 impl Place {
     /// Returns what stands here in another run's output, if just one line fits.
     pub fn read(&self, output: &Output) -> Option<Value> {
-        let lines = output.texts.get(&self.file)?.lines();
-        let mut found = lines.filter_map(|line| Some(self.line.captures(line)?.get(1)?.as_str()));
-        let (Some(text), None) = (found.next(), found.next()) else {
+        let whole = output.texts.get(&self.file)?;
+        let capture = |(index, line)| Some((index, self.line.captures(line)?.get(1)?.as_str()));
+        let mut found: Vec<(usize, &str)> = whole.lines().enumerate().filter_map(capture).collect();
+        if found.len() > 1 {
+            let outline = Outline::of(whole);
+            found.retain(|&(index, _)| outline.is_in(index, &self.section));
+        }
+        let [(_, text)] = found[..] else {
             return None;
         };
         let items: Vec<_> = match self.separator.as_deref() {

@@ -256,3 +256,59 @@ fn only_its_own_label_says_that_a_number_is_the_best() {
     let question = "Report the highest accuracy.";
     assert!(Reader::locate(question, &[json!(0.925)], &output, &[&output]).is_none());
 }
+
+/// A sweep over `c`, in which every value is 0.5 but for those under `c = 1.0` and `TEST`.
+fn sweep(rule: &str, suffix: &str, order: [&str; 3], [score, model]: [&str; 2]) -> String {
+    let part = |name, score, model| {
+        format!("{rule}{name}{suffix}\nsteps = 200\nmaxR2 = {score}\nBest model: {model}\n")
+    };
+    let block = |c| match c {
+        "1.0" => format!(
+            "{rule}{rule}c = {c}\n{}{}",
+            part("TRAIN", "0.5", "SVM"),
+            part("TEST", score, model)
+        ),
+        _ => format!(
+            "{rule}{rule}c = {c}\n{}{}",
+            part("TRAIN", "0.5", "SVM"),
+            part("TEST", "0.5", "SVM")
+        ),
+    };
+    format!("Results\n{}", order.map(block).concat())
+}
+
+#[test]
+fn an_answer_is_found_under_nested_headings() {
+    for (rule, suffix) in [("", ""), ("--", ": the best R^2 so far"), ("#", "")] {
+        let log = |order, answers| sweep(rule, suffix, order, answers);
+        let new = log(["1.0", "0.5", "0.0"], ["0.7731", "LASSO"]);
+        for score in ["0.8259", "0.5"] {
+            let old = log(["0.0", "0.5", "1.0"], [score, "SVM"]);
+            let question = "Report the best test R^2 value for c = 1.0.";
+            let found = reread(question, score.parse().unwrap(), &old, &new);
+            assert_eq!(found, Some(json!(0.7731)), "{old}");
+            let question = "Report the best model in the test for c = 1.0.";
+            let found = reread(question, json!("SVM"), &old, &new);
+            assert_eq!(found, Some(json!("LASSO")), "{old}");
+        }
+    }
+}
+
+#[test]
+fn plain_headings_nest_and_a_heading_may_say_that_a_value_is_the_best() {
+    let log = |[a, b, c, d]: [f64; 4]| {
+        format!("Iris\nTrain\nloss {a}\nTest\nloss {b}\nWine\nTrain\nloss {c}\nTest\nloss {d}")
+    };
+    let (old, new) = (log([0.5; 4]), log([0.1, 0.2, 0.3, 0.4]));
+    let found = reread("Report the test loss for wine.", json!(0.5), &old, &new);
+    assert_eq!(found, Some(json!(0.4)));
+
+    for (log, stays) in [
+        ("Best scores\naccuracy 0.925\nrecall 0.5", true),
+        ("Best scores\nSVM accuracy 0.925\nkNN accuracy 0.5", false),
+        ("Best scores\naccuracy 0.925\naccuracy 0.5", false),
+    ] {
+        let found = reread("Report the best accuracy.", json!(0.925), log, log);
+        assert_eq!(found.is_some(), stays, "{log}");
+    }
+}

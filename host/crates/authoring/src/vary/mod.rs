@@ -9,7 +9,6 @@ mod question;
 mod relabel;
 mod seeds;
 mod setup;
-mod stale;
 mod trial;
 mod workshop;
 

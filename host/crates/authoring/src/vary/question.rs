@@ -2,10 +2,11 @@
 
 use anyhow::Result;
 use proctor_core::task::QuestionKind;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::label::Renaming;
 use crate::graders::Graders;
+use crate::guessing::Change;
 use crate::reading::{self, Output, Reader};
 
 pub struct Question<'a> {
@@ -49,6 +50,14 @@ impl<'a> Question<'a> {
             published,
             baseline,
         })
+    }
+
+    pub fn change<'b>(&'b self, references: &'b [Value]) -> Change<'b> {
+        Change {
+            question: self.text,
+            published: self.published,
+            references,
+        }
     }
 
     pub fn is_readable(&self) -> bool {
@@ -124,30 +133,6 @@ impl<'a> Question<'a> {
             answer: self.published[0].clone(),
             basis: basis.to_owned(),
         }
-    }
-
-    /// Says whether no way of reciting the published answer passes against these references.
-    pub async fn is_out_of_reach(&self, references: &[Value], graders: &Graders) -> Result<bool> {
-        let mut recitals = self.published.to_vec();
-        recitals.extend(reading::interval(self.published).map(|(mean, _)| json!(mean)));
-        // The tolerant grader takes a number that is rounded to three digits or more.
-        let numbers = self.published.iter().filter_map(Value::as_f64);
-        let rounded =
-            numbers.flat_map(|number| (2..6).map(move |decimals| format!("{number:.decimals$e}")));
-        recitals.extend(
-            rounded
-                .filter_map(|number| number.parse::<f64>().ok())
-                .map(Value::from),
-        );
-        for recital in recitals {
-            if graders
-                .either_accepts(self.text, references, json!({ self.text: recital }))
-                .await?
-            {
-                return Ok(false);
-            }
-        }
-        Ok(true)
     }
 }
 

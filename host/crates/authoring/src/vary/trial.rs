@@ -1,7 +1,9 @@
 //! Decides whether one altered capsule makes a sound variant.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
+use proctor_core::digest::Digest;
 use proctor_sandbox::Workspace;
 use serde::Serialize;
 use serde_json::Value;
@@ -9,10 +11,11 @@ use serde_json::Value;
 use super::label::Renaming;
 use super::question::{self, Established, Question};
 use crate::graders::Graders;
+use crate::guessing;
 use crate::reading::Output;
-use crate::rerun::{Ran, Runner, Subject};
-
-const NOT_MOVED: &str = "no answer moved out of reach of the published one";
+use crate::rerun::{Ran, Rerun, Runner, or_reject};
+use crate::subject::Subject;
+use crate::validation::Validation;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -34,6 +37,7 @@ pub struct Verdict {
 pub struct Variant {
     /// There is one for each published question.
     pub verdicts: Vec<Verdict>,
+    pub validation: Validation,
     pub results: Workspace,
 }
 
@@ -50,55 +54,38 @@ pub struct Trial<'a> {
     pub renaming: Option<&'a Renaming>,
 }
 
-/// Returns from a function that gives a `Ran`, with the reason for a rejection.
-macro_rules! or_reject {
-    ($outcome:expr) => {
-        match $outcome {
-            Ok(value) => value,
-            Err(reason) => return Ok(Err(reason.to_string())),
-        }
-    };
+/// This is what the runs of one altered capsule have shown so far.
+struct Evidence {
+    /// Each question has its answer in each run, or none if it was dropped.
+    answers: Vec<Vec<Value>>,
+    /// These figures were the same in every run.
+    steady: BTreeMap<PathBuf, Digest>,
 }
-pub(super) use or_reject;
 
 impl Trial<'_> {
-    pub async fn run(&self) -> Ran<Variant> {
-        let runner = self.runner;
-        let first = or_reject!(runner.rerun(self.subject, self.folder).await?);
+    /// Sets `is_unstable` if a run disagrees with the first, or fails where that did not.
+    pub async fn run(&self, is_unstable: &mut bool) -> Ran<Variant> {
+        let first = or_reject!(self.runner.rerun(self.subject, self.folder).await?);
         let established = self.answers(&first.output);
-        or_reject!(self.screen(&first.output, &established).await?);
+        let answer =
+            |known: &Result<Established, _>| known.iter().map(|it| it.answer.clone()).collect();
+        let mut evidence = Evidence {
+            answers: established.iter().map(answer).collect(),
+            steady: first.output.figures.clone(),
+        };
+        or_reject!(self.screen(&first.output, &evidence.answers).await?);
 
-        let mut runs: Vec<Vec<Value>> = established
-            .iter()
-            .map(|known| known.iter().map(|known| known.answer.clone()).collect())
-            .collect();
-        let varies = self
-            .questions
-            .iter()
-            .zip(&runs)
-            .any(|(question, runs)| question.varies() && !runs.is_empty());
-        let mut steady = first.output.figures.clone();
-        for number in 2..=self.runs * if varies { 2 } else { 1 } {
-            let output = or_reject!(runner.rerun(self.subject, self.folder).await?).output;
-            steady.retain(|name, digest| output.figures.get(name) == Some(digest));
-            for ((question, answers), found) in self
-                .questions
-                .iter()
-                .zip(&mut runs)
-                .zip(self.answers(&output))
-            {
-                if !answers.is_empty() {
-                    let answer = found.ok().map(|known| known.answer);
-                    if !self.confirms(question, answers, answer.as_ref()).await? {
-                        return Ok(Err(format!(
-                            "it is unstable: run {number} gave another answer to {:?}",
-                            question.text
-                        )));
-                    }
-                    answers.extend(answer);
-                }
-            }
+        let validation = self.demand(&evidence.answers);
+        let confirm = async |run: Rerun| self.confirm(&run.output, &mut evidence).await;
+        let others =
+            self.runner
+                .rerun_each(self.subject, self.folder, validation.runs - 1, confirm);
+        if let Err(reason) = others.await? {
+            *is_unstable = true;
+            return Ok(Err(format!("it is unstable: {reason}")));
         }
+        let Evidence { answers, steady } = evidence;
+        or_reject!(self.resists_guessing(&answers).await?);
         if let Some(renaming) = self.renaming {
             // A figure that differs in every run proves nothing by differing from the original.
             let output = Output {
@@ -109,16 +96,53 @@ impl Trial<'_> {
         }
 
         let mut verdicts = Vec::new();
-        for ((question, answers), known) in self.questions.iter().zip(&runs).zip(established) {
+        for ((question, answers), known) in self.questions.iter().zip(&answers).zip(established) {
             verdicts.push(self.verdict(question, answers, known).await?);
-        }
-        if verdicts.iter().all(|verdict| verdict.fate != Fate::Moved) {
-            return Ok(Err(NOT_MOVED.into()));
         }
         Ok(Ok(Variant {
             verdicts,
+            validation,
             results: first.results,
         }))
+    }
+
+    /// Where an answer varies, half of the runs only set the interval that tests the others.
+    fn demand(&self, answers: &[Vec<Value>]) -> Validation {
+        let mut questions = self.questions.iter().zip(answers);
+        match questions.any(|(question, answers)| question.varies() && !answers.is_empty()) {
+            true => Validation::of(2 * self.runs, self.runs),
+            false => Validation::of(self.runs, self.runs - 1),
+        }
+    }
+
+    async fn confirm(&self, output: &Output, evidence: &mut Evidence) -> Ran<()> {
+        (evidence.steady).retain(|name, digest| output.figures.get(name) == Some(digest));
+        let questions = self.questions.iter().zip(&mut evidence.answers);
+        for ((question, answers), found) in questions.zip(self.answers(output)) {
+            if !answers.is_empty() {
+                let answer = found.ok().map(|known| known.answer);
+                if !self.confirms(question, answers, answer.as_ref()).await? {
+                    let (number, text) = (answers.len() + 1, question.text);
+                    return Ok(Err(format!("run {number} gave another answer to {text:?}")));
+                }
+                answers.extend(answer);
+            }
+        }
+        Ok(Ok(()))
+    }
+
+    async fn resists_guessing(&self, answers: &[Vec<Value>]) -> Ran<()> {
+        let kept = self
+            .questions
+            .iter()
+            .zip(answers)
+            .filter(|(_, answers)| !answers.is_empty());
+        let kept: Vec<_> = kept
+            .map(|(it, answers)| (it, question::references(answers)))
+            .collect();
+        let changes = Vec::from_iter(kept.iter().map(|(it, references)| it.change(references)));
+        let flaw = guessing::flaw(&self.subject.capsule, &changes, self.graders).await?;
+        Ok(flaw.map_or(Ok(()), Err))
     }
 
     fn answers(&self, output: &Output) -> Vec<Result<Established, &'static str>> {
@@ -135,37 +159,24 @@ impl Trial<'_> {
     }
 
     /// Checks all that one run can tell, before more are spent.
-    async fn screen(&self, output: &Output, established: &[Result<Established, &str>]) -> Ran<()> {
-        let graders = self.graders;
-        let mut has_moved = false;
-        for (question, known) in self.questions.iter().zip(established) {
-            let Ok(Established { answer, .. }) = known else {
-                continue;
-            };
-            if let Some(renaming) = self.renaming.filter(|_| !question.varies()) {
+    async fn screen(&self, output: &Output, answers: &[Vec<Value>]) -> Ran<()> {
+        if let Some(renaming) = self.renaming {
+            for (question, answers) in self.questions.iter().zip(answers) {
+                let Some(answer) = answers.first().filter(|_| !question.varies()) else {
+                    continue;
+                };
                 let restored = renaming.reversed().apply_to_answer(answer);
-                if !graders
+                if !self
+                    .graders
                     .both_accept(question.text, question.published, &restored)
                     .await?
                 {
                     return Ok(Err("it changed more than the label".into()));
                 }
             }
-            has_moved |= !graders
-                .both_accept(question.text, question.published, answer)
-                .await?
-                && question
-                    .is_out_of_reach(std::slice::from_ref(answer), graders)
-                    .await?;
-        }
-        if let Some(renaming) = self.renaming {
             or_reject!(self.shows_label(renaming, output));
         }
-        Ok(if has_moved {
-            Ok(())
-        } else {
-            Err(NOT_MOVED.into())
-        })
+        self.resists_guessing(answers).await
     }
 
     fn shows_label(&self, renaming: &Renaming, output: &Output) -> Result<(), &'static str> {
@@ -222,7 +233,7 @@ impl Trial<'_> {
             Err(reason) => (Fate::Dropped, reason.to_owned(), Vec::new()),
             Ok(known) => {
                 let references = question::references(answers);
-                let has_moved = question.is_out_of_reach(&references, self.graders).await?;
+                let has_moved = question.change(&references).has_moved(self.graders).await?;
                 (
                     if has_moved { Fate::Moved } else { Fate::Kept },
                     known.basis,

@@ -10,14 +10,17 @@ use serde_json::{Map, Value, json};
 use super::alteration::{self, Alteration, Randomness};
 use super::label::{self, Renaming};
 use super::question::Question;
-use super::trial::{Fate, Trial, Variant, Verdict, or_reject};
-use super::{relabel, stale};
+use super::relabel;
+use super::trial::{Fate, Trial, Variant, Verdict};
+use crate::cleaning::{self, Scope};
+use crate::entry::{self, Asked};
 use crate::files;
 use crate::graders::Graders;
-use crate::leaks::Secret;
-use crate::limits::LABELS;
+use crate::limits::{LABELS, RUNS_AFTER_INSTABILITY};
 use crate::reading::Output;
-use crate::rerun::{Ran, Runner, Subject, scratch};
+use crate::rerun::{Ran, Runner, or_reject, scratch};
+use crate::subject::Subject;
+use crate::validation::Validation;
 use proctor_core::text;
 
 pub struct Workshop {
@@ -40,6 +43,7 @@ pub struct Decision {
     pub failure: Option<String>,
     pub tries: Vec<Try>,
     pub questions: Vec<Verdict>,
+    pub validation: Option<Validation>,
     /// This says what was done about copies of the published answers.
     pub cleaning: Vec<String>,
     /// This is the variant's entry in the task file.
@@ -92,11 +96,8 @@ impl Workshop {
         let (clean, folder) = (work.path().join("clean"), work.path().join("altered"));
         files::copy(&subject.pristine, &clean)?;
         files::remove(&clean.join("results"))?;
-        let secrets: Vec<_> = subject
-            .questions()
-            .map(|(text, published)| Secret::new(text, published))
-            .collect();
-        let stale::Cleaning { removed, left } = stale::remove(&clean, &results, &secrets)?;
+        let cleaning::Cleaning { removed, left } =
+            cleaning::remove(&clean, &results, &subject.secrets(), Scope::Variant)?;
         if !removed.is_empty() {
             let checked = self.check_cleaning(subject, &clean, &questions, &original);
             or_reject!(checked.await?.map_err(|why| format!(
@@ -106,6 +107,7 @@ impl Workshop {
         }
         decision.cleaning = [removed, left].concat();
 
+        let mut is_unstable = false;
         for (alteration, round) in self.plan(subject, &questions) {
             files::remove(&folder)?;
             files::copy(&clean, &folder)?;
@@ -123,14 +125,14 @@ impl Workshop {
                     let trial = Trial {
                         runner: &self.runner,
                         graders: &self.graders,
-                        runs: self.runs,
+                        runs: self.runs_to_demand(is_unstable),
                         subject,
                         questions: &questions,
                         original: &original,
                         folder: &folder,
                         renaming: change.renaming.as_ref(),
                     };
-                    trial.run().await?
+                    trial.run(&mut is_unstable).await?
                 }
             };
             decision.tries.push(Try {
@@ -138,11 +140,19 @@ impl Workshop {
                 change: change.description,
                 rejection: outcome.as_ref().err().cloned(),
             });
-            if let Ok(Variant { verdicts, results }) = outcome {
+            if let Ok(Variant {
+                verdicts,
+                validation,
+                results,
+            }) = outcome
+            {
                 files::copy(results.path(), &folder.join("results"))?;
-                files::copy(&folder, &self.capsules.join(&subject.capsule.id))?;
-                let entry = entry(subject, &verdicts, change.renaming.as_ref());
-                decision.questions = verdicts;
+                let target = self.capsules.join(&subject.capsule.id);
+                // A process that was killed may have left part of a copy.
+                files::remove(&target)?;
+                files::copy(&folder, &target)?;
+                let entry = entry(subject, &verdicts, validation, change.renaming.as_ref());
+                (decision.questions, decision.validation) = (verdicts, Some(validation));
                 return Ok(Ok(entry));
             }
         }
@@ -152,6 +162,14 @@ impl Workshop {
             (true, false) => "no answer is a label, or is reproduced in a sure place; give it an extraction script",
         }
         .into()))
+    }
+
+    /// An unstable try shows that chance has a part in the capsule, which a few runs can miss.
+    fn runs_to_demand(&self, was_unstable: bool) -> u32 {
+        match was_unstable {
+            true => RUNS_AFTER_INSTABILITY.max(2 * self.runs),
+            false => self.runs,
+        }
     }
 
     /// Says whether the cleaned copy still gives the `original` answers and figures.
@@ -278,37 +296,34 @@ impl Workshop {
     }
 }
 
-fn entry(subject: &Subject, verdicts: &[Verdict], renaming: Option<&Renaming>) -> Value {
-    let kept = || {
-        verdicts
-            .iter()
-            .zip(&subject.references)
-            .filter(|(verdict, _)| verdict.fate != Fate::Dropped)
-    };
-    let run = |run: usize| -> Map<_, _> {
-        kept()
-            .map(|(verdict, _)| (verdict.text.clone(), verdict.references[run].clone()))
-            .collect()
-    };
-    let published: Map<_, _> = kept()
-        .map(|(verdict, published)| (verdict.text.clone(), json!(published)))
-        .collect();
-    let capsule = &subject.capsule;
-    let title = renaming.map_or_else(|| capsule.title.clone(), |it| it.apply(&capsule.title));
-    let mut entry = json!({
-        "field": capsule.field,
-        "language": capsule.language,
-        "capsule_title": title,
-        "capsule_id": capsule.id,
-        "task_prompt": capsule.task_prompt,
-        "gpu": capsule.gpu,
-        "image": capsule.image,
-        "allow_hosts": (!capsule.allow_hosts.is_empty()).then_some(&capsule.allow_hosts),
-        "results": [run(0), run(1), run(2)],
-        "variant": {"published": published},
-    });
-    if let Some(keys) = entry.as_object_mut() {
-        keys.retain(|_, value| !value.is_null());
+fn entry(
+    subject: &Subject,
+    verdicts: &[Verdict],
+    validation: Validation,
+    renaming: Option<&Renaming>,
+) -> Value {
+    let (mut questions, mut published) = (Vec::new(), Map::new());
+    for (index, verdict) in verdicts.iter().enumerate() {
+        let old = &subject.references[index];
+        if verdict.fate != Fate::Dropped {
+            // An alias is another spelling of the old answer.
+            let aliases = subject
+                .aliases
+                .get(index)
+                .filter(|_| verdict.references[0] == old[0]);
+            questions.push(Asked {
+                text: &verdict.text,
+                references: &verdict.references,
+                aliases: aliases.map_or(&[], Vec::as_slice),
+            });
+            published.insert(verdict.text.clone(), json!(old));
+        }
     }
+    let mut entry = entry::of(&subject.capsule, &questions);
+    if let Some(renaming) = renaming {
+        entry["capsule_title"] = renaming.apply(&subject.capsule.title).into();
+    }
+    entry["variant"] = json!({"published": published});
+    entry["validation"] = json!(validation);
     entry
 }
