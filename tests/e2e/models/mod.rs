@@ -7,6 +7,7 @@ mod local;
 mod money;
 mod reasoning;
 mod requests;
+mod sdks;
 mod vision;
 
 use serde_json::{Value, json};

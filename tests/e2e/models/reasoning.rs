@@ -6,6 +6,9 @@ use super::{details, leaks, puppet, results, say};
 use crate::support::Desk;
 use crate::support::provider::{Provider, Reply, Request, Wire};
 
+/// This is `signed:Hmm.` in base64.
+const GEMINI_SIGNATURE: &str = "c2lnbmVkOkhtbS4=";
+
 #[test]
 fn reasoning_survives_a_tool_round_trip_without_the_agent_holding_its_signature() {
     let tools = json!([{"name": "look", "description": "Looks."}]);
@@ -20,7 +23,7 @@ fn reasoning_survives_a_tool_round_trip_without_the_agent_holding_its_signature(
         let replies = results(&ran, "chat");
         assert_eq!(details(&replies[0])["reasoning"], "Hmm.", "{wire:?}");
         assert_eq!(replies[1]["ok"]["turn"]["text"], "Done.", "{replies:?}");
-        assert!(!leaks(&ran, "signed:"));
+        assert!(!leaks(&ran, "signed:") && !leaks(&ran, GEMINI_SIGNATURE));
 
         let second = &provider.requests()[1];
         assert_eq!(second.tool_results().len(), 2);
@@ -30,10 +33,10 @@ fn reasoning_survives_a_tool_round_trip_without_the_agent_holding_its_signature(
             Wire::Anthropic => "/messages/1/content/0/signature",
             Wire::Gemini => "/contents/1/parts/0/thoughtSignature",
         };
-        let kept = if wire == Wire::OpenAi {
-            "Hmm."
-        } else {
-            "signed:Hmm."
+        let kept = match wire {
+            Wire::OpenAi => "Hmm.",
+            Wire::Gemini => GEMINI_SIGNATURE,
+            _ => "signed:Hmm.",
         };
         assert_eq!(
             second.body.pointer(place),
@@ -50,7 +53,8 @@ fn reasoning_survives_a_tool_round_trip_without_the_agent_holding_its_signature(
 }
 
 fn signatures(request: &Request) -> usize {
-    request.body.to_string().matches("signed:").count()
+    let body = request.body.to_string();
+    body.matches("signed:").count() + body.matches(GEMINI_SIGNATURE).count()
 }
 
 #[test]

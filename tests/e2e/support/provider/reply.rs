@@ -1,14 +1,10 @@
-//! A scripted reply or fault, and how each provider would put it.
+//! A test scripts each reply or fault.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use axum::Json;
-use axum::body::Body;
-use axum::http::StatusCode;
-use axum::response::{IntoResponse, Response};
-use serde_json::{Value, json};
-
-use super::{Request, Wire};
+use serde_json::Value;
+use tokio::sync::Barrier;
 
 /// The counts that a reply reports. No token is in two classes.
 #[derive(Clone, Copy, Debug, Default)]
@@ -23,25 +19,46 @@ pub struct Tokens {
 
 #[derive(Clone, Debug, Default)]
 pub struct Reply {
-    kind: Kind,
-    text: String,
+    pub(super) kind: Kind,
+    pub(super) text: String,
     /// Names and arguments.
-    calls: Vec<(String, String)>,
-    thought: Option<String>,
-    tokens: Option<Tokens>,
-    delay: Duration,
-    headers: Vec<(&'static str, String)>,
+    pub(super) calls: Vec<(String, String)>,
+    pub(super) thought: Option<String>,
+    pub(super) tokens: Option<Tokens>,
+    pub(super) edits: Vec<(String, Value)>,
+    pub(super) delay: Duration,
+    pub(super) pace: Duration,
+    pub(super) barrier: Option<Arc<Barrier>>,
+    pub(super) cut: Option<(Cut, usize)>,
+    pub(super) ignores_stream: bool,
+    pub(super) headers: Vec<(&'static str, String)>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-enum Kind {
+pub(super) enum Kind {
     #[default]
     Answer,
     Refusal,
     ContextFull,
     Error(u16),
     Raw(u16),
-    Broken,
+    Hung,
+}
+
+/// A reply that has begun can fail in these ways.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Cut {
+    Reset,
+    /// The response ends in good order, but too soon.
+    End,
+    /// Nothing more comes.
+    Stall,
+    /// The stream reports an overload.
+    Error,
+}
+
+impl Cut {
+    pub const ALL: [Self; 4] = [Self::Reset, Self::End, Self::Stall, Self::Error];
 }
 
 impl Reply {
@@ -100,9 +117,19 @@ impl Reply {
         Self::of(Kind::Raw(status), body)
     }
 
-    /// Takes the request, and then cuts the connection.
+    /// Exactly this body, with status 200 and never as a stream.
+    pub fn json(body: Value) -> Self {
+        Self::raw(200, &body.to_string()).header("content-type", "application/json")
+    }
+
+    /// Takes the request, and then resets the connection.
     pub fn broken() -> Self {
-        Self::of(Kind::Broken, "")
+        Self::text("").cut(Cut::Reset, 0)
+    }
+
+    /// Takes the request, and never sends a byte.
+    pub fn hung() -> Self {
+        Self::of(Kind::Hung, "")
     }
 
     fn of(kind: Kind, text: &str) -> Self {
@@ -118,7 +145,8 @@ impl Reply {
         self
     }
 
-    /// Adds reasoning. Where the format signs it, the signature is `signed:THOUGHT`.
+    /// Adds reasoning. Where the format signs it, the signature is `signed:THOUGHT`, which Gemini
+    /// puts in base64.
     pub fn thinking(mut self, thought: &str) -> Self {
         self.thought = Some(thought.to_owned());
         self
@@ -139,206 +167,45 @@ impl Reply {
         self
     }
 
+    /// Sets a field of the whole reply, by its JSON pointer. A stream carries it too.
+    pub fn with(mut self, place: &str, value: Value) -> Self {
+        self.edits.push((place.to_owned(), value));
+        self
+    }
+
+    /// Waits this long before each event of the stream.
+    pub fn paced(mut self, pace: Duration) -> Self {
+        self.pace = pace;
+        self
+    }
+
+    /// Is held back until as many requests are waiting as the barrier counts.
+    pub fn meeting(mut self, barrier: &Arc<Barrier>) -> Self {
+        self.barrier = Some(barrier.clone());
+        self
+    }
+
+    /// Fails after this many events, or else just before the event that would complete the reply.
+    pub fn cut(mut self, cut: Cut, events: usize) -> Self {
+        self.cut = Some((cut, events));
+        self
+    }
+
+    /// Comes as one JSON value, whatever the request asks for.
+    pub fn unstreamed(mut self) -> Self {
+        self.ignores_stream = true;
+        self
+    }
+
     pub fn header(mut self, name: &'static str, value: &str) -> Self {
         self.headers.push((name, value.to_owned()));
         self
     }
 
-    pub(super) async fn send(mut self, request: &Request, number: usize) -> Response {
-        if !self.delay.is_zero() {
-            tokio::time::sleep(self.delay).await;
-        }
-        for (name, _) in &mut self.calls {
-            let prefixed = format!("fn_{name}");
-            if request.tools().contains(&prefixed.as_str()) {
-                *name = prefixed;
-            }
-        }
-        let wire = request.wire;
-        let mut response = match self.kind {
-            Kind::Raw(code) => (status(code), self.text).into_response(),
-            Kind::Broken => {
-                let cut: std::io::Result<String> = Err(std::io::Error::other("cut"));
-                Body::from_stream(futures::stream::iter([cut])).into_response()
-            }
-            Kind::Error(code) => error(wire, code, &self.text),
-            Kind::ContextFull => error(wire, 400, context_message(wire)),
-            Kind::Answer | Kind::Refusal => Json(match wire {
-                Wire::OpenAi => self.openai(number),
-                Wire::OpenAiResponses => self.responses(number),
-                Wire::Anthropic => self.anthropic(number),
-                Wire::Gemini => self.gemini(),
-            })
-            .into_response(),
-        };
-        for (name, value) in self.headers {
-            response.headers_mut().insert(name, value.parse().unwrap());
-        }
-        response
-    }
-
-    /// Each call's id, name and arguments.
-    fn numbered_calls(&self, number: usize) -> impl Iterator<Item = (String, &str, &str)> {
-        let calls = self.calls.iter().enumerate();
-        calls.map(move |(i, (name, text))| (format!("c{number}x{i}"), &**name, &**text))
-    }
-
-    fn signature(&self) -> Option<String> {
-        Some(format!("signed:{}", self.thought.as_ref()?))
-    }
-
-    fn openai(&self, number: usize) -> Value {
-        let calls = self.numbered_calls(number).map(|(id, name, arguments)| {
-            json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}})
-        });
-        let mut message = json!({"role": "assistant", "content": null, "refusal": null});
-        match self.kind {
-            Kind::Refusal => message["refusal"] = json!(self.text),
-            _ if self.text.is_empty() => {}
-            _ => message["content"] = json!(self.text),
-        }
-        if let Some(thought) = &self.thought {
-            message["reasoning_content"] = json!(thought);
-        }
-        let mut finish = "stop";
-        if !self.calls.is_empty() {
-            message["tool_calls"] = calls.collect();
-            finish = "tool_calls";
-        }
-        json!({
-            "id": format!("chatcmpl-{number}"), "object": "chat.completion", "model": "scripted",
-            "choices": [{"index": 0, "message": message, "finish_reason": finish}],
-            "usage": self.tokens.map(|tokens| openai_usage(tokens, "prompt", "completion")),
-        })
-    }
-
-    fn responses(&self, number: usize) -> Value {
-        let mut output = Vec::new();
-        if let Some(signature) = self.signature() {
-            let summary = json!([{"type": "summary_text", "text": self.thought}]);
-            output.push(
-                json!({"type": "reasoning", "summary": summary, "encrypted_content": signature}),
-            );
-        }
-        if !self.text.is_empty() {
-            let part = match self.kind {
-                Kind::Refusal => json!({"type": "refusal", "refusal": self.text}),
-                _ => json!({"type": "output_text", "text": self.text}),
-            };
-            output.push(json!({"type": "message", "role": "assistant", "content": [part]}));
-        }
-        output.extend(self.numbered_calls(number).map(|(id, name, arguments)| {
-            json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
-        }));
-        json!({
-            "id": format!("resp_{number}"), "object": "response", "model": "scripted",
-            "status": "completed", "error": null, "output": output,
-            "usage": self.tokens.map(|tokens| openai_usage(tokens, "input", "output")),
-        })
-    }
-
-    fn anthropic(&self, number: usize) -> Value {
-        let mut content = Vec::new();
-        if let Some(signature) = self.signature() {
-            content.push(
-                json!({"type": "thinking", "thinking": self.thought, "signature": signature}),
-            );
-        }
-        if !self.text.is_empty() && self.kind != Kind::Refusal {
-            content.push(json!({"type": "text", "text": self.text}));
-        }
-        content.extend(self.numbered_calls(number).map(|(id, name, arguments)| {
-            let input = serde_json::from_str(arguments).unwrap_or(json!({}));
-            json!({"type": "tool_use", "id": id, "name": name, "input": input})
-        }));
-        let stop = match self.kind {
-            Kind::Refusal => "refusal",
-            _ if self.calls.is_empty() => "end_turn",
-            _ => "tool_use",
-        };
-        let usage = self.tokens.map(|tokens| {
-            json!({
-                "input_tokens": tokens.input,
-                "cache_read_input_tokens": tokens.cached,
-                "cache_creation_input_tokens": tokens.cache_write,
-                "output_tokens": tokens.output + tokens.reasoning,
-                "output_tokens_details": {"thinking_tokens": tokens.reasoning},
-            })
-        });
-        json!({
-            "id": format!("msg_{number}"), "type": "message", "role": "assistant",
-            "model": "scripted", "content": content, "stop_reason": stop, "usage": usage,
-        })
-    }
-
-    fn gemini(&self) -> Value {
-        let usage = self.tokens.map(|tokens| {
-            json!({
-                "promptTokenCount": tokens.input + tokens.cached,
-                "cachedContentTokenCount": tokens.cached,
-                "candidatesTokenCount": tokens.output,
-                "thoughtsTokenCount": tokens.reasoning,
-            })
-        });
-        if self.kind == Kind::Refusal {
-            return json!({"promptFeedback": {"blockReason": "SAFETY"}, "usageMetadata": usage});
-        }
-        let mut parts = Vec::new();
-        if !self.text.is_empty() {
-            parts.push(json!({"text": self.text}));
-        }
-        for (name, arguments) in &self.calls {
-            let Ok(arguments) = serde_json::from_str::<Value>(arguments) else {
-                let content = (!parts.is_empty()).then(|| json!({"role": "model", "parts": parts}));
-                let candidate =
-                    json!({"content": content, "finishReason": "MALFORMED_FUNCTION_CALL"});
-                return json!({"candidates": [candidate], "usageMetadata": usage});
-            };
-            parts.push(json!({"functionCall": {"name": name, "args": arguments}}));
-        }
-        if let Some((first, signature)) = parts.first_mut().zip(self.signature()) {
-            first["thoughtSignature"] = json!(signature);
-            parts.insert(0, json!({"text": self.thought, "thought": true}));
-        }
-        let content = json!({"role": "model", "parts": parts});
-        json!({"candidates": [{"content": content, "finishReason": "STOP"}], "usageMetadata": usage})
-    }
-}
-
-fn openai_usage(tokens: Tokens, input: &str, output: &str) -> Value {
-    let prompt = tokens.input + tokens.cached + tokens.cache_write;
-    json!({
-        format!("{input}_tokens"): prompt,
-        format!("{input}_tokens_details"):
-            {"cached_tokens": tokens.cached, "cache_write_tokens": tokens.cache_write},
-        format!("{output}_tokens"): tokens.output + tokens.reasoning,
-        format!("{output}_tokens_details"): {"reasoning_tokens": tokens.reasoning},
-        "total_tokens": prompt + tokens.output + tokens.reasoning,
-    })
-}
-
-fn status(code: u16) -> StatusCode {
-    StatusCode::from_u16(code).unwrap()
-}
-
-fn error(wire: Wire, code: u16, message: &str) -> Response {
-    let body = match wire {
-        Wire::Anthropic => {
-            json!({"type": "error", "error": {"type": "api_error", "message": message}})
-        }
-        Wire::Gemini => json!({"error": {"code": code, "message": message}}),
-        _ => json!({"error": {"message": message, "param": null, "code": null}}),
-    };
-    (status(code), Json(body)).into_response()
-}
-
-fn context_message(wire: Wire) -> &'static str {
-    match wire {
-        Wire::OpenAi => "This model's maximum context length is 128000 tokens.",
-        Wire::OpenAiResponses => "Your input exceeds the context window of this model.",
-        Wire::Anthropic => "prompt is too long: 210000 tokens > 200000 maximum",
-        Wire::Gemini => {
-            "The input token count (1100000) exceeds the maximum number of tokens allowed (1048576)."
-        }
+    /// A provider bills each reply that its model began, whether or not it arrives.
+    pub(super) fn billed(&self) -> u64 {
+        let has_run = matches!(self.kind, Kind::Answer | Kind::Refusal | Kind::Hung);
+        let used = self.tokens.filter(|_| has_run).unwrap_or_default();
+        used.input + used.cached + used.cache_write + used.output + used.reasoning
     }
 }

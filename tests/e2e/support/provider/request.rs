@@ -12,6 +12,7 @@ pub struct Request {
     pub path: String,
     /// The API key that came with it.
     pub key: String,
+    pub headers: HeaderMap,
     pub body: Value,
     pieces: Vec<Piece>,
 }
@@ -26,6 +27,7 @@ enum Piece {
     Result {
         id: String,
         text: String,
+        images: Vec<String>,
     },
 }
 
@@ -33,24 +35,36 @@ impl Request {
     pub(super) fn new(path: &str, headers: &HeaderMap, body: Value) -> Self {
         let (wire, header, fields) = match path.rsplit(['/', ':']).next() {
             Some("completions") => (Wire::OpenAi, "authorization", ["", "messages"]),
-            Some("responses") => (Wire::OpenAiResponses, "authorization", ["", "input"]),
+            Some("responses") => (
+                Wire::OpenAiResponses,
+                "authorization",
+                ["instructions", "input"],
+            ),
             Some("messages") => (Wire::Anthropic, "x-api-key", ["system", "messages"]),
-            Some("generateContent") => (
+            Some("generateContent" | "streamGenerateContent") => (
                 Wire::Gemini,
                 "x-goog-api-key",
                 ["systemInstruction", "contents"],
             ),
             _ => panic!("no provider serves {path}"),
         };
-        let key = headers[header].to_str().unwrap();
+        // Azure has a header of its own, and Anthropic takes a bearer token too.
+        let names = [header, "api-key", "authorization"];
+        let key = names.into_iter().find_map(|name| headers.get(name));
+        let key = key.unwrap().to_str().unwrap();
         let mut pieces = Vec::new();
         read(&body[fields[0]], &mut pieces);
+        pieces.extend(
+            body[fields[1]]
+                .as_str()
+                .map(|text| Piece::Text(text.into())),
+        );
         let mut in_turn = false;
         for message in items(&body[fields[1]]) {
             let is_models = matches!(message["role"].as_str(), Some("assistant" | "model"))
                 || matches!(
                     message["type"].as_str(),
-                    Some("function_call" | "reasoning")
+                    Some("function_call" | "custom_tool_call" | "reasoning")
                 );
             if is_models && !in_turn {
                 pieces.push(Piece::Turn);
@@ -62,6 +76,7 @@ impl Request {
             wire,
             path: path.to_owned(),
             key: key.trim_start_matches("Bearer ").to_owned(),
+            headers: headers.clone(),
             body,
             pieces,
         }
@@ -100,11 +115,13 @@ impl Request {
 
     /// The files of the pictures in it.
     pub fn images(&self) -> Vec<Vec<u8>> {
-        let images = self.pieces.iter().filter_map(|piece| match piece {
-            Piece::Image(base64) => Some(BASE64_STANDARD.decode(base64).unwrap()),
-            _ => None,
+        let images = self.pieces.iter().flat_map(|piece| match piece {
+            Piece::Image(base64) => std::slice::from_ref(base64),
+            Piece::Result { images, .. } => images.as_slice(),
+            _ => &[],
         });
-        images.collect()
+        let decode = |base64| BASE64_STANDARD.decode(base64).unwrap();
+        images.map(decode).collect()
     }
 
     /// The names of the tools on offer, as they are on the wire: with the host's prefix.
@@ -130,7 +147,16 @@ impl Request {
             .find_map(|place| self.body.pointer(place)?.as_u64())
     }
 
-    /// Whether this is the host's own check that the provider is up.
+    pub fn wants_stream(&self) -> bool {
+        self.body["stream"] == true || self.path.ends_with(":streamGenerateContent")
+    }
+
+    /// Whether this is of the exchange that the host holds before a run, and again after a refusal.
+    pub fn is_check(&self) -> bool {
+        self.mentions("This is a check of the connection.")
+    }
+
+    /// Whether this is the tiny request by which the host sees that the provider is up.
     pub fn is_probe(&self) -> bool {
         self.texts() == ["Say OK."]
     }
@@ -158,7 +184,7 @@ impl Request {
     }
 }
 
-fn items(array: &Value) -> impl Iterator<Item = &Value> {
+pub(super) fn items(array: &Value) -> impl Iterator<Item = &Value> {
     array.as_array().into_iter().flatten()
 }
 
@@ -166,8 +192,13 @@ fn items(array: &Value) -> impl Iterator<Item = &Value> {
 fn read(value: &Value, pieces: &mut Vec<Piece>) {
     let text = |place: &str| Some(value.pointer(place)?.as_str()?.to_owned());
     let first = |places: &[&str]| places.iter().find_map(|place| text(place));
-    let result = first(&["/tool_call_id", "/tool_use_id", "/functionResponse/id"])
+    // Gemini pairs a result with its call by the name, where the call has no id.
+    let result = first(&["/tool_call_id", "/tool_use_id"])
+        .or_else(|| first(&["/functionResponse/id", "/functionResponse/name"]))
         .or_else(|| text("/call_id").filter(|_| value.get("output").is_some()));
+    let call = first(&["/call_id", "/functionCall/id", "/functionCall/name"]).or_else(|| {
+        text("/id").filter(|_| value["type"] == "function" || value["type"] == "tool_use")
+    });
     let image = [
         "/image_url",
         "/image_url/url",
@@ -175,15 +206,13 @@ fn read(value: &Value, pieces: &mut Vec<Piece>) {
         "/inline_data/data",
     ];
     if let Some(id) = result {
-        let text = first(&["/content", "/output", "/functionResponse/response/content"]);
-        let text = text.unwrap_or_default();
-        pieces.push(Piece::Result { id, text });
-    } else if let Some(id) = first(&["/id", "/call_id", "/functionCall/id"]) {
+        pieces.push(read_result(id, value));
+    } else if let Some(id) = call {
         pieces.push(Piece::Call(id));
     } else if let Some(data) = first(&image) {
         pieces.push(Piece::Image(data.rsplit(',').next().unwrap().to_owned()));
     } else if let Some(text) = first(&["", "/text"]) {
-        pieces.push(Piece::Text(text));
+        pieces.extend((value["thought"] != true).then_some(Piece::Text(text)));
     } else if value.is_object() {
         for key in ["content", "parts", "tool_calls"] {
             read(&value[key], pieces);
@@ -191,4 +220,19 @@ fn read(value: &Value, pieces: &mut Vec<Piece>) {
     } else {
         items(value).for_each(|item| read(item, pieces));
     }
+}
+
+fn read_result(id: String, result: &Value) -> Piece {
+    let (mut text, mut images, mut inner) = (String::new(), Vec::new(), Vec::new());
+    for place in ["/content", "/output", "/functionResponse/response/content"] {
+        read(result.pointer(place).unwrap_or(&Value::Null), &mut inner);
+    }
+    for piece in inner {
+        match piece {
+            Piece::Text(more) => text.push_str(&more),
+            Piece::Image(image) => images.push(image),
+            _ => {}
+        }
+    }
+    Piece::Result { id, text, images }
 }
