@@ -1,8 +1,11 @@
 //! Lower layers name an error's cause, and the command line names the flag that mends it.
 
-use proctor_run::InputError;
+use proctor_run::{CostLimitReached, InputError};
 
 pub fn remedy(error: &anyhow::Error) -> Option<&'static str> {
+    if error.is::<CostLimitReached>() {
+        return Some("resume it with a higher --run-cost-limit");
+    }
     Some(match error.downcast_ref()? {
         InputError::FolderHoldsRun(_) => "continue it with --resume, or name another --out",
         InputError::FolderNotEmpty(_) => "--out names a new folder for the run",

@@ -1,13 +1,13 @@
 //! These flags choose a run's models.
 
+use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::ArgGroup;
 use proctor_attempt::Conditions;
 use proctor_core::values;
-use proctor_model::limits::CONCURRENT_REQUESTS;
 use proctor_model::{BaseUrl, ModelChoice, ModelConfig, ModelName, Options, Prices};
 
 use super::overlay::set;
@@ -16,13 +16,17 @@ use super::overlay::set;
 #[command(next_help_heading = "Models")]
 #[command(group = ArgGroup::new("any_model").multiple(true))]
 pub struct ModelArgs {
-    /// The chat model, such as openai/gpt-4o. The providers are openai, anthropic and gemini
+    /// The chat model, such as openai/gpt-6.1-sol. The providers are openai, anthropic, gemini, openrouter and azure
     #[arg(long, value_name = "PROVIDER/NAME", group = "any_model")]
     model: Option<ModelName>,
 
     /// The model that answers questions about figures [default: the chat model]
     #[arg(long, value_name = "PROVIDER/NAME", group = "any_model")]
     vision_model: Option<ModelName>,
+
+    /// A further chat model, which the agent may choose by NAME; may be repeated
+    #[arg(long, value_name = "NAME=PROVIDER/MODEL", value_parser = extra_model, requires = "any_model")]
+    extra_model: Vec<(String, ModelName)>,
 
     /// A server that speaks the provider's API, in place of the provider's own
     #[arg(long, value_name = "URL", requires = "any_model")]
@@ -32,7 +36,11 @@ pub struct ModelArgs {
     #[arg(long, value_name = "URL", requires = "vision_model")]
     vision_base_url: Option<String>,
 
-    /// Fixes max_tokens, temperature, top_p, seed, reasoning_effort or api, whatever the agent asks
+    /// An extra model's server [default: --base-url]
+    #[arg(long, value_name = "NAME=URL", requires = "extra_model")]
+    extra_base_url: Vec<String>,
+
+    /// Fixes max_tokens, temperature, top_p, seed, reasoning_effort, api or tools, whatever the agent asks
     #[arg(long, value_name = "KEY=VALUE", requires = "any_model")]
     model_option: Vec<String>,
 
@@ -55,7 +63,15 @@ pub struct ModelArgs {
 
 impl ModelArgs {
     pub fn apply(&self, conditions: &mut Conditions) -> Result<()> {
-        set(&mut conditions.model, self.config()?.map(Some));
+        if let Some(mut config) = self.config()? {
+            match (&conditions.model, &self.prices) {
+                (Some(earlier), None) => config.keep_prices_of(earlier),
+                // Only the rows that the run uses must be the same.
+                (Some(earlier), Some(_)) => config.prices = earlier.prices,
+                (None, _) => config.warn_of_assumed_prices(),
+            }
+            conditions.model = Some(config);
+        }
         let limits = &mut conditions.limits;
         set(&mut limits.tokens, self.token_limit.map(Some));
         limits.cost_usd = match &conditions.model {
@@ -75,17 +91,39 @@ impl ModelArgs {
         let base_url = url(&self.base_url).context("--base-url")?;
         let vision_base_url = url(&self.vision_base_url).context("--vision-base-url")?;
         let prices = Prices::load(self.prices.as_deref())?;
-        let choice = |name: &ModelName, base_url| ModelChoice {
-            name: name.clone(),
-            base_url,
-            price: prices.find(name).cloned(),
+        let choice = |name: &ModelName, url: Option<BaseUrl>| {
+            ModelChoice::new(name, url.or_else(|| base_url.clone()), &prices)
         };
-        Ok(Some(ModelConfig {
-            chat: self.model.as_ref().map(|m| choice(m, base_url.clone())),
-            vision: choice(vision, vision_base_url.or(base_url)),
-            options: Options::from_pairs(&self.model_option).context("--model-option")?,
-            concurrency: self.model_concurrency.unwrap_or(CONCURRENT_REQUESTS),
-            prices: prices.digest()?,
-        }))
+        let chat = self.model.as_ref().map(|name| choice(name, None));
+        let options = Options::from_pairs(&self.model_option).context("--model-option")?;
+        let mut config = ModelConfig::new(chat, choice(vision, vision_base_url), options, &prices)?;
+        set(&mut config.concurrency, self.model_concurrency);
+
+        let mut urls = self.extra_base_urls().context("--extra-base-url")?;
+        for (alias, name) in &self.extra_model {
+            let added = config.add_extra(alias, choice(name, urls.remove(alias.as_str())));
+            added.context("--extra-model")?;
+        }
+        ensure!(
+            urls.is_empty(),
+            "--extra-base-url: its NAME must be that of an --extra-model"
+        );
+        Ok(Some(config))
     }
+
+    fn extra_base_urls(&self) -> Result<BTreeMap<&str, BaseUrl>> {
+        let mut urls = BTreeMap::new();
+        for pair in &self.extra_base_url {
+            let (alias, url) = pair.split_once('=').context("it takes NAME=URL")?;
+            let earlier = urls.insert(alias, BaseUrl::try_from(url.to_owned())?);
+            ensure!(earlier.is_none(), "a name is given twice");
+        }
+        Ok(urls)
+    }
+}
+
+fn extra_model(text: &str) -> Result<(String, ModelName)> {
+    let (alias, name) = (text.split_once('='))
+        .context("it takes NAME=PROVIDER/MODEL, such as cheap=anthropic/claude-haiku-5-5")?;
+    Ok((alias.to_owned(), name.parse()?))
 }

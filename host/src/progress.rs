@@ -101,6 +101,12 @@ impl Observer for Progress {
                 "      the grader failed; grading/{id}.json in the run's folder says why"
             ));
         }
+        for error in result.provider_errors.iter().filter(|_| !result.is_fault()) {
+            output::say(format_args!(
+                "      {}",
+                text::one_line(&error.to_string(), 300)
+            ));
+        }
         if let Some(detail) = &result.detail {
             let cause = text::one_line(detail.lines().next().unwrap_or_default(), 300);
             if !result.is_fault() || state.explained.insert(cause.clone()) {

@@ -149,6 +149,7 @@ fn total(records: &[Reported]) -> Summary {
         total.passed += next.passed;
         total.faults += next.faults;
         total.grader_errors += next.grader_errors;
+        total.provider_errors += next.provider_errors;
         total.missing += next.missing;
         total.skipped += next.skipped;
         total.questions += next.questions;
@@ -156,6 +157,12 @@ fn total(records: &[Reported]) -> Summary {
         total.cost_usd = add(total.cost_usd, next.cost_usd);
         total.abandoned_tries += next.abandoned_tries;
         total.abandoned_cost_usd = add(total.abandoned_cost_usd, next.abandoned_cost_usd);
+        total.check_cost_usd = add(total.check_cost_usd, next.check_cost_usd);
+        total.total_cost_usd = add(total.total_cost_usd, next.total_cost_usd);
+        for (model, cost) in next.cost_by_model_usd {
+            let sum = total.cost_by_model_usd.entry(model).or_insert(Some(0.0));
+            *sum = add(*sum, cost);
+        }
         add_name(&mut total.grader, &next.grader);
         if let Some((names, name)) = total.network.as_mut().zip(next.network) {
             add_name(names, &name);

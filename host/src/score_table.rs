@@ -28,7 +28,11 @@ pub fn print(scores: &Scores, json: bool) -> Result<()> {
                 .map(|flag| format!(", {flag}"))
                 .collect();
             row[2] = passed.to_owned();
-            row.push(format!("{}{flags}", attempt.ending));
+            let errors = attempt
+                .provider_errors
+                .first()
+                .map_or("", |_| ", provider error");
+            row.push(format!("{}{errors}{flags}", attempt.ending));
             rows.push(row);
         }
         rows.push(vec![String::new()]);
@@ -97,6 +101,7 @@ fn verdict(scores: &Scores) -> String {
     for (name, count) in [
         ("Faults", summary.faults),
         ("Not ended", summary.missing),
+        ("Provider errors", summary.provider_errors),
         ("Grader errors", summary.grader_errors),
     ] {
         if count > 0 {
@@ -109,6 +114,12 @@ fn verdict(scores: &Scores) -> String {
             verdict,
             " Abandoned tries: {tries}, which cost {cost} more."
         );
+    }
+    if summary.cost_by_model_usd.len() > 1 {
+        for (model, cost) in &summary.cost_by_model_usd {
+            let model = text::one_line(model, 120);
+            let _ = write!(verdict, "\nCost of {model}: {}.", dollars(*cost));
+        }
     }
     for task in &scores.skipped {
         let line = format!(

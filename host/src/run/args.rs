@@ -3,6 +3,8 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
+use proctor_core::values;
+
 use crate::cluster_args::ClusterArgs;
 use crate::original_args::OriginalArgs;
 use crate::run_args::ConfigArgs;
@@ -25,6 +27,9 @@ pub struct Args {
     /// Finish this run, under the configuration that it has
     #[arg(long, value_name = "DIR", alias = "resume_path", help_heading = "Run")]
     pub resume: Option<PathBuf>,
+    /// The most that the whole run may spend on models, over all its starts
+    #[arg(long, value_name = "USD", value_parser = values::positive, help_heading = "Run")]
+    pub run_cost_limit: Option<f64>,
     /// Show the tasks, the downloads and the most that the run can cost
     #[arg(long, help_heading = "Run")]
     pub dry_run: bool,

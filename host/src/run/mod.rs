@@ -9,12 +9,13 @@ mod terminal;
 use std::sync::Arc;
 
 use anyhow::Result;
-use proctor_run::{Machines, Plan, Run, Scores};
+use proctor_model::is_outage;
+use proctor_run::{CostLimitReached, Machines, Plan, Run, Scores, Summary};
 use tokio_util::sync::CancellationToken;
 
 pub use self::args::Args;
 use crate::interrupt::on_interrupt;
-use crate::output::{self, BARS};
+use crate::output::{self, BARS, dollars};
 use crate::overlay::set;
 use crate::progress::Progress;
 use crate::status::Status;
@@ -60,34 +61,86 @@ async fn execute(
     cancel: &CancellationToken,
 ) -> Result<Status> {
     let (folder, manifest) = (run.folder().clone(), run.manifest().clone());
-    let default_jobs = machines.default_jobs(&manifest.config.conditions.limits);
-    let jobs = args.jobs.map_or(default_jobs, usize::from);
-    let concurrency = args.config.models.model_concurrency;
-    let executor = run.executor(machines, |model| set(&mut model.concurrency, concurrency));
-    let executor = executor.await?;
-
     let progress = Arc::new(Progress::start(run.unfinished()?.len()));
-    let executed = run.execute(executor, jobs, progress.clone(), cancel).await;
+    let executed = make_attempts(run, args, machines, progress.clone(), cancel).await;
     let ended = progress.finish();
+    let scores = Scores::of_run(&folder, &manifest)?;
+    let has_model = manifest.config.conditions.model.is_some();
+    let path = folder.path().to_string_lossy();
+    let path = shlex::try_quote(&path).unwrap_or_default();
+    let say_what_is_left = || {
+        if has_model {
+            tracing::info!("{}", spent(&scores.summary));
+        }
+        match scores.is_complete() {
+            true => tracing::info!("See every step with: proctor view {path}"),
+            false => tracing::info!("Finish the run with: proctor run --resume {path}"),
+        }
+    };
     match executed {
-        // What stops a run before any attempt has ended is bad input, such as a wrong key.
-        Err(error) if ended == 0 => return Err(error),
+        // What else stops a run before any attempt has ended is bad input, such as a wrong key.
+        Err(error) if ended == 0 && !error.is::<CostLimitReached>() && !is_outage(&error) => {
+            if has_model {
+                say_what_is_left();
+            }
+            return Err(error);
+        }
         Err(error) => output::error(&error),
         Ok(()) => {}
     }
-
-    let scores = Scores::of_run(&folder, &manifest)?;
     score_table::print(&scores, args.json)?;
-    let folder = folder.path().to_string_lossy();
-    let folder = shlex::try_quote(&folder).unwrap_or_default();
-    if scores.is_complete() {
-        tracing::info!("See every step with: proctor view {folder}");
-        return Ok(Status::Done);
-    }
-    tracing::info!("Finish the run with: proctor run --resume {folder}");
-    Ok(if cancel.is_cancelled() {
-        Status::Interrupted
-    } else {
-        Status::Failed
+    say_what_is_left();
+    Ok(match scores.is_complete() {
+        false if cancel.is_cancelled() => Status::Interrupted,
+        is_complete => Status::done_if(is_complete),
     })
+}
+
+async fn make_attempts(
+    run: Run,
+    args: &Args,
+    machines: &Machines,
+    progress: Arc<Progress>,
+    cancel: &CancellationToken,
+) -> Result<()> {
+    let default_jobs = machines.default_jobs(&run.manifest().config.conditions.limits);
+    let jobs = args.jobs.map_or(default_jobs, usize::from);
+    let concurrency = args.config.models.model_concurrency;
+    let before = run.folder().checks()?;
+    let executor = run.executor(machines, |model| set(&mut model.concurrency, concurrency));
+    let Some(executor) = cancel.run_until_cancelled(executor).await.transpose()? else {
+        return Ok(());
+    };
+    let after = run.folder().checks()?;
+    if after.model_calls > before.model_calls {
+        let cost = after
+            .cost_usd
+            .zip(before.cost_usd)
+            .map(|(now, was)| now - was);
+        let tokens = after.usage.total().saturating_sub(before.usage.total());
+        tracing::info!(
+            "The models passed their check. Tokens: {tokens}. Cost: {}.",
+            dollars(cost)
+        );
+    }
+    run.execute(executor, jobs, progress, cancel).await
+}
+
+fn spent(summary: &Summary) -> String {
+    let Summary {
+        total_cost_usd: total @ Some(_),
+        cost_usd,
+        abandoned_cost_usd,
+        check_cost_usd,
+        ..
+    } = summary
+    else {
+        return "What the run has spent is unknown.".to_owned();
+    };
+    let [total, ended, unfinished, checks] =
+        [total, cost_usd, abandoned_cost_usd, check_cost_usd].map(|cost| dollars(*cost));
+    format!(
+        "The run has spent {total}: {ended} on attempts, {unfinished} on unfinished tries and \
+         {checks} on checks."
+    )
 }

@@ -16,10 +16,15 @@ use crate::default_name;
 pub async fn from_flags(args: &Args) -> Result<Plan> {
     let agent_files = args.config.agent_files.as_deref().map(agent_files::pack);
     let agent_files = agent_files.transpose().context("--agent-files")?;
-    match &args.resume {
-        Some(path) => resumed(args, RunFolder::open(path)?, agent_files).await,
-        None => new(args, agent_files).await,
+    let mut plan = match &args.resume {
+        Some(path) => resumed(args, RunFolder::open(path)?, agent_files).await?,
+        None => new(args, agent_files).await?,
+    };
+    if let Some(usd) = args.run_cost_limit {
+        let limited = plan.limit_cost(usd);
+        limited.map_err(|error| anyhow!("{error}; give its price with --prices FILE"))?;
     }
+    Ok(plan)
 }
 
 async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {

@@ -10,7 +10,7 @@ pub enum Wait {
     ContainerStart,
     /// The containers are frozen at the disk's reserve.
     Disk,
-    /// A call waits for a retry, or queues behind other attempts' calls.
+    /// A call waits for a retry, sits out an outage or a long silence, or queues behind other attempts' calls.
     Model,
 }
 
@@ -24,7 +24,7 @@ impl Wait {
             Self::Image => None,
             Self::ContainerStart => Some(Duration::from_secs(10 * 60)),
             Self::Disk => Some(Duration::from_secs(30 * 60)),
-            Self::Model => Some(Duration::from_secs(60 * 60)),
+            Self::Model => Some(proctor_model::limits::OUTAGE_TIME),
         }
     }
 }

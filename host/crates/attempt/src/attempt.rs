@@ -69,6 +69,8 @@ impl LocalExecutor {
             seconds,
             calls: gate.recorder.transcript.calls(),
             spend: capabilities.models.meter.spend(),
+            spend_by_model: capabilities.models.meter.by_model(),
+            provider_errors: capabilities.models.unresolved(),
             images,
             ..outcome
         }))
@@ -88,7 +90,7 @@ impl LocalExecutor {
             job.pristine.clone(),
             self.conditions.network_in_force().rules(&job.task),
         );
-        let models = ModelAccess::new(self.models.clone(), gate.clone());
+        let models = ModelAccess::new(self.models.clone(), gate.clone(), job.funds_usd);
         Ok(Capabilities {
             gate,
             workspace: workspace.clone(),

@@ -1,5 +1,6 @@
 //! An executor is the seam between a run and the machines that do its attempts. No answer crosses it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use proctor_core::failure::Fault;
 use proctor_core::task::Task;
 use proctor_core::transcript::chat::Spend;
 use proctor_core::transcript::{Blobs, Ending};
+use proctor_model::UnresolvedError;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
@@ -28,6 +30,8 @@ pub struct Job {
     pub transcript: PathBuf,
     /// The transcript's blobs and the report go here.
     pub blobs: Blobs,
+    /// A run with a cost limit sets this much aside for the try. The agent is not told of it.
+    pub funds_usd: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -40,6 +44,13 @@ pub struct Outcome {
     pub seconds: f64,
     pub calls: u64,
     pub spend: Spend,
+    #[serde(default)]
+    pub spend_by_model: BTreeMap<String, Spend>,
+    /// A worker checked the models before this try, at a cost that is not the agent's.
+    #[serde(default)]
+    pub check_spend: Spend,
+    #[serde(default)]
+    pub provider_errors: Vec<UnresolvedError>,
     pub images: Vec<Image>,
 }
 
@@ -54,8 +65,16 @@ impl Outcome {
             seconds: 0.0,
             calls: 0,
             spend: Spend::default(),
+            spend_by_model: BTreeMap::new(),
+            check_spend: Spend::default(),
+            provider_errors: Vec::new(),
             images: Vec::new(),
         }
+    }
+
+    /// This says whether a fault came before the agent's first call.
+    pub fn never_began(&self) -> bool {
+        self.calls == 0 && self.fault.is_some()
     }
 }
 

@@ -11,6 +11,7 @@ mod executor;
 mod id;
 pub mod limits;
 mod local;
+mod model_check;
 mod named_agent;
 mod report_file;
 #[cfg(test)]
@@ -21,4 +22,5 @@ pub use conditions::{COMMAND_AGENT, Conditions, PluginConfig};
 pub use executor::{Executor, Job, Outcome};
 pub use id::AttemptId;
 pub use local::LocalExecutor;
+pub use model_check::ModelCheck;
 pub use named_agent::{Package, Recipe};

@@ -93,6 +93,14 @@ impl LocalExecutor {
 #[async_trait]
 impl Executor for LocalExecutor {
     async fn execute(&self, job: &Job, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+        if let Some(models) = &self.models
+            && cancel
+                .run_until_cancelled(models.until_up())
+                .await
+                .is_none()
+        {
+            return Ok(None);
+        }
         let mut workspace = Workspace::create()?;
         workspace.set_capsule(&job.task.capsule.id);
         let workspace = Arc::new(workspace);

@@ -80,22 +80,18 @@ impl ModelSettings {
 
 fn configure(model: &ModelSettings, prices: &Prices) -> Result<ModelConfig> {
     let choice = |name: &ModelName, url: Option<&String>| {
-        anyhow::Ok(ModelChoice {
-            name: name.clone(),
-            base_url: url.cloned().map(BaseUrl::try_from).transpose()?,
-            price: prices.find(name).cloned(),
-        })
+        let url = url.cloned().map(BaseUrl::try_from).transpose()?;
+        anyhow::Ok(ModelChoice::new(name, url, prices))
     };
     let options = model.options.iter();
     let options = Vec::from_iter(options.map(|(key, value)| format!("{key}={value}")));
-    Ok(ModelConfig {
-        chat: Some(choice(&model.model, model.base_url.as_ref())?),
-        vision: choice(
-            model.vision_model.as_ref().unwrap_or(&model.model),
-            model.vision_base_url.as_ref().or(model.base_url.as_ref()),
-        )?,
-        options: Options::from_pairs(&options).context("options")?,
-        concurrency: model.concurrency.unwrap_or(CONCURRENT_REQUESTS),
-        prices: prices.digest()?,
-    })
+    let chat = choice(&model.model, model.base_url.as_ref())?;
+    let vision = choice(
+        model.vision_model.as_ref().unwrap_or(&model.model),
+        model.vision_base_url.as_ref().or(model.base_url.as_ref()),
+    )?;
+    let options = Options::from_pairs(&options).context("options")?;
+    let mut config = ModelConfig::new(Some(chat), vision, options, prices)?;
+    config.concurrency = model.concurrency.unwrap_or(CONCURRENT_REQUESTS);
+    Ok(config)
 }

@@ -65,6 +65,7 @@ pub fn redact_fault(outcome: &mut Outcome, transcript: &Path) -> Result<()> {
         Some(Fault::ImageUnavailable(words)) => (words, "an image was not available"),
         Some(Fault::CapsuleUnavailable(words)) => (words, "the capsule was not available"),
         Some(Fault::WorkerLost(words)) => (words, "the worker was lost"),
+        Some(Fault::RunCostLimit(words)) => (words, "the run reached its cost limit"),
         Some(Fault::RuntimeDown(words)) => (words, "the process that runs Wasm was down"),
     };
     *words = kind.to_owned();

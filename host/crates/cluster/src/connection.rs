@@ -36,6 +36,8 @@ pub struct Order {
     pub task: Task,
     /// The run's object store has the capsule under this name.
     pub capsule: String,
+    #[serde(default)]
+    pub funds_usd: Option<f64>,
 }
 
 /// This says which workers can take a try.

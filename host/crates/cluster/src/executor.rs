@@ -1,6 +1,6 @@
 //! The executor that hands a run's attempts to workers.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use futures::StreamExt;
 use proctor_attempt::{Conditions, Executor, Job, Outcome};
@@ -42,6 +42,10 @@ impl ClusterExecutor {
         conditions: &Conditions,
         blobs: &Blobs,
     ) -> Result<Self> {
+        ensure!(
+            !(conditions.model.as_ref()).is_some_and(|model| model.has_own_key()),
+            "workers use their own keys, so a run that comes with a key cannot go to a cluster"
+        );
         let store = ObjectStore::new(&cluster.jetstream, &run);
         store.open().await?;
         if !store.has(CONDITIONS).await {
@@ -102,7 +106,7 @@ impl ClusterExecutor {
     async fn follow(&self, job: &Job, key: &str) -> Result<State> {
         let capsule = match self.send_capsule(job).await? {
             Ok(name) => name,
-            Err(fault) => return Ok(State::Ended(fault.into())),
+            Err(fault) => return Ok(State::Ended(Box::new(fault.into()))),
         };
         let mut news = self.cluster.client.subscribe(ledger::news(key)).await?;
         let needs_gpu = job.task.needs_gpu(&job.pristine);
@@ -116,6 +120,7 @@ impl ClusterExecutor {
                 try_number: job.try_number,
                 task: job.task.clone(),
                 capsule,
+                funds_usd: job.funds_usd,
             };
             let queue = if needs_gpu { Queue::Gpu } else { Queue::Any };
             self.cluster.enqueue(queue, &order).await?;
@@ -157,13 +162,13 @@ impl Executor for ClusterExecutor {
             None => self.withdraw(&key).await,
         };
         match state {
-            Some(State::Ended(outcome)) if outcome.calls == 0 && outcome.fault.is_some() => {
+            Some(State::Ended(outcome)) if outcome.never_began() => {
                 write_summary(
                     job,
                     outcome.detail.clone().unwrap_or_default(),
                     outcome.spend,
                 )?;
-                Ok(Some(outcome))
+                Ok(Some(*outcome))
             }
             Some(State::Ended(outcome)) => {
                 let archive = self.store.receive(&key).await?;
@@ -174,7 +179,7 @@ impl Executor for ClusterExecutor {
                         job.transcript.clone(),
                     )
                     .await?;
-                Ok(Some(outcome))
+                Ok(Some(*outcome))
             }
             Some(State::Lost { reason, spend }) => {
                 write_summary(job, reason.clone(), spend)?;
@@ -187,6 +192,10 @@ impl Executor for ClusterExecutor {
                 write_summary(job, "the try was cancelled".into(), spend).map(|()| None)
             }
             Some(State::Aborted(reason)) => bail!(reason),
+            Some(State::AbortedAtCost { reason, spend }) => {
+                write_summary(job, "the run was stopped".into(), spend)?;
+                bail!(reason)
+            }
             _ => Ok(None),
         }
     }

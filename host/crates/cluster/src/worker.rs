@@ -183,12 +183,18 @@ impl Worker {
         };
         self.learn_from(order, &ended);
         let last = match ended {
-            Ok(Some(outcome)) => State::Ended(outcome),
+            Ok(Some(outcome)) => State::Ended(outcome.into()),
             Ok(None) => State::Lost {
                 reason: format!("the worker {} was stopped", self.name),
                 spend: meter.read().await,
             },
-            Err(error) => State::Aborted(format!("on the worker {}: {error:#}", self.name)),
+            Err(error) => {
+                let reason = format!("on the worker {}: {error:#}", self.name);
+                match meter.read().await {
+                    spend if spend.model_calls > 0 => State::AbortedAtCost { reason, spend },
+                    _ => State::Aborted(reason),
+                }
+            }
         };
         match self.cluster.ledger.report(&order.key, hold, &last).await? {
             Some(state @ State::Ended(_)) if state == last => tracing::info!("ended {}", order.id),
@@ -212,7 +218,7 @@ impl Worker {
                 run: order.run.clone(),
                 names: self.cache.images(order),
             }),
-            Some(Fault::ProviderDown(_) | Fault::WorkerLost(_)) => {}
+            Some(Fault::ProviderDown(_) | Fault::WorkerLost(_) | Fault::RunCostLimit(_)) => {}
         }
     }
 

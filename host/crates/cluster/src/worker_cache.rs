@@ -6,13 +6,14 @@ use std::sync::Arc;
 
 use anyhow::Result;
 use async_nats::jetstream;
-use proctor_attempt::{Conditions, Executor, Job, LocalExecutor, Outcome};
-use proctor_core::failure::Fault;
+use proctor_attempt::{Conditions, Executor, Job, LocalExecutor, ModelCheck, Outcome};
+use proctor_core::failure::{Fault, Stop};
 use proctor_core::limits::BLOB_BYTES;
 use proctor_core::storage;
 use proctor_core::transcript::{self, Blobs};
 use proctor_sandbox::Workspace;
 use proctor_wasm::{Agent, Plugin};
+use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
@@ -34,6 +35,29 @@ struct RunContext {
     executor: Arc<LocalExecutor>,
     image: String,
     files: Scratch,
+    checked: OnceCell<()>,
+}
+
+impl RunContext {
+    /// A worker has keys and a network of its own, so its first try of a run checks the models.
+    async fn execute(&self, mut job: Job, cancel: &CancellationToken) -> Result<Option<Outcome>> {
+        let check = ModelCheck::new(&self.executor, job.funds_usd);
+        let checked = self.checked.get_or_try_init(|| check.run());
+        let Some(checked) = cancel.run_until_cancelled(checked).await else {
+            return Ok(None);
+        };
+        let check_spend = check.spend();
+        job.funds_usd = (job.funds_usd).map(|usd| usd - check_spend.cost_usd.unwrap_or(0.0));
+        let outcome = match checked {
+            Ok(()) => self.executor.execute(&job, cancel).await?,
+            Err(Stop::Fault(fault)) => Some(fault.into()),
+            Err(stop) => return Err(stop.into()),
+        };
+        Ok(outcome.map(|outcome| Outcome {
+            check_spend,
+            ..outcome
+        }))
+    }
 }
 
 impl Drop for RunContext {
@@ -115,8 +139,11 @@ impl WorkerCache {
             pristine: capsule.path().to_owned(),
             transcript: folder.join(transcript::FILE_NAME),
             blobs: Blobs::at(folder.to_owned()),
+            funds_usd: order.funds_usd,
         };
-        let outcome = match context.executor.execute(&job, cancel).await {
+        let outcome = match context.execute(job, cancel).await {
+            // The coordinator asks for no files of a try that never began.
+            Ok(Some(outcome)) if outcome.never_began() => return Ok(Some(outcome)),
             Ok(Some(outcome)) => outcome,
             // Another worker may have room.
             Err(error) if is_full_disk(&error) => {
@@ -159,6 +186,7 @@ impl WorkerCache {
             executor,
             image,
             files,
+            checked: OnceCell::new(),
         })
     }
 

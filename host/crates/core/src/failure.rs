@@ -40,6 +40,9 @@ pub enum Fault {
     /// The process that runs Wasm was killed, or could not start an instance.
     #[error("{0}")]
     RuntimeDown(String),
+    /// The attempt had money left, but the run did not.
+    #[error("{0}")]
+    RunCostLimit(String),
 }
 
 /// Why the host ends an attempt before its agent returns.

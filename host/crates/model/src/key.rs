@@ -1,14 +1,40 @@
-//! Finds a provider's API key in the environment.
+//! A provider's API key comes from the environment, or is given in memory.
 
 use std::ffi::OsString;
+use std::fmt;
+use std::str::FromStr;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Error, Result, bail, ensure};
 
 use super::name::{BaseUrl, ModelName};
 
 /// Sent to a server of the user's own when no key is set.
 const NO_KEY: &str = "no-key";
 
+/// A key cannot be printed or serialised.
+#[derive(Clone, PartialEq, Eq)]
+pub struct ApiKey(pub(crate) String);
+
+impl FromStr for ApiKey {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let key = text.trim();
+        ensure!(
+            !key.is_empty() && key.bytes().all(|byte| byte.is_ascii_graphic()),
+            "an API key is one word of printable ASCII"
+        );
+        Ok(Self(key.to_owned()))
+    }
+}
+
+impl fmt::Debug for ApiKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("[key]")
+    }
+}
+
+/// Returns the variable's name, and the key.
 pub fn find_key(name: &ModelName, base_url: Option<&BaseUrl>) -> Result<(&'static str, String)> {
     key_among(name, base_url, |variable| std::env::var_os(variable))
 }

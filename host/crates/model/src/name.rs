@@ -12,6 +12,8 @@ pub enum Provider {
     OpenAi,
     Anthropic,
     Gemini,
+    OpenRouter,
+    Azure,
 }
 
 impl Provider {
@@ -20,6 +22,8 @@ impl Provider {
             Self::OpenAi => "openai",
             Self::Anthropic => "anthropic",
             Self::Gemini => "gemini",
+            Self::OpenRouter => "openrouter",
+            Self::Azure => "azure",
         }
     }
 
@@ -29,21 +33,29 @@ impl Provider {
             Self::OpenAi => &["OPENAI_API_KEY"],
             Self::Anthropic => &["ANTHROPIC_API_KEY"],
             Self::Gemini => &["GEMINI_API_KEY", "GOOGLE_API_KEY"],
+            Self::OpenRouter => &["OPENROUTER_API_KEY"],
+            Self::Azure => &["AZURE_OPENAI_API_KEY", "AZURE_API_KEY"],
         }
     }
 
     /// The folder under which the API's paths lie. A bare host gets the usual version.
-    pub fn address(self, base_url: Option<&BaseUrl>) -> String {
+    pub fn address(self, base_url: Option<&BaseUrl>) -> Result<String> {
         let (host, version) = match self {
-            Self::OpenAi => ("https://api.openai.com", "v1"),
-            Self::Anthropic => ("https://api.anthropic.com", "v1"),
-            Self::Gemini => ("https://generativelanguage.googleapis.com", "v1beta"),
+            Self::OpenAi => (Some("api.openai.com"), "v1"),
+            Self::Anthropic => (Some("api.anthropic.com"), "v1"),
+            Self::Gemini => (Some("generativelanguage.googleapis.com"), "v1beta"),
+            Self::OpenRouter => (Some("openrouter.ai"), "api/v1"),
+            Self::Azure => (None, "openai/v1"),
         };
-        match base_url {
-            None => format!("{host}/{version}/"),
-            Some(BaseUrl(url)) if url.path() == "/" => format!("{url}{version}/"),
-            Some(BaseUrl(url)) => format!("{}/", url.as_str().trim_end_matches('/')),
-        }
+        Ok(match (base_url, host) {
+            (Some(BaseUrl(url)), _) if url.path() == "/" => format!("{url}{version}/"),
+            (Some(BaseUrl(url)), _) => format!("{}/", url.as_str().trim_end_matches('/')),
+            (None, Some(host)) => format!("https://{host}/{version}/"),
+            (None, None) => bail!(
+                "a model on Azure needs its resource's address as the base URL, \
+                 such as --base-url https://NAME.openai.azure.com"
+            ),
+        })
     }
 }
 
@@ -55,19 +67,42 @@ pub struct ModelName {
     pub name: String,
 }
 
+impl ModelName {
+    /// Returns the version in a name such as `claude-opus-4-5` or `gemini-3.5-flash`.
+    pub(crate) fn version(&self) -> Option<(u32, u32)> {
+        let number = |word: &str| word.parse().ok().filter(|_| word.len() <= 2);
+        let words = self.name.split(['-', '.']).map(number);
+        let mut numbers = words.skip_while(Option::is_none);
+        Some((numbers.next()??, numbers.next().flatten().unwrap_or(0)))
+    }
+
+    /// Says whether this is one of OpenAI's reasoning models: the o-series, or GPT-5 and later.
+    pub(crate) fn is_openai_reasoner(&self) -> bool {
+        matches!(self.name.as_bytes(), [b'o', b'1'..=b'9', ..])
+            || self.name.starts_with("codex")
+            || (self.name.starts_with("gpt-")
+                && !self.name.starts_with("gpt-oss")
+                && self
+                    .version()
+                    .is_some_and(|(major, _)| (5..35).contains(&major)))
+    }
+}
+
 impl FromStr for ModelName {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
         let (provider, name) = text
             .split_once('/')
-            .context("a model is PROVIDER/NAME, such as openai/gpt-4o")?;
+            .context("a model is PROVIDER/NAME, such as openai/gpt-6.1-sol")?;
         let provider = match provider.to_ascii_lowercase().as_str() {
             "openai" => Provider::OpenAi,
             "anthropic" => Provider::Anthropic,
             "gemini" | "google" => Provider::Gemini,
+            "openrouter" => Provider::OpenRouter,
+            "azure" => Provider::Azure,
             _ => bail!(
-                "the providers are openai, anthropic and gemini; \
+                "the providers are openai, anthropic, gemini, openrouter and azure; \
                  for an OpenAI-compatible server use openai/NAME with --base-url"
             ),
         };
@@ -153,7 +188,7 @@ mod tests {
             ("http://localhost:1/api/v2/", "http://localhost:1/api/v2/"),
         ] {
             let url = BaseUrl::try_from(given.to_owned()).unwrap();
-            assert_eq!(Provider::OpenAi.address(Some(&url)), used);
+            assert_eq!(Provider::OpenAi.address(Some(&url)).unwrap(), used);
         }
     }
 

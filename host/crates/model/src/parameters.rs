@@ -1,27 +1,43 @@
 //! A request's parameters, and how they give way when a model rejects one.
 
-use genai::chat::{self as wire, ChatOptions, JsonSpec, ReasoningEffort};
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::client::ModelClient;
+use super::json::{place, remove};
+use super::name::Provider;
 use super::provider_error::{Kind, ProviderError};
-use super::request::TOOL_PREFIX;
-use super::settings::{Effort, Options, Settings, ToolChoice, ToolMode};
+use super::quirks::Quirks;
+use super::settings::{Effort, Options, Settings};
+use super::{effort, encode};
 use crate::limits::{
-    LEAST_ROOM_TOKENS, LEAST_THINKING_TOKENS, THINKING_REPLY_TOKENS, TRIAL_OUTPUT_TOKENS,
+    LEAST_OUTPUT_TOKENS, LEAST_ROOM_TOKENS, THINKING_REPLY_TOKENS, TRIAL_OUTPUT_TOKENS,
 };
 
 /// Parameters that a request can do without, with the words by which a provider names each.
-const DISPENSABLE: [(&str, &[&str]); 8] = [
+const DISPENSABLE: [(&str, &[&str]); 10] = [
     ("temperature", &["temperature"]),
     ("top_p", &["top_p", "topp"]),
     ("seed", &["seed"]),
     ("stop", &["stop"]),
     ("tool_choice", &["tool_choice"]),
     ("prompt_cache_key", &["prompt_cache_key"]),
+    ("cache_control", &["cache_control"]),
     ("include", &["encrypted content"]),
     ("reasoning_effort", &["reasoning", "thinking", "effort"]),
+    // A stream that cannot be asked for its counts would hide what the model's reasoning cost.
+    (
+        "stream",
+        &[
+            "stream_options",
+            "include_usage",
+            " stream",
+            "(stream",
+            "'stream",
+            "\"stream",
+            "`stream",
+        ],
+    ),
 ];
 
 const LENGTH_WORDS: &[&str] = &[
@@ -40,15 +56,8 @@ const NEVER_WORDS: &[&str] = &[
     "unknown",
     "unrecognized",
     "not permitted",
+    "verified",
 ];
-
-/// What a model has been found not to take.
-#[derive(Clone, Debug, Default)]
-pub struct Quirks {
-    dropped: Vec<&'static str>,
-    longest_output: Option<u32>,
-    wants_max_completion_tokens: bool,
-}
 
 pub struct Parameters<'a> {
     client: &'a ModelClient,
@@ -57,8 +66,6 @@ pub struct Parameters<'a> {
     fixed: Settings,
     cache_key: Option<&'a str>,
     max_tokens: u32,
-    /// Whether the effort's budget for thinking is more than `max_tokens`, and so is cut to fit.
-    is_thinking_cut: bool,
     /// These hold for later calls too, once this one has succeeded with them.
     pub quirks: Quirks,
     /// Dropped only because of something else in this request.
@@ -70,34 +77,56 @@ impl<'a> Parameters<'a> {
         client: &'a ModelClient,
         settings: Settings,
         max_tokens: u32,
-        cache_key: Option<&'a str>,
         quirks: Quirks,
     ) -> Self {
-        // Other servers may refuse a field that only OpenAI's models have.
-        let is_openais = client.choice.name.name.starts_with("gpt-");
-        let has_cache_key = match client.api {
-            Api::OpenAiChat => is_openais,
-            api => api == Api::OpenAiResponses,
-        };
         Self {
             client,
             settings,
             fixed: Settings::default(),
-            is_thinking_cut: false,
-            cache_key: cache_key.filter(|_| has_cache_key),
+            cache_key: None,
             max_tokens: max_tokens.min(quirks.longest_output.unwrap_or(u32::MAX)),
             quirks,
             dropped_now: Vec::new(),
         }
     }
 
-    pub fn fixing(self, options: &Options) -> Self {
-        let fixed = Settings::default().under(options);
-        Self { fixed, ..self }
+    pub fn fixing(mut self, options: &Options) -> Self {
+        self.fixed = Settings::default().under(options);
+        if self.must_think() {
+            self.max_tokens = self.max_tokens.max(THINKING_REPLY_TOKENS);
+        }
+        self
+    }
+
+    pub fn caching(self, cache_key: Option<&'a str>) -> Self {
+        Self { cache_key, ..self }
+    }
+
+    /// Says whether a reply must be long enough for the thinking that the operator asked for.
+    fn must_think(&self) -> bool {
+        self.client.api == Api::Anthropic
+            && effort::takes_a_budget(&self.client.choice.name)
+            && self.sends("reasoning_effort")
+            && self
+                .fixed
+                .reasoning_effort
+                .is_some_and(|effort| effort != Effort::None)
+            && self
+                .fixed
+                .max_tokens
+                .is_none_or(|most| most >= THINKING_REPLY_TOKENS)
     }
 
     pub fn max_tokens(&self) -> u32 {
         self.max_tokens
+    }
+
+    /// A budget that buys a shorter reply than this is spent.
+    pub fn least_tokens(&self) -> u32 {
+        self.max_tokens.min(match self.must_think() {
+            true => THINKING_REPLY_TOKENS,
+            false => LEAST_OUTPUT_TOKENS,
+        })
     }
 
     pub fn cap(&mut self, max_tokens: u32) {
@@ -107,25 +136,41 @@ impl<'a> Parameters<'a> {
     /// The settings that were asked for and are not sent.
     pub fn dropped(&self) -> Vec<&'static str> {
         let dropped = self.quirks.dropped.iter().chain(&self.dropped_now);
-        dropped.copied().filter(|name| self.is_set(name)).collect()
+        dropped
+            .copied()
+            .filter(|name| has(&self.settings, name))
+            .collect()
     }
 
     fn is_set(&self, name: &str) -> bool {
+        let (api, model) = (self.client.api, &self.client.choice.name);
+        let caches = self.cache_key.is_some();
         match name {
-            "prompt_cache_key" => self.cache_key.is_some(),
-            "include" => self.client.api == Api::OpenAiResponses,
+            // Other servers may refuse a field that only OpenAI's models have.
+            "prompt_cache_key" if api == Api::OpenAiChat => {
+                caches && model.name.starts_with("gpt-")
+            }
+            "prompt_cache_key" => caches && api == Api::OpenAiResponses,
+            "cache_control" => {
+                caches
+                    && model.provider == Provider::OpenRouter
+                    && model.name.starts_with("anthropic/")
+            }
+            "include" => api == Api::OpenAiResponses,
+            "stream" => true,
+            "stream_options" => api == Api::OpenAiChat && self.sends("stream"),
             _ => has(&self.settings, name),
         }
     }
 
-    fn sends(&self, name: &str) -> bool {
+    pub fn sends(&self, name: &str) -> bool {
         self.is_set(name)
             && !self.quirks.dropped.contains(&name)
             && !self.dropped_now.contains(&name)
     }
 
     /// Changes what the provider complained of, if anything can be. Each call leaves less to change.
-    pub fn give_way(&mut self, error: &ProviderError) -> bool {
+    pub fn give_way(&mut self, error: &ProviderError, body: &Value) -> bool {
         let complaint = error.complaint();
         let says = |words: &[&str]| words.iter().any(|word| complaint.contains(word));
         if error.kind == Kind::ContextFull {
@@ -134,19 +179,14 @@ impl<'a> Parameters<'a> {
         if error.kind != Kind::Rejected {
             return false;
         }
-        let could_rename =
-            self.client.api == Api::OpenAiChat && !self.quirks.wants_max_completion_tokens;
-        if could_rename && says(&["use 'max_completion_tokens'"]) {
-            self.quirks.wants_max_completion_tokens = true;
-            return true;
-        }
-        let could_cut = self.client.api == Api::Anthropic
-            && !self.is_thinking_cut
-            && self.max_tokens > LEAST_THINKING_TOKENS
-            && self.max_tokens <= thinking_tokens(self.settings.reasoning_effort);
-        if could_cut && says(&["budget_tokens"]) && says(LENGTH_WORDS) {
-            self.is_thinking_cut = true;
-            return true;
+        if self.client.api == Api::OpenAiChat {
+            if !self.quirks.wants_max_completion_tokens && says(&["use 'max_completion_tokens'"]) {
+                self.quirks.wants_max_completion_tokens = true;
+                return true;
+            }
+            if self.quirks.learn(&complaint, body) {
+                return true;
+            }
         }
         let mut named = self.named_in(&complaint).into_iter();
         if let Some(name) = named.find(|name| !has(&self.fixed, name)) {
@@ -157,30 +197,7 @@ impl<'a> Parameters<'a> {
             }
             return true;
         }
-        let is_shorter = says(LENGTH_WORDS) && self.shorten();
-        if is_shorter {
-            self.quirks.longest_output = Some(self.max_tokens);
-        }
-        is_shorter
-    }
-
-    /// Lengthens, once, a reply that is too short for the thinking that the operator asked for.
-    pub fn make_room_to_think(&mut self, error: &ProviderError) -> bool {
-        let must = self.client.api == Api::Anthropic
-            && error.kind == Kind::Rejected
-            && error.complaint().contains("budget_tokens")
-            && self.sends("reasoning_effort")
-            && thinking_tokens(self.fixed.reasoning_effort) > 0
-            && self
-                .fixed
-                .max_tokens
-                .is_none_or(|fixed| fixed >= THINKING_REPLY_TOKENS)
-            && self.max_tokens <= LEAST_THINKING_TOKENS
-            && !self.is_thinking_cut;
-        if must {
-            (self.max_tokens, self.is_thinking_cut) = (THINKING_REPLY_TOKENS, true);
-        }
-        must
+        says(LENGTH_WORDS) && self.shorten_for_good()
     }
 
     /// Some models take a temperature only without reasoning, and complain only of the temperature.
@@ -207,7 +224,7 @@ impl<'a> Parameters<'a> {
         let max_tokens = TRIAL_OUTPUT_TOKENS.min(self.fixed.max_tokens.unwrap_or(u32::MAX));
         let (settings, quirks) = (self.fixed.clone(), Quirks::default());
         (error.kind == Kind::Rejected && is_about_fixed)
-            .then(|| Self::new(self.client, settings, max_tokens, None, quirks))
+            .then(|| Self::new(self.client, settings, max_tokens, quirks))
     }
 
     /// Drops the operator's settings that the model rejected in the trial too. False if that is no change.
@@ -220,70 +237,71 @@ impl<'a> Parameters<'a> {
 
     /// Models' limits are mostly powers of two.
     fn shorten(&mut self) -> bool {
-        let can = self.max_tokens > LEAST_ROOM_TOKENS;
+        let least = LEAST_ROOM_TOKENS.max(self.least_tokens());
+        let can = self.max_tokens > least;
         if can {
-            self.max_tokens = 1 << (self.max_tokens - 1).ilog2();
+            self.max_tokens = least.max(1 << (self.max_tokens - 1).ilog2());
         }
         can
     }
 
-    pub fn options(&self) -> ChatOptions {
-        let (settings, api) = (&self.settings, self.client.api);
-        let effort = settings.reasoning_effort;
-        let effort = effort.filter(|_| self.sends("reasoning_effort"));
-        let is_openai = api.is_openai();
-        let mut extra = json!({});
+    pub fn shorten_for_good(&mut self) -> bool {
+        let is_shorter = self.shorten();
+        if is_shorter {
+            self.quirks.longest_output = Some(self.max_tokens);
+        }
+        is_shorter
+    }
+
+    /// Completes a body, which must be an object. What is set here replaces what a client sent.
+    pub fn write(&self, body: &mut Value) {
+        let (api, model) = (self.client.api, &self.client.choice.name);
         if api != Api::Gemini {
-            // genai takes an ending such as `-max` off a name, as an effort.
-            extra["model"] = json!(self.client.choice.name.name);
+            body["model"] = model.name.as_str().into();
+            body["stream"] = self.sends("stream").into();
         }
-        if self.sends("include") {
-            extra["include"] = json!(["reasoning.encrypted_content"]);
+        remove(body, "stream_options");
+        if api == Api::OpenAiResponses {
+            body["store"] = false.into();
         }
-        let is_renamed = self.quirks.wants_max_completion_tokens;
-        if is_renamed {
-            extra["max_completion_tokens"] = json!(self.max_tokens);
-        }
-        let stop = settings.stop.as_ref().filter(|_| self.sends("stop"));
-        let choice = settings.tool_choice.as_ref();
-        let cache_key = self.cache_key.filter(|_| self.sends("prompt_cache_key"));
-        let mut schema = settings.response_schema.clone().map(Value::Object);
-        // For OpenAI it goes round genai, which would follow its references.
-        if let Some(schema) = schema.take_if(|_| is_openai) {
-            let mut format = json!({"name": "response", "strict": true, "schema": schema});
-            if api == Api::OpenAiChat {
-                extra["response_format"] = json!({"type": "json_schema", "json_schema": format});
-            } else {
-                format["type"] = "json_schema".into();
-                extra["text"] = json!({"format": format});
+        for (name, value) in [
+            ("stream_options", json!({"include_usage": true})),
+            ("include", json!(["reasoning.encrypted_content"])),
+            ("prompt_cache_key", json!(self.cache_key)),
+            ("cache_control", json!({"type": "ephemeral"})),
+        ] {
+            if self.sends(name) {
+                body[name] = value;
             }
         }
-        ChatOptions {
-            max_tokens: Some(self.max_tokens).filter(|_| !is_renamed),
-            temperature: settings.temperature.filter(|_| self.sends("temperature")),
-            top_p: settings.top_p.filter(|_| self.sends("top_p")),
-            seed: settings.seed.filter(|_| self.sends("seed")),
-            stop_sequences: stop.map_or_else(Vec::new, |stop| stop.sequences().to_vec()),
-            tool_choice: choice
-                .filter(|_| self.sends("tool_choice"))
-                .map(tool_choice),
-            response_format: schema.map(|schema| JsonSpec::new("response", schema).into()),
-            reasoning_effort: match effort {
-                Some(_) if self.is_thinking_cut => Some(ReasoningEffort::Budget(
-                    LEAST_THINKING_TOKENS.max(self.max_tokens / 4 * 3),
-                )),
-                Some(effort) => Some(reasoning_effort(effort, api)),
-                // OpenAI has no budgets, so this sends nothing, and the name is not read for an effort.
-                None => is_openai.then_some(ReasoningEffort::Budget(0)),
-            },
-            // OpenAI shows its reasoning only to verified organisations, and refuses the others.
-            capture_reasoning_content: Some(
-                !is_openai && effort.is_some_and(|e| e != Effort::None),
-            ),
-            prompt_cache_key: cache_key.map(str::to_owned),
-            extra_body: Some(extra),
-            ..ChatOptions::default()
+        self.write_length(body);
+        encode::write_settings(body, api, &self.settings, |name| self.sends(name));
+        let wanted = self.settings.reasoning_effort;
+        if let Some(wanted) = wanted.filter(|_| self.sends("reasoning_effort")) {
+            effort::ask_for(wanted, body, api, model);
         }
+        match api {
+            Api::Anthropic => {
+                effort::fit_budget(body, self.max_tokens, self.fixed.reasoning_effort.is_none());
+            }
+            Api::OpenAiChat => self.quirks.mend(body),
+            Api::OpenAiResponses | Api::Gemini => {}
+        }
+    }
+
+    fn write_length(&self, body: &mut Value) {
+        remove(body, "max_tokens");
+        // A client does not choose the name, since a server may ignore the one that it does not know.
+        remove(body, "max_completion_tokens");
+        let is_renamed =
+            self.quirks.wants_max_completion_tokens || self.client.choice.name.is_openai_reasoner();
+        let path: &[&str] = match self.client.api {
+            Api::OpenAiChat if is_renamed => &["max_completion_tokens"],
+            Api::OpenAiChat | Api::Anthropic => &["max_tokens"],
+            Api::OpenAiResponses => &["max_output_tokens"],
+            Api::Gemini => &["generationConfig", "maxOutputTokens"],
+        };
+        *place(body, path) = self.max_tokens.into();
     }
 }
 
@@ -296,37 +314,5 @@ fn has(settings: &Settings, name: &str) -> bool {
         "tool_choice" => settings.tool_choice.is_some(),
         "reasoning_effort" => settings.reasoning_effort.is_some(),
         _ => false,
-    }
-}
-
-/// The budget that genai gives an effort, for the Claude models that take one. A cut must never raise it.
-fn thinking_tokens(effort: Option<Effort>) -> u32 {
-    match effort {
-        None | Some(Effort::None) => 0,
-        Some(Effort::Minimal | Effort::Low) => LEAST_THINKING_TOKENS,
-        Some(Effort::Medium) => 8000,
-        Some(Effort::High | Effort::XHigh | Effort::Max) => 24_000,
-    }
-}
-
-fn tool_choice(choice: &ToolChoice) -> wire::ToolChoice {
-    match choice {
-        ToolChoice::Mode(ToolMode::Auto) => wire::ToolChoice::Auto,
-        ToolChoice::Mode(ToolMode::None) => wire::ToolChoice::None,
-        ToolChoice::Mode(ToolMode::Required) => wire::ToolChoice::Required,
-        ToolChoice::Tool { name } => wire::ToolChoice::tool(format!("{TOOL_PREFIX}{name}")),
-    }
-}
-
-fn reasoning_effort(effort: Effort, api: Api) -> ReasoningEffort {
-    match effort {
-        Effort::None if api == Api::Gemini => ReasoningEffort::Budget(0),
-        Effort::None => ReasoningEffort::Zero,
-        Effort::Minimal => ReasoningEffort::Minimal,
-        Effort::Low => ReasoningEffort::Low,
-        Effort::Medium => ReasoningEffort::Medium,
-        Effort::High => ReasoningEffort::High,
-        Effort::XHigh => ReasoningEffort::XHigh,
-        Effort::Max => ReasoningEffort::Max,
     }
 }

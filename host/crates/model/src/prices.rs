@@ -5,13 +5,14 @@ use std::path::Path;
 use std::sync::LazyLock;
 
 use anyhow::{Context, Result, ensure};
+use chrono::{NaiveDate, Utc};
 use proctor_core::digest::Digest;
 use proctor_core::transcript::chat::Usage;
 use proctor_core::{storage, text};
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
-use super::name::ModelName;
+use super::name::{ModelName, Provider};
 use crate::limits::PRICE_FILE_BYTES;
 
 const BUILT_IN: &str = include_str!("prices.toml");
@@ -19,7 +20,7 @@ const VERSION: u32 = 1;
 const MILLION: f64 = 1e6;
 
 /// One model's row, in US dollars for a million tokens.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Price {
     input: f64,
@@ -41,9 +42,35 @@ pub struct Price {
     long: Option<Box<Price>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     above: Option<u64>,
+    /// These prices hold from their `from`, a day in UTC.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    later: Option<Box<Price>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    from: Option<NaiveDate>,
+    /// The model has no row, so these are its maker's dearest rates.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub assumed: bool,
 }
 
 impl Price {
+    pub fn today(&self) -> &Self {
+        self.on(Utc::now().date_naive())
+    }
+
+    fn on(&self, day: NaiveDate) -> &Self {
+        match &self.later {
+            Some(later) if later.from.is_some_and(|from| from <= day) => later.on(day),
+            _ => self,
+        }
+    }
+
+    /// Anthropic bills a cache entry that lasts an hour at twice the input.
+    pub fn with_hourly_cache(mut self) -> Self {
+        self.cache_write = Some(2.0 * self.input);
+        self.long = self.long.map(|long| long.with_hourly_cache().into());
+        self
+    }
+
     pub fn cost(&self, usage: &Usage) -> f64 {
         let prompt = [usage.cached, usage.cache_write].into_iter();
         let price = self.tier(prompt.fold(usage.input, u64::saturating_add));
@@ -108,6 +135,10 @@ impl Price {
             self.above.is_some() == is_tier,
             "`above` belongs in `long`, which needs it"
         );
+        if let Some(later) = &self.later {
+            ensure!(later.from.is_some(), "`later` needs a date as its `from`");
+            later.check(false)?;
+        }
         self.long.as_ref().map_or(Ok(()), |long| long.check(true))
     }
 }
@@ -123,7 +154,7 @@ pub struct Prices {
 impl Prices {
     /// The built-in table, with the rows of `extra` added or put in their place.
     pub fn load(extra: Option<&Path>) -> Result<Self> {
-        let mut prices = Self::parse(BUILT_IN.as_bytes(), Path::new("prices.toml"))?;
+        let mut prices = toml::from_str::<Self>(BUILT_IN)?;
         if let Some(path) = extra {
             let extra = Self::parse(&storage::read(path, PRICE_FILE_BYTES)?, path)
                 .with_context(|| format!("cannot use the prices in {}", path.display()))?;
@@ -141,12 +172,13 @@ impl Prices {
         let prices: Self = toml::from_str(&text)?;
         for (name, price) in &prices.models {
             price.check(false).with_context(|| format!("{name}"))?;
+            ensure!(price.from.is_none(), "{name}: `from` belongs in `later`");
         }
         Ok(prices)
     }
 
     /// A snapshot such as `gpt-4o-2024-08-06` costs what its model does, unless it has a row.
-    pub fn find(&self, model: &ModelName) -> Option<&Price> {
+    fn row(&self, model: &ModelName) -> Option<&Price> {
         static SNAPSHOT: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new("-(20[0-9]{2}-?[0-9]{2}-?[0-9]{2}|00[0-9]|latest)$")
                 .expect("a valid pattern")
@@ -159,10 +191,50 @@ impl Prices {
         })
     }
 
+    /// A reseller's model with no row costs what its maker asks. A maker's model with no row is
+    /// assumed to be its dearest, so that a limit still holds.
+    pub fn find(&self, model: &ModelName, has_own_server: bool) -> Option<Price> {
+        let at_maker = at_maker(model, has_own_server);
+        let row = self.row(model).or_else(|| self.row(at_maker.as_ref()?));
+        row.cloned()
+            .or_else(|| Some(self.dearest(at_maker?.provider)))
+    }
+
+    fn dearest(&self, maker: Provider) -> Price {
+        let rows = self
+            .models
+            .iter()
+            .filter(|(name, _)| name.provider == maker);
+        let rates = rows.map(|(_, price)| price.today().tier(u64::MAX).dearest_rates());
+        let (input, output) = rates.fold((0.0, 0.0), |most: (f64, f64), rates| {
+            (most.0.max(rates.0), most.1.max(rates.1))
+        });
+        Price {
+            input,
+            output,
+            assumed: true,
+            ..Price::default()
+        }
+    }
+
     /// Of the rows, not of how the files were laid out.
     pub fn digest(&self) -> Result<Digest> {
         Ok(Digest::of(serde_json::to_vec(&self.models)?))
     }
+}
+
+/// Returns the model as its maker would name it, if the maker is known.
+fn at_maker(model: &ModelName, has_own_server: bool) -> Option<ModelName> {
+    let name = model.name.rsplit('/').next()?;
+    let provider = match name.as_bytes() {
+        [b'g', b'p', b't', b'-', b'0'..=b'9', ..] | [b'o', b'1'..=b'9', ..] => Provider::OpenAi,
+        _ if name.starts_with("claude-") => Provider::Anthropic,
+        _ if name.starts_with("gemini-") => Provider::Gemini,
+        _ if has_own_server || model.provider == Provider::OpenRouter => return None,
+        _ => model.provider,
+    };
+    let name = name.to_owned();
+    Some(ModelName { provider, name })
 }
 
 #[cfg(test)]
@@ -172,23 +244,39 @@ mod tests {
 
     fn built_in(name: &str) -> Option<Price> {
         let prices = Prices::load(None).unwrap();
-        prices.find(&name.parse().unwrap()).cloned()
+        prices.find(&name.parse().unwrap(), true)
     }
 
     #[test]
-    fn only_a_snapshot_borrows_a_price() {
+    fn only_a_snapshot_or_a_resold_model_borrows_a_price() {
         let input = |name| built_in(name).map(|price| price.input);
         assert_eq!(input("openai/gpt-4o-2024-08-06"), Some(2.5));
         assert_eq!(input("openai/gpt-4o-2024-05-13"), Some(5.0));
         assert_eq!(input("anthropic/claude-opus-4-20250514"), Some(15.0));
-        assert_eq!(input("openai/gpt-4o-turbo"), None);
+        assert_eq!(input("azure/gpt-4o"), Some(2.5));
+        assert_eq!(input("openai/my-own"), None);
+        assert_eq!(input("openai/gpt-oss-120b"), None);
     }
 
     #[test]
-    fn an_introductory_rate_is_not_the_price() {
-        for name in ["3.6-flash", "3.7-flash", "3.8-flash", "2.5-pro"] {
-            let price = built_in(&format!("gemini/gemini-{name}")).unwrap();
-            assert_eq!((price.input, price.output), (1.5, 7.5), "{name}");
+    fn a_rate_changes_on_its_day() {
+        let later = r#"later = { from = "2027-01-01", input = 2, output = 4 }"#;
+        let price: Price = toml::from_str(&format!("input = 1\noutput = 2\n{later}")).unwrap();
+        let input = |day: &str| price.on(day.parse().unwrap()).input;
+        assert_eq!([input("2026-12-31"), input("2027-01-01")], [1.0, 2.0]);
+    }
+
+    #[test]
+    fn a_makers_unknown_model_costs_no_less_than_any_of_its_rows() {
+        let prices = Prices::parse(BUILT_IN.as_bytes(), Path::new("p")).unwrap();
+        for name in ["openai/gpt-99", "anthropic/claude-x", "gemini/gemini-99"] {
+            let name: ModelName = name.parse().unwrap();
+            let assumed = prices.find(&name, true).unwrap();
+            let rows = prices.models.iter();
+            for (_, row) in rows.filter(|(row, _)| row.provider == name.provider) {
+                let cost = |price: &Price| price.today().most_cost(500_000, 1000);
+                assert!(assumed.assumed && cost(&assumed) >= cost(row));
+            }
         }
     }
 
@@ -234,7 +322,9 @@ mod tests {
         fn what_is_affordable_never_overshoots(
             usd in 0.0..10.0, prompt in 0..400_000_u64, written in 0.0..=1.0,
         ) {
-            let price = built_in("anthropic/claude-sonnet-4-5").unwrap();
+            static PRICE: LazyLock<Price> =
+                LazyLock::new(|| built_in("anthropic/claude-sonnet-4-5").unwrap());
+            let price = &*PRICE;
             let output = price.output_for(usd, prompt);
             let cache_write = (prompt as f64 * written) as u64;
             let usage = Usage { input: prompt - cache_write, cache_write, output, ..Usage::default() };

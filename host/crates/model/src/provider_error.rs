@@ -3,10 +3,10 @@
 use std::error::Error;
 use std::time::Duration;
 
-use genai::webc;
 use reqwest::header::HeaderMap;
 use serde_json::Value;
 
+use super::json::is_filled;
 use crate::limits::LONGEST_RETRY_AFTER;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,7 +17,10 @@ pub enum Kind {
     /// The connection broke once the request was on its way, so the provider may bill it.
     Broken,
     Unreachable,
+    /// The provider took the request, and then fell silent.
     TimedOut,
+    /// The provider could not parse what its own model wrote.
+    Malformed,
     /// The key, the account's credit, or the model's name.
     Account,
     ContextFull,
@@ -28,6 +31,7 @@ pub enum Kind {
 pub struct ProviderError {
     pub kind: Kind,
     pub message: String,
+    pub status: Option<u16>,
     pub retry_after: Option<Duration>,
 }
 
@@ -67,20 +71,43 @@ const ACCOUNT: &[&str] = &[
     "perday",
 ];
 
-/// Parts of the codes with which Responses fails a request for what is in it.
-const REFUSED_CODES: &[&str] = &["invalid_prompt", "image", "policy"];
+/// Parts of the codes with which a stream fails a request for what is in it.
+const REFUSED_CODES: &[&str] = &["invalid_", "image", "policy", "content_filter"];
+
+/// An error with status 200 is in one of these places, in a reply or in an event of its stream.
+const ERROR_PLACES: &[&str] = &["/error", "/choices/0/error", "/response/error", "/0/error"];
+
+/// A router wraps its upstream's words in its own, under these keys.
+const MESSAGE_KEYS: &[&str] = &[
+    "error",
+    "errors",
+    "message",
+    "msg",
+    "status_msg",
+    "detail",
+    "metadata",
+    "raw",
+    "innererror",
+    "cause",
+];
 
 impl ProviderError {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
         Self {
             kind,
             message: message.into(),
+            status: None,
             retry_after: None,
         }
     }
 
-    pub fn is_unreachable(&self) -> bool {
-        self.kind == Kind::Unreachable
+    /// Says whether the same request may succeed later.
+    pub fn is_transient(&self) -> bool {
+        use Kind::*;
+        matches!(
+            self.kind,
+            Transient | RateLimited | Broken | Unreachable | TimedOut
+        )
     }
 
     /// In lower case and without links: OpenAI's refusal of a prompt links to its guide to reasoning.
@@ -90,59 +117,58 @@ impl ProviderError {
         words.join(" ").to_lowercase()
     }
 
-    pub fn of(error: genai::Error) -> Self {
-        let genai::Error::WebModelCall { webc_error, .. } = error else {
-            return Self::new(Kind::Rejected, error.to_string());
+    pub fn of_transport(error: &reqwest::Error) -> Self {
+        let kind = match error.is_connect() {
+            true => Kind::Unreachable,
+            false => Kind::Broken,
         };
-        match webc_error {
-            webc::Error::ResponseFailedStatus {
-                status,
-                body,
-                headers,
-            } => Self::of_status(status.as_u16(), &body, &headers),
-            webc::Error::Reqwest(error) => {
-                let kind = match () {
-                    () if error.is_connect() => Kind::Unreachable,
-                    () if error.is_timeout() => Kind::TimedOut,
-                    () => Kind::Broken,
-                };
-                let causes = std::iter::successors(Some(&error as &dyn Error), |&e| e.source());
-                Self::new(kind, causes.last().unwrap_or(&error).to_string())
-            }
-            _ => Self::new(Kind::Transient, "the reply is not JSON"),
-        }
+        let causes = std::iter::successors(Some(error as &dyn Error), |&e| e.source());
+        Self::new(kind, causes.last().unwrap_or(error).to_string())
     }
 
-    /// An error that came with status 200, as routers and OpenAI's Responses send them.
-    pub fn of_body(body: &Value) -> Self {
-        let code = &body["error"]["code"];
-        let name = code.as_str().unwrap_or_default();
-        let is_refused = REFUSED_CODES.iter().any(|part| name.contains(part));
-        let status = code.as_u64().and_then(|code| u16::try_from(code).ok());
-        let status = status.unwrap_or(match name {
-            "rate_limit_exceeded" => 429,
-            _ if is_refused => 400,
-            _ => 500,
+    /// Finds an error that came with status 200, in a reply or in an event of its stream.
+    pub fn within(body: &Value) -> Option<Self> {
+        let mut places = ERROR_PLACES.iter().filter_map(|place| body.pointer(place));
+        let is_error = body["type"] == "error" || body["object"] == "error";
+        let error = places.find(|error| is_filled(error));
+        let error = error.or(is_error.then_some(body))?;
+        let codes = ["code", "status", "status_code", "type"].map(|key| &error[key]);
+        let status = codes.iter().find_map(|code| {
+            let number = code.as_u64().or_else(|| code.as_str()?.parse().ok())?;
+            u16::try_from(number)
+                .ok()
+                .filter(|n| (400..600).contains(n))
         });
-        Self::of_status(status, &body.to_string(), &HeaderMap::new())
+        let names = String::from_iter(codes.iter().filter_map(|code| code.as_str()));
+        let status = status.unwrap_or(match () {
+            () if names.contains("rate_limit") => 429,
+            () if REFUSED_CODES.iter().any(|part| names.contains(part)) => 400,
+            () => 500,
+        });
+        let body = serde_json::json!({"error": error}).to_string();
+        Some(Self::of_status(status, &body, &HeaderMap::new()))
     }
 
-    fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
+    pub fn of_status(status: u16, body: &str, headers: &HeaderMap) -> Self {
+        let json: Value = serde_json::from_str(body).unwrap_or_default();
+        let json = json.get(0).unwrap_or(&json);
         let lower = body.to_lowercase();
         let says = |phrases: &[&str]| phrases.iter().any(|phrase| lower.contains(phrase));
         let kind = match status {
             300..=399 | 401..=405 => Kind::Account,
+            _ if json["error"]["failed_generation"].is_string() => Kind::Malformed,
             _ if says(ACCOUNT) => Kind::Account,
             413 => Kind::ContextFull,
             _ if says(CONTEXT_FULL) => Kind::ContextFull,
             429 => Kind::RateLimited,
-            408 | 409 | 425 | 500.. => Kind::Transient,
+            408 | 409 | 424 | 425 | 498.. => Kind::Transient,
             _ => Kind::Rejected,
         };
-        let json: Value = serde_json::from_str(body).unwrap_or_default();
-        let places = ["/error/message", "/error", "/message", "/detail"];
-        let message = places.iter().find_map(|at| json.pointer(at)?.as_str());
-        let mut message = format!("HTTP {status}: {}", message.unwrap_or(body));
+        let mut words = Vec::new();
+        collect_messages(json, &mut words);
+        words.dedup();
+        let words = Some(words.join(": ")).filter(|words| !words.is_empty());
+        let mut message = format!("HTTP {status}: {}", words.as_deref().unwrap_or(body));
         // OpenAI may name the parameter at fault only here.
         let parameter = json["error"]["param"].as_str();
         if let Some(parameter) = parameter.filter(|name| !message.contains(*name)) {
@@ -151,8 +177,26 @@ impl ProviderError {
         Self {
             kind,
             message,
-            retry_after: retry_after(headers, &json),
+            status: Some(status),
+            retry_after: retry_after(headers, json),
         }
+    }
+}
+
+fn collect_messages(value: &Value, words: &mut Vec<String>) {
+    match value {
+        Value::String(text) => match serde_json::from_str(text) {
+            Ok(inner @ Value::Object(_)) => collect_messages(&inner, words),
+            _ => words.push(text.clone()),
+        },
+        Value::Array(values) => values.iter().for_each(|one| collect_messages(one, words)),
+        Value::Object(object) => {
+            // A validator says apart from its message which field it means.
+            words.extend(object.get("loc").map(Value::to_string));
+            let inner = MESSAGE_KEYS.iter().filter_map(|&key| object.get(key));
+            inner.for_each(|one| collect_messages(one, words));
+        }
+        _ => {}
     }
 }
 
@@ -236,8 +280,18 @@ mod tests {
             ("image_too_small", Kind::Rejected),
         ] {
             let body = serde_json::json!({"error": {"code": code}});
-            assert_eq!(ProviderError::of_body(&body).kind, kind, "{code}");
+            assert_eq!(ProviderError::within(&body).unwrap().kind, kind, "{code}");
         }
+    }
+
+    #[test]
+    fn a_cause_is_found_inside_a_routers_own_words() {
+        let raw = r#"{"error": {"message": "No seed."}}"#;
+        let error =
+            serde_json::json!({"code": "400", "message": "Upstream", "metadata": {"raw": raw}});
+        let found = ProviderError::within(&serde_json::json!({"choices": [{"error": error}]}));
+        assert_eq!(found.unwrap().message, "HTTP 400: Upstream: No seed.");
+        assert!(ProviderError::within(&serde_json::json!({"error": {}})).is_none());
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! An agent's `response_schema`, put as a provider's constrained decoding wants it.
 //!
-//! genai would do this, but it follows references: without end in a cycle, and for hours in a schema
-//! that is built for it. Here each part is visited once.
+//! No reference is followed, since that has no end in a cycle, and takes hours in a schema that is
+//! built for it.
 
 use serde_json::{Map, Value};
 
@@ -23,7 +23,7 @@ pub fn adapt(schema: &mut Map<String, Value>, api: Api) {
     if api == Api::Gemini {
         return;
     }
-    // Neither has `oneOf`, and it is the only place where genai follows a reference for Anthropic.
+    // Neither OpenAI nor Anthropic has `oneOf`.
     if let Some(branches) = schema.shift_remove("oneOf") {
         schema.entry("anyOf").or_insert(branches);
     }

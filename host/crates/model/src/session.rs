@@ -1,95 +1,106 @@
-//! One attempt's calls to the models, one at a time, each within what is left of its budget.
+//! A session makes one attempt's calls to the models. They may overlap.
 
-use std::collections::HashSet;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex};
 
-use proctor_core::failure::{CallError, Failure};
-use proctor_core::transcript::chat::{ChatRequest, Figure, Message, ToolCall, Turn, Usage};
-use serde::{Deserialize, Serialize};
+use proctor_core::failure::{CallError, Failure, Stop};
+use proctor_core::locking::Locked;
+use proctor_core::transcript::chat::{ChatRequest, Figure, Message, Turn};
 use serde_json::Value;
 
 use super::api::Api;
 use super::caller::Caller;
-use super::client::ModelClient;
-use super::parameters::{Parameters, Quirks};
-use super::reasoning::{KeptReasoning, Thoughts};
-use super::reply::{FinishReason, Reply};
-use super::request::{Pictures, TOOL_PREFIX, Translator};
-use super::retry::Exchange;
-use super::settings::{Effort, Settings, ToolChoice};
-use super::size::{self, Sizer};
-use super::{Models, schema};
-use crate::limits::{
-    LEAST_OUTPUT_TOKENS, OUTPUT_TOKENS, REASONING_OUTPUT_TOKENS, VISION_OUTPUT_TOKENS,
-};
-
-/// A reply's `details`.
-#[derive(Debug, Serialize, Deserialize)]
-pub struct Details {
-    pub stop: FinishReason,
-    pub usage: Usage,
-    pub cost_usd: Option<f64>,
-    /// What must be left for a call that goes on from this reply, before anything is added.
-    pub reserve_usd: Option<f64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    pub reasoning: Option<String>,
-    /// Settings that the model rejected, and so did without.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub dropped: Vec<String>,
-}
-
-struct ModelReply {
-    reply: Reply,
-    details: Details,
-    /// The hash of what was asked.
-    prompt: u64,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Use {
-    Chat,
-    Vision,
-}
+use super::details::Details;
+use super::exchange::{Account, CallState, Exchange};
+use super::kept::{self, Kept};
+use super::memory::{Memory, Prepared};
+use super::models::{Model, Models};
+use super::native::{self, NativeReply, NativeRequest};
+use super::parameters::Parameters;
+use super::prompt::Pictures;
+use super::rehearsal::Shape;
+use super::reply::FinishReason;
+use super::settings::{Settings, ToolChoice};
+use super::unresolved::{Topic, UnresolvedError};
+use super::{schema, size};
 
 pub struct Session {
     models: Arc<Models>,
     /// Sends one conversation to one of OpenAI's caches.
     cache_key: String,
-    reasoning: KeptReasoning,
-    sizer: Sizer,
-    /// By use. They are the attempt's own, so that no agent can change another's settings.
-    quirks: [Quirks; 2],
-    replies: u64,
+    account: Account,
+    /// Each chat model has one, at its own place. The last is for `ask`.
+    memories: Vec<Mutex<Memory>>,
+    replies: AtomicU64,
+}
+
+struct ModelReply {
+    turn: Turn,
+    stop: FinishReason,
+    body: Value,
 }
 
 impl Session {
     pub fn new(models: Arc<Models>) -> Self {
         Self {
+            memories: (0..=models.chat.len()).map(|_| Mutex::default()).collect(),
             models,
             cache_key: format!("{:016x}", rand::random::<u64>()),
-            reasoning: KeptReasoning::default(),
-            sizer: Sizer::default(),
-            quirks: Default::default(),
-            replies: 0,
+            account: Account::default(),
+            replies: AtomicU64::new(0),
         }
     }
 
+    /// Lists the refusals and providers' errors that the attempt has not got past.
+    pub fn unresolved(&self) -> Vec<UnresolvedError> {
+        self.account.unresolved.all()
+    }
+
     pub async fn chat(
-        &mut self,
+        &self,
         request: &ChatRequest,
         pictures: &Pictures,
         caller: &dyn Caller,
     ) -> Result<Turn, Failure> {
-        let client = self.models.chat.clone().ok_or_else(|| {
-            CallError::Denied("this run has no chat model; give it one with --model".into())
-        })?;
-        let model_reply = self.call(Use::Chat, &client, request, pictures, caller);
-        let model_reply = model_reply.await?;
-        Ok(self.deliver(model_reply))
+        size::check(request)?;
+        let settings = Settings::parse(&request.settings)?;
+        let topic = self.chat_topic(settings.model.as_deref(), !request.tools.is_empty())?;
+        let (model, memory) = self.model(topic);
+        let settings = fit(settings, request, model.client.api)?.under(&self.models.options);
+        let prepared =
+            memory
+                .locked()
+                .translate(request, pictures, &settings, &model.client, true)?;
+        Ok(self.call(topic, prepared, settings, caller).await?.turn)
+    }
+
+    pub async fn chat_native(
+        &self,
+        request: NativeRequest,
+        caller: &dyn Caller,
+    ) -> Result<NativeReply, Failure> {
+        let has_tools = request.body["tools"].get(0).is_some();
+        let topic = self.chat_topic(request.model.as_deref(), has_tools)?;
+        if !request.body.is_object() {
+            return Err(CallError::Invalid("a request is a JSON object".into()).into());
+        }
+        let settings = Settings {
+            max_tokens: native::wanted_length(&request.body),
+            ..Settings::default()
+        };
+        let settings = settings.under(&self.models.options);
+        let (model, memory) = self.model(topic);
+        let prepared = memory.locked().forward(request, &model.client);
+        let ModelReply { turn, body, .. } = self.call(topic, prepared, settings, caller).await?;
+        if body.is_null() {
+            let message = "the provider could not parse what its model wrote; ask again";
+            return Err(CallError::Failed(message.into()).into());
+        }
+        Ok(NativeReply { body, turn })
     }
 
     pub async fn ask(
-        &mut self,
+        &self,
         question: &str,
         figures: &[Figure],
         pictures: &Pictures,
@@ -102,130 +113,132 @@ impl Session {
             }],
             ..ChatRequest::default()
         };
-        let client = self.models.vision.clone();
-        let ModelReply { reply, .. } = self
-            .call(Use::Vision, &client, &request, pictures, caller)
-            .await?;
-        let failure = match reply.finish_reason {
+        size::check(&request)?;
+        let settings = Settings::default().under(&self.models.options);
+        let (model, memory) = self.model(Topic::Vision);
+        let mut prepared =
+            memory
+                .locked()
+                .translate(&request, pictures, &settings, &model.client, false)?;
+        prepared.prompt_hash = None;
+        prepared.shape.has_picture = self.models.has_own_vision() && !figures.is_empty();
+        let reply = self.call(Topic::Vision, prepared, settings, caller).await?;
+        let failure = match reply.stop {
             FinishReason::Refusal => "refused to answer",
-            _ if reply.text.trim().is_empty() => "gave no answer",
-            _ => return Ok(reply.text),
+            _ if reply.turn.text.trim().is_empty() => "gave no answer",
+            _ => return Ok(reply.turn.text),
         };
         Err(CallError::Failed(format!("the vision model {failure}")).into())
     }
 
-    async fn call(
-        &mut self,
-        purpose: Use,
-        client: &ModelClient,
-        request: &ChatRequest,
-        pictures: &Pictures,
+    /// Holds a short exchange with each model that the agent may use, and keeps what it learns.
+    pub async fn check(
+        &self,
+        may_chat: bool,
+        may_ask: bool,
         caller: &dyn Caller,
-    ) -> Result<ModelReply, Failure> {
-        size::check(request)?;
-        let is_chat = purpose == Use::Chat;
-        let settings = settings(request, client.api)?.under(&self.models.options);
-        let recalled = self.reasoning.recall(request, client.binds_reasoning());
-        let translator = Translator {
-            api: client.api,
-            pictures,
-            recalled: &recalled,
-            cache: is_chat,
-        };
-        let translated = translator.request(request)?;
-        let tools = translated.tools.as_deref().unwrap_or_default();
-        let most_prompt = self.sizer.most_tokens(&recalled, tools, &settings, client);
-        let prompt = recalled.last().map_or(0, |last| last.hash);
-        let wanted = settings
-            .max_tokens
-            .unwrap_or(match settings.reasoning_effort {
-                Some(effort) if effort != Effort::None => REASONING_OUTPUT_TOKENS,
-                _ if is_chat => OUTPUT_TOKENS,
-                _ => VISION_OUTPUT_TOKENS,
-            });
-        let cache_key = is_chat.then_some(self.cache_key.as_str());
-        let quirks = &mut self.quirks[purpose as usize];
-        let mut parameters =
-            Parameters::new(client, settings.clone(), wanted, cache_key, quirks.clone())
-                .fixing(&self.models.options);
-        let exchange = Exchange {
-            client,
-            permits: &self.models.permits,
-            caller,
-            most_prompt,
-            likely_prompt: size::likely_prompt_tokens(request).min(most_prompt),
-        };
-        let (mut reply, spend) = exchange.run(&translated, &mut parameters).await?;
-        if let Some(counted) = reply.counts.prompt.filter(|_| is_chat) {
-            self.sizer.remember(prompt, settings, counted);
+    ) -> Result<(), Stop> {
+        let has_tools = self.models.options.tools != Some(false);
+        let chats = (0..self.models.chat.len()).filter(|_| may_chat);
+        let chats = chats.map(|model| Topic::Chat { model, has_tools });
+        let asks = may_ask && self.models.has_own_vision();
+        for topic in chats.chain(asks.then_some(Topic::Vision)) {
+            let is_chat = topic != Topic::Vision;
+            let shape = Shape {
+                has_tools: is_chat && has_tools,
+                has_result: is_chat && has_tools,
+                has_picture: !is_chat,
+                padding: 0,
+            };
+            let exchange = self.exchange(topic, caller);
+            let length = Settings::default().under(exchange.options).length(is_chat);
+            let mut parameters = exchange.run_parameters(length);
+            // Limits that are too low for the check are too low for an attempt, which will say so.
+            if let Err(Failure::Stop(stop)) = exchange.check(shape, &mut parameters).await {
+                return Err(stop);
+            }
+            *self.model(topic).0.quirks.locked() = parameters.quirks;
         }
-        let price = client.choice.price.as_ref();
-        let details = Details {
-            stop: reply.finish_reason,
-            usage: spend.usage,
-            cost_usd: spend.cost_usd,
-            reserve_usd: price
-                .map(|price| price.most_cost(spend.usage.total(), LEAST_OUTPUT_TOKENS)),
-            reasoning: reply.reasoning.take(),
-            dropped: parameters.dropped().into_iter().map(Into::into).collect(),
-        };
-        *quirks = parameters.quirks;
-        Ok(ModelReply {
-            reply,
-            details,
-            prompt,
-        })
+        Ok(())
     }
 
-    /// Gives the agent its turn, and keeps the reasoning.
-    fn deliver(&mut self, model_reply: ModelReply) -> Turn {
-        let ModelReply {
-            reply,
-            details,
-            prompt,
-        } = model_reply;
-        self.replies += 1;
-        let id = format!("reply-{}", self.replies);
-        let mut ids = HashSet::new();
-        let (mut tool_calls, mut signatures) = (Vec::new(), Vec::new());
-        for (place, call) in reply.calls.into_iter().enumerate() {
-            // Some servers give no id or the same one twice, and genai then makes up one with a `#`.
-            let is_usable = !call.call_id.is_empty() && !call.call_id.contains('#');
-            let id = match is_usable && ids.insert(call.call_id.clone()) {
-                true => call.call_id,
-                false => format!("call_{}_{place}", self.replies),
-            };
-            let name = call.fn_name.strip_prefix(TOOL_PREFIX);
-            signatures.push((id.clone(), call.thought_signatures));
-            tool_calls.push(ToolCall {
-                id,
-                name: name.unwrap_or(&call.fn_name).to_owned(),
-                arguments: match call.fn_arguments {
-                    Value::Null => "{}".into(),
-                    Value::String(text) if text.trim().is_empty() => "{}".into(),
-                    Value::String(malformed) => malformed,
-                    arguments => arguments.to_string(),
-                },
+    fn chat_topic(&self, alias: Option<&str>, has_tools: bool) -> Result<Topic, CallError> {
+        let model = self.models.find(alias)?;
+        if has_tools && self.models.options.tools == Some(false) {
+            let message = "the operator withheld tools with --model-option tools=false";
+            return Err(CallError::Denied(message.into()));
+        }
+        Ok(Topic::Chat { model, has_tools })
+    }
+
+    fn model(&self, topic: Topic) -> (&Model, &Mutex<Memory>) {
+        match topic {
+            Topic::Chat { model, .. } => (&self.models.chat[model].1, &self.memories[model]),
+            _ => (&self.models.vision, &self.memories[self.models.chat.len()]),
+        }
+    }
+
+    fn exchange<'a>(&'a self, topic: Topic, caller: &'a dyn Caller) -> Exchange<'a> {
+        let (model, _) = self.model(topic);
+        Exchange {
+            client: &model.client,
+            options: &self.models.options,
+            known_quirks: model.quirks.locked().clone(),
+            permits: &self.models.permits,
+            caller,
+            account: &self.account,
+            topic,
+            state: CallState::default(),
+        }
+    }
+
+    async fn call(
+        &self,
+        topic: Topic,
+        prepared: Prepared,
+        settings: Settings,
+        caller: &dyn Caller,
+    ) -> Result<ModelReply, Failure> {
+        let (exchange, (_, memory)) = (self.exchange(topic, caller), self.model(topic));
+        let (client, length) = (exchange.client, settings.length(topic != Topic::Vision));
+        let quirks = memory.locked().quirks.clone();
+        let quirks = quirks.unwrap_or_else(|| exchange.known_quirks.clone());
+        let mut parameters = Parameters::new(client, settings, length, quirks)
+            .fixing(exchange.options)
+            .caching(prepared.prompt_hash.map(|_| self.cache_key.as_str()));
+        let ran = exchange.run(&prepared.outgoing, prepared.shape, &mut parameters);
+        let (reply, spend) = ran.await?;
+
+        let number = self.replies.fetch_add(1, Ordering::Relaxed) + 1;
+        let (mut turn, is_well_formed) = kept::neutral_turn(&reply, client.api, number);
+        let details = Details::new(&reply, spend, &client.choice, &parameters.dropped());
+        let mut memory = memory.locked();
+        memory.quirks = Some(parameters.quirks);
+        memory.largest_request = memory.largest_request.max(prepared.bytes);
+        if let Some(tokens) = reply.counts.prompt {
+            memory.counted.remember(prepared.count_hash, tokens);
+        }
+        if let Some(prompt) = prepared.prompt_hash {
+            let written = spend.usage.output.saturating_add(spend.usage.reasoning);
+            memory.replies.keep(Kept {
+                turn: turn.clone(),
+                prompt,
+                content: reply.content,
+                is_well_formed,
+                hidden_tokens: if reply.has_hidden_parts { written } else { 0 },
             });
         }
-        self.reasoning.keep(Thoughts {
-            reply_id: id.clone(),
-            prompt,
-            parts: reply.thoughts,
-            calls: signatures,
-            tokens: details.usage.output.saturating_add(details.usage.reasoning),
-        });
-        Turn {
-            text: reply.text,
-            tool_calls,
-            id: Some(id),
-            details: serde_json::to_string(&details).unwrap_or_default(),
-        }
+        turn.details = serde_json::to_string(&details).unwrap_or_default();
+        Ok(ModelReply {
+            turn,
+            stop: reply.finish_reason,
+            body: reply.body,
+        })
     }
 }
 
-fn settings(request: &ChatRequest, api: Api) -> Result<Settings, CallError> {
-    let mut settings = Settings::parse(&request.settings)?;
+/// Fits an agent's settings to its request, and to the model's format.
+fn fit(mut settings: Settings, request: &ChatRequest, api: Api) -> Result<Settings, CallError> {
     if let Some(schema) = &mut settings.response_schema {
         schema::adapt(schema, api);
     }

@@ -6,7 +6,10 @@ use proctor_core::text;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::limits::{COMPLAINT_CHARACTERS, SETTINGS_BYTES, STOP_SEQUENCES};
+use crate::limits::{
+    COMPLAINT_CHARACTERS, OUTPUT_TOKENS, REASONING_OUTPUT_TOKENS, SETTINGS_BYTES, STOP_SEQUENCES,
+    VISION_OUTPUT_TOKENS,
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -44,6 +47,9 @@ pub struct Options {
     pub reasoning_effort: Option<Effort>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub api: Option<OpenAiApi>,
+    /// False is for a server that refuses tools.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tools: Option<bool>,
 }
 
 impl Options {
@@ -101,6 +107,8 @@ impl StopAt {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Settings {
+    /// This names one of the run's extra models.
+    pub model: Option<String>,
     pub max_tokens: Option<u32>,
     pub temperature: Option<f64>,
     pub top_p: Option<f64>,
@@ -108,6 +116,8 @@ pub struct Settings {
     pub reasoning_effort: Option<Effort>,
     pub tool_choice: Option<ToolChoice>,
     pub response_schema: Option<serde_json::Map<String, Value>>,
+    /// True asks for a JSON object, with no schema.
+    pub json: Option<bool>,
     pub stop: Option<StopAt>,
 }
 
@@ -145,6 +155,15 @@ impl Settings {
         }
     }
 
+    /// Returns the length of the reply to ask for.
+    pub fn length(&self, is_chat: bool) -> u32 {
+        self.max_tokens.unwrap_or(match self.reasoning_effort {
+            Some(effort) if effort != Effort::None => REASONING_OUTPUT_TOKENS,
+            _ if is_chat => OUTPUT_TOKENS,
+            _ => VISION_OUTPUT_TOKENS,
+        })
+    }
+
     fn check(&self) -> Result<()> {
         let within = |value: Option<f64>, most| value.is_none_or(|v| (0.0..=most).contains(&v));
         ensure!(self.max_tokens != Some(0), "max_tokens is 1 or more");
@@ -166,7 +185,6 @@ mod tests {
     #[test]
     fn nothing_outside_the_list_can_be_set() {
         for (json, cause) in [
-            (r#"{"model": "other"}"#, "unknown field `model`"),
             (r#"{"api": "responses"}"#, "unknown field `api`"),
             (r#"{"n": 50}"#, "unknown field `n`"),
             (r#"{"tool_choice": {"type": "web_search"}}"#, "\"required\""),

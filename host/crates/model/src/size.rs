@@ -1,23 +1,24 @@
 //! How many tokens a prompt has, before the provider has counted them.
 
-use genai::chat as wire;
+use std::collections::VecDeque;
+
 use proctor_core::failure::CallError;
 use proctor_core::text;
 use proctor_core::transcript::chat::{ChatRequest, Figure, Message, ToolCall};
 
-use super::client::ModelClient;
 use super::contents::contents;
-use super::reasoning::Recalled;
-use super::request::arguments_object;
+use super::name::ModelName;
+use super::prompt::{Function, arguments_object};
 use super::settings::Settings;
-use crate::limits::{JSON_VALUES, MESSAGES, REQUEST_TEXT_BYTES};
+use crate::limits::{COUNTED_PROMPTS, JSON_VALUES, MESSAGES, REQUEST_TEXT_BYTES};
 
 const USUAL_BYTES_IN_TOKEN: u64 = 3;
-const USUAL_FIGURE_TOKENS: u64 = 1500;
+pub const USUAL_FIGURE_TOKENS: u64 = 1500;
+pub const FIGURE_TOKENS: u64 = 6000;
 /// What a provider wraps a message, a call or a tool in.
-const FRAME_TOKENS: u64 = 32;
+pub const FRAME_TOKENS: u64 = 32;
 /// What a provider says to the model about tools, or about a schema.
-const PREAMBLE_TOKENS: u64 = 600;
+pub const PREAMBLE_TOKENS: u64 = 600;
 
 /// For a count that a provider left out.
 pub fn likely_tokens(bytes: usize) -> u64 {
@@ -75,71 +76,71 @@ pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(
     Ok(())
 }
 
-/// Bounds a prompt by one token for each byte that is sent, which no tokeniser exceeds.
-///
-/// That is about four times too many, and would end a long conversation well short of its budget.
-/// So the part that the provider counted in the last call goes in at that count.
+/// A prompt is a chain of parts, each bounded by one token for each byte, which no tokeniser exceeds.
+#[derive(Clone, Copy)]
+pub struct Part {
+    /// The hash covers this part and all that come before it.
+    pub hash: u64,
+    pub most_tokens: u64,
+}
+
+/// A token a byte is about four times too many, and would end a long conversation well short of its
+/// budget. So the parts that the provider has counted go in at that count.
 #[derive(Default)]
-pub struct Sizer(Option<Counted>);
+pub struct CountedPrompts(VecDeque<(u64, u64)>);
 
-struct Counted {
-    hash: u64,
-    settings: Settings,
-    tokens: u64,
-}
-
-impl Sizer {
-    pub fn most_tokens(
-        &self,
-        messages: &[Recalled<'_>],
-        tools: &[wire::Tool],
-        settings: &Settings,
-        to: &ModelClient,
-    ) -> u64 {
-        let counted = self.0.as_ref().filter(|last| last.settings == *settings);
-        let counted = counted.and_then(|last| {
-            let place = messages.iter().position(|m| m.hash == last.hash)?;
-            Some((last.tokens, &messages[place + 1..]))
-        });
-        let (tokens, rest) = counted.unwrap_or_else(|| (opening_tokens(tools, settings), messages));
-        let rest = rest.iter().map(|message| message_tokens(message, to));
-        rest.fold(tokens, u64::saturating_add)
+impl CountedPrompts {
+    pub fn most_tokens(&self, parts: &[Part]) -> u64 {
+        let mut tokens: u64 = 0;
+        for part in parts.iter().rev() {
+            if let Some((_, counted)) = self.0.iter().find(|(hash, _)| *hash == part.hash) {
+                return tokens.saturating_add(*counted);
+            }
+            tokens = tokens.saturating_add(part.most_tokens);
+        }
+        tokens
     }
 
-    pub fn remember(&mut self, hash: u64, settings: Settings, tokens: u64) {
-        self.0 = Some(Counted {
-            hash,
-            settings,
-            tokens,
-        });
+    pub fn remember(&mut self, hash: u64, tokens: u64) {
+        self.0.push_front((hash, tokens));
+        self.0.truncate(COUNTED_PROMPTS);
     }
 }
 
-fn opening_tokens(tools: &[wire::Tool], settings: &Settings) -> u64 {
-    let tools = tools.iter().map(serde_json::to_vec);
-    let schemas = tools.chain(settings.response_schema.as_ref().map(serde_json::to_vec));
+pub fn opening_tokens(tools: &[Function<'_>], settings: &Settings) -> u64 {
+    let tools = tools.iter();
+    let tools =
+        tools.map(|tool| tool.name.len() + tool.description.len() + tool.schema.to_string().len());
+    let schema = settings.response_schema.as_ref().map(serde_json::to_vec);
+    let sizes = tools.chain(schema.map(|json| json.map_or(0, |json| json.len())));
     // Providers lay a schema out afresh, with more white space.
-    let tokens = schemas.map(|json| 2 * json.map_or(0, |json| json.len() as u64) + FRAME_TOKENS);
-    match tokens.sum::<u64>() {
+    match sizes
+        .map(|bytes| 2 * (bytes as u64 + FRAME_TOKENS))
+        .sum::<u64>()
+    {
         0 => 0,
         tokens => tokens + PREAMBLE_TOKENS,
     }
 }
 
-fn message_tokens(recalled: &Recalled<'_>, to: &ModelClient) -> u64 {
+pub fn figure_tokens(model: &ModelName) -> u64 {
     // This one model bills a picture at 33 times the tokens, to make up for its low price.
-    let is_dear = to.choice.name.name.starts_with("gpt-4o-mini");
-    let figure_tokens = if is_dear { 50_000 } else { 6000 };
-    let (texts, figures) = contents(recalled.message);
+    match model.name.contains("gpt-4o-mini") {
+        true => 50_000,
+        false => FIGURE_TOKENS,
+    }
+}
+
+pub fn message_tokens(message: &Message, model: &ModelName) -> u64 {
+    let (texts, figures) = contents(message);
     // Arguments are written afresh, which can make them six times as long.
-    let growth = calls(recalled.message).iter().map(|call| {
+    let growth = calls(message).iter().map(|call| {
         let sent = arguments_object(&call.arguments).to_string();
         sent.len().saturating_sub(call.arguments.len())
     });
-    let tokens = (bytes(&texts) + growth.sum::<usize>()) as u64
+    (bytes(&texts) + growth.sum::<usize>()) as u64
         + (texts.len() + figures.len()) as u64 * FRAME_TOKENS
-        + figures.len() as u64 * figure_tokens;
-    tokens.saturating_add(recalled.thoughts.map_or(0, |thoughts| thoughts.tokens))
+        + figures.len() as u64 * figure_tokens(model)
 }
 
 fn calls(message: &Message) -> &[ToolCall] {

@@ -42,6 +42,9 @@ pub struct Breakdown {
     /// This counts planned attempts that have not ended.
     pub missing: u64,
     pub flags: BTreeMap<String, u64>,
+    /// This counts the attempts that never got past a refusal or a provider's error.
+    #[serde(default)]
+    pub provider_errors: u64,
 }
 
 /// This is the share of tasks that pass in `k` attempts.
@@ -120,7 +123,9 @@ impl Breakdown {
                 }
             }
         }
+        let ended = tasks.iter().flat_map(|record| &record.ended);
         Self {
+            provider_errors: ended.filter(|one| !one.provider_errors.is_empty()).count() as u64,
             all: Slice::of(tasks),
             languages: slices(tasks, |capsule| &capsule.language),
             fields: slices(tasks, |capsule| &capsule.field),

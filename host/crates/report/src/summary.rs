@@ -34,6 +34,14 @@ pub struct RunSummary {
     /// This counts tasks that could not run. They are in no denominator.
     pub skipped: usize,
     pub faults: usize,
+    /// This is all that the run spent, on tries that never ended and on checks too.
+    #[serde(default)]
+    pub total_cost_usd: Option<f64>,
+    #[serde(default)]
+    pub unfinished_tries: usize,
+    /// This covers the attempts that have ended.
+    #[serde(default)]
+    pub cost_by_model_usd: BTreeMap<String, Option<f64>>,
     pub overall: Breakdown,
     pub levels: BTreeMap<Level, Breakdown>,
 }
@@ -64,6 +72,9 @@ impl RunSummary {
             names_results: config.conditions.names_results,
             skipped: manifest.skipped.len(),
             faults: scores.summary.faults,
+            total_cost_usd: scores.summary.total_cost_usd,
+            unfinished_tries: scores.summary.abandoned_tries,
+            cost_by_model_usd: scores.summary.cost_by_model_usd.clone(),
             overall: Breakdown::of(&Vec::from_iter(&tasks)),
             levels: Level::ALL.into_iter().filter_map(at).collect(),
         }

@@ -17,6 +17,7 @@ pub const APART: &str = "Runs on different tasks are ranked apart, and runs on d
                      not paired.";
 
 const HINT: &str = "the result files' names";
+const WITH_PROVIDER_ERROR: &str = "with a provider's error";
 
 pub struct Table {
     pub title: String,
@@ -95,6 +96,14 @@ pub fn conditions(run: &RunSummary) -> Vec<(&'static str, String)> {
     if run.overall.missing > 0 {
         facts.push(("Not ended", run.overall.missing.to_string()));
     }
+    if run.overall.provider_errors > 0 {
+        facts.push(("Provider errors", run.overall.provider_errors.to_string()));
+    }
+    if let Some(cost) = run.total_cost_usd.filter(|&cost| cost > 0.0) {
+        let tries = format::count(run.unfinished_tries as u64);
+        let tries = (run.unfinished_tries > 0).then(|| format!(" (unfinished tries: {tries})"));
+        facts.push(("Spent", dollars(Some(cost)) + &tries.unwrap_or_default()));
+    }
     facts
 }
 
@@ -108,6 +117,11 @@ pub fn of_run(run: &RunSummary) -> Vec<Table> {
         cost(&levels),
         endings(&levels),
     ];
+    if run.cost_by_model_usd.len() > 1 {
+        let costs = run.cost_by_model_usd.iter();
+        let rows = costs.map(|(name, cost)| vec![Cell::text(name), Cell::Number(dollars(*cost))]);
+        tables.push(Table::new("Cost by model", &["Model", "Cost"], rows));
+    }
     if run.repeats > 1 {
         tables.extend([pass_k(&levels), consistency(&levels)]);
     }
@@ -178,7 +192,9 @@ fn endings(levels: &Levels) -> Table {
         let endings = level.endings.iter().map(|(end, n)| (end.to_string(), *n));
         let missing = (level.missing > 0).then(|| ("not ended".to_owned(), level.missing));
         let flags = level.flags.iter().map(|(f, n)| (format!("flag: {f}"), *n));
-        for (name, count) in endings.chain(missing).chain(flags) {
+        let errors = Some(level.provider_errors).filter(|&count| count > 0);
+        let errors = errors.map(|count| (WITH_PROVIDER_ERROR.to_owned(), count));
+        for (name, count) in endings.chain(missing).chain(errors).chain(flags) {
             let row = rows
                 .iter()
                 .position(|row| row.0 == name)
@@ -189,7 +205,7 @@ fn endings(levels: &Levels) -> Table {
             rows[row].1[column] = count;
         }
     }
-    rows.sort_by_key(|(name, _)| name.starts_with("flag"));
+    rows.sort_by_key(|(name, _)| (name.starts_with("flag"), name == WITH_PROVIDER_ERROR));
     let row = |(name, counts): (String, Vec<u64>)| {
         let counts = counts.into_iter().map(|n| Cell::Number(format::count(n)));
         Vec::from_iter([Cell::Text(name)].into_iter().chain(counts))
@@ -336,17 +352,21 @@ pub fn of_ranking(report: &Report, ranking: &Ranking) -> Table {
         "Not ended",
     ];
     let mut table = Table::new(title, &header, ranking.runs.iter().map(row));
-    let mut add_if_any_has = |name: &str, value: fn(&RunSummary) -> Option<&str>| {
+    let mut add_if_any_has = |name: &str, value: fn(&RunSummary) -> Option<String>| {
         let values = Vec::from_iter(ranking.runs.iter().map(|&run| value(&report.runs[run])));
         if values.iter().any(Option::is_some) {
             table.header.push(name.to_owned());
             for (row, value) in table.rows.iter_mut().zip(values) {
-                row.push(Cell::text(value.unwrap_or("–")));
+                row.push(Cell::text(value.as_deref().unwrap_or("–")));
             }
         }
     };
-    add_if_any_has("Model", |run| run.model.as_deref());
-    add_if_any_has("Hint", |run| run.names_results.then_some(HINT));
+    add_if_any_has("Model", |run| run.model.clone());
+    add_if_any_has("Hint", |run| run.names_results.then_some(HINT.to_owned()));
+    add_if_any_has("Provider errors", |run| {
+        let count = run.overall.provider_errors;
+        (count > 0).then(|| count.to_string())
+    });
     table
 }
 

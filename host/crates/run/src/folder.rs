@@ -1,6 +1,5 @@
 //! The run folder has a place for each thing that a run keeps.
 
-use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 
@@ -8,7 +7,6 @@ use anyhow::{Context, Result, bail, ensure};
 use proctor_attempt::{AttemptId, PluginConfig};
 use proctor_core::storage::Versioned;
 use proctor_core::task::Task;
-use proctor_core::transcript::chat::Spend;
 use proctor_core::transcript::{self, Blobs};
 use proctor_wasm::{Grading, Plugin};
 
@@ -23,7 +21,7 @@ impl RunFolder {
     /// This folder holds all that the grader said. It may quote the answers, so a run is published
     /// without it.
     pub const GRADING: &str = "grading";
-    const ABANDONED: &str = "abandoned";
+    pub(crate) const ABANDONED: &str = "abandoned";
 
     /// Takes a folder that is new, or holds no more than a start that was killed left in it.
     pub(crate) fn create(path: &Path) -> Result<Self> {
@@ -186,28 +184,10 @@ impl RunFolder {
             .with_context(|| format!("cannot make {}", current.display()))?;
         Ok(number)
     }
-
-    /// Reads what each try that was set aside had spent. A damaged one's cost is unknown.
-    pub fn abandoned(&self) -> Result<Vec<Spend>> {
-        let tries = fs::read_dir(self.0.join(Self::ABANDONED)).into_iter();
-        let tries = tries.flatten().map(|entry| Ok(entry?.path()));
-        // The tries are sorted, since a sum of costs depends on their order.
-        let tries: BTreeSet<PathBuf> = tries.collect::<Result<_>>()?;
-        let spend = |folder: PathBuf| {
-            transcript::spend(&folder.join(transcript::FILE_NAME)).unwrap_or_else(|error| {
-                tracing::warn!("the cost of an abandoned try is unknown: {error:#}");
-                Spend {
-                    cost_usd: None,
-                    ..Spend::default()
-                }
-            })
-        };
-        Ok(tries.into_iter().map(spend).collect())
-    }
 }
 
 /// A loss of power can leave a file that was just written empty.
-fn load_if_there<T: Versioned>(path: &Path) -> Result<Option<T>> {
+pub(crate) fn load_if_there<T: Versioned>(path: &Path) -> Result<Option<T>> {
     let is_there = path.metadata().is_ok_and(|file| file.len() > 0);
     is_there.then(|| T::load(path)).transpose()
 }

@@ -27,6 +27,10 @@ pub const REPEATS: u32 = 10_000;
 pub const QUEUED_ATTEMPTS: usize = 512;
 /// An attempt that met a fault waits this long before each new try.
 pub const RETRY_DELAYS: [Duration; 2] = [Duration::from_millis(250), Duration::from_secs(2)];
+/// No more attempts start once this many in a row have failed with the same refusal.
+pub const SAME_REFUSALS: usize = 3;
+/// A try is granted this many times its cost limit, since a worker's check comes out of the grant.
+pub const GRANT_MARGIN: f64 = 1.05;
 
 /// A replay may take this long, and this many times as long as its attempt did.
 pub const REPLAY_GRACE: Duration = Duration::from_secs(20);

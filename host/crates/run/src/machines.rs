@@ -7,12 +7,13 @@ use proctor_attempt::bridge::Image;
 use proctor_attempt::{Executor, LocalExecutor};
 use proctor_cluster::{Cluster, ClusterExecutor};
 use proctor_core::limits::{Limits, processors};
-use proctor_core::transcript::Blobs;
 use proctor_sandbox::Engine;
 use proctor_wasm::Agent;
 
+use crate::folder::RunFolder;
 use crate::limits::QUEUED_ATTEMPTS;
 use crate::manifest::Manifest;
+use crate::model_check::check_models;
 
 pub enum Machines {
     Local { keep_workspaces: bool },
@@ -102,13 +103,17 @@ impl Machines {
         &self,
         manifest: &Manifest,
         agent: Agent,
-        blobs: Blobs,
+        folder: &RunFolder,
     ) -> Result<Arc<dyn Executor>> {
-        let conditions = &manifest.config.conditions;
+        let (conditions, blobs) = (&manifest.config.conditions, folder.blobs());
         Ok(match self {
             Self::Local { keep_workspaces } => {
                 let mut local = LocalExecutor::new(conditions.clone(), agent, blobs)?;
                 local.keep_workspaces = *keep_workspaces;
+                if let Err(error) = check_models(&local, folder, manifest).await {
+                    local.close().await;
+                    return Err(error);
+                }
                 Arc::new(local)
             }
             Self::Cluster(cluster) => Arc::new(

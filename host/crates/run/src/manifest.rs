@@ -32,6 +32,9 @@ pub struct Manifest {
     /// This holds the digest of each capsule's archive, by its id, where Proctor fetched it.
     #[serde(default)]
     pub archives: BTreeMap<String, Digest>,
+    /// The whole run may spend this much. It decides no result, so a resumed run may change it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub cost_limit_usd: Option<f64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -63,6 +66,7 @@ impl Manifest {
             skipped: Vec::new(),
             images: BTreeMap::new(),
             archives: BTreeMap::new(),
+            cost_limit_usd: None,
         }
     }
 

@@ -87,6 +87,16 @@ impl Plan {
         })
     }
 
+    /// Bounds all that the run spends, over every start of it.
+    pub fn limit_cost(&mut self, usd: f64) -> Result<()> {
+        ensure!(
+            self.manifest.config.conditions.max_cost_usd().is_some(),
+            "a model has no known price, so the run's cost limit cannot be enforced"
+        );
+        self.manifest.cost_limit_usd = Some(usd);
+        Ok(())
+    }
+
     pub fn manifest(&self) -> &Manifest {
         &self.manifest
     }
@@ -102,12 +112,16 @@ impl Plan {
     /// Returns the most that the work can cost with no retry, if that has a known bound.
     pub fn max_cost_usd(&self) -> Option<f64> {
         let each = self.manifest.config.conditions.max_cost_usd()?;
-        Some(each * self.work().len() as f64)
+        Some(self.within_limit(each * self.work().len() as f64))
     }
 
     /// Each try has a budget of its own, so faults can multiply the cost.
     pub fn max_cost_with_retries_usd(&self) -> Option<f64> {
-        Some(self.max_cost_usd()? * (1 + RETRY_DELAYS.len()) as f64)
+        Some(self.within_limit(self.max_cost_usd()? * (1 + RETRY_DELAYS.len()) as f64))
+    }
+
+    fn within_limit(&self, usd: f64) -> f64 {
+        usd.min(self.manifest.cost_limit_usd.unwrap_or(usd))
     }
 
     /// Lists what [`Plan::fetch_capsules`] would download.
@@ -209,7 +223,8 @@ impl Plan {
     pub fn start(mut self, path: &Path) -> Result<Run> {
         self.check_archives()?;
         match self.origin {
-            Origin::Resumed { folder, .. } => Run::reopen(folder, self.agent, self.judge),
+            Origin::Resumed { folder, .. } => Run::reopen(folder, self.agent, self.judge)?
+                .with_cost_limit(self.manifest.cost_limit_usd),
             Origin::New { agent_files } => {
                 record_archives(&mut self.manifest, &self.judge.tasks);
                 Run::create(path, self.manifest, self.agent, agent_files, self.judge)

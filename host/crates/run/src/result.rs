@@ -1,5 +1,6 @@
 //! An attempt's `result.json` holds nothing that a grader said, so it can be published.
 
+use std::collections::BTreeMap;
 use std::fmt;
 
 use proctor_attempt::bridge::Image;
@@ -9,7 +10,8 @@ use proctor_core::failure::Fault;
 use proctor_core::storage::Versioned;
 use proctor_core::task::{QuestionKind, Task};
 use proctor_core::transcript::Ending;
-use proctor_core::transcript::chat::Usage;
+use proctor_core::transcript::chat::{Spend, Usage};
+use proctor_model::UnresolvedError;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -37,6 +39,11 @@ pub struct AttemptResult {
     pub calls: u64,
     pub model_calls: u64,
     pub usage: Usage,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub spend_by_model: BTreeMap<String, Spend>,
+    /// The attempt met these refusals and errors, and never got past them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub provider_errors: Vec<UnresolvedError>,
     pub images: Vec<Image>,
 }
 
@@ -99,7 +106,17 @@ impl AttemptResult {
             calls: outcome.calls,
             model_calls: outcome.spend.model_calls,
             usage: outcome.spend.usage,
+            spend_by_model: outcome.spend_by_model,
+            provider_errors: outcome.provider_errors,
             images: outcome.images,
+        }
+    }
+
+    pub fn spend(&self) -> Spend {
+        Spend {
+            model_calls: self.model_calls,
+            usage: self.usage,
+            cost_usd: self.cost_usd,
         }
     }
 

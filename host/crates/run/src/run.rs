@@ -12,10 +12,12 @@ use proctor_wasm::Agent;
 use tokio_util::sync::CancellationToken;
 
 use crate::folder::RunFolder;
+use crate::funds::Funds;
 use crate::judge::Judge;
 use crate::limits::RETRY_DELAYS;
 use crate::machines::Machines;
 use crate::manifest::Manifest;
+use crate::refusals::Refusals;
 use crate::scheduler::{Observer, Scheduler};
 
 /// Only this process may write to the run, for as long as this value lives.
@@ -66,6 +68,13 @@ impl Run {
         })
     }
 
+    pub(crate) fn with_cost_limit(mut self, usd: Option<f64>) -> Result<Self> {
+        if std::mem::replace(&mut self.manifest.cost_limit_usd, usd) != usd {
+            self.folder.save_manifest(&self.manifest)?;
+        }
+        Ok(self)
+    }
+
     pub fn folder(&self) -> &RunFolder {
         &self.folder
     }
@@ -88,6 +97,8 @@ impl Run {
         self.folder.save_manifest(&self.manifest)
     }
 
+    /// On this machine it checks the models first, which in an outage may take an hour.
+    ///
     /// `reach_model` sets how the model is reached this time, which the folder does not record.
     pub async fn executor(
         &self,
@@ -98,8 +109,9 @@ impl Run {
         if let Some(model) = &mut manifest.config.conditions.model {
             reach_model(model);
         }
-        let (agent, blobs) = (self.agent.clone(), self.folder.blobs());
-        machines.executor(&manifest, agent, blobs).await
+        machines
+            .executor(&manifest, self.agent.clone(), &self.folder)
+            .await
     }
 
     /// Makes the unfinished attempts, `jobs` at a time. Whenever it returns, nothing is running.
@@ -111,6 +123,8 @@ impl Run {
         cancel: &CancellationToken,
     ) -> Result<()> {
         let scheduler = Scheduler {
+            funds: Funds::of(&self.folder, &self.manifest)?,
+            refusals: Refusals::default(),
             folder: self.folder,
             manifest: Mutex::new(self.manifest),
             tasks: self.judge.tasks.clone(),

@@ -5,15 +5,19 @@ use std::time::Duration;
 
 use anyhow::Result;
 use proctor_attempt::bridge::Image;
-use proctor_attempt::{AttemptId, Executor, Job};
+use proctor_attempt::{AttemptId, Executor, Job, Outcome};
+use proctor_core::failure::Fault;
 use proctor_core::locking::Locked;
 use proctor_core::task::Task;
+use proctor_model::Outage;
 use proctor_tasks::TaskSet;
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
 use crate::folder::RunFolder;
+use crate::funds::{CostLimitReached, Funds};
 use crate::manifest::Manifest;
+use crate::refusals::Refusals;
 use crate::result::AttemptResult;
 use crate::verifier::Verifier;
 
@@ -33,6 +37,8 @@ pub struct Scheduler {
     pub observer: Arc<dyn Observer>,
     /// An attempt that meets a fault gets one new try after each of these.
     pub retry_delays: Vec<Duration>,
+    pub funds: Option<Funds>,
+    pub refusals: Refusals,
 }
 
 impl Scheduler {
@@ -46,8 +52,14 @@ impl Scheduler {
         loop {
             while running.len() < jobs.max(1)
                 && !cancel.is_cancelled()
+                && first_error.is_none()
                 && let Some((id, task)) = waiting.next()
             {
+                // Those that are running go on, since to cancel them would give each a second try.
+                first_error = scheduler.refusals.reason_to_stop();
+                if first_error.is_some() {
+                    break;
+                }
                 running.spawn(scheduler.clone().attempt(id, task, cancel.clone()));
             }
             let Some(ended) = running.join_next().await else {
@@ -72,14 +84,17 @@ impl Scheduler {
         self.observer.started(&id);
         let mut delays = self.retry_delays.iter();
         while let Some(result) = self.try_once(&id, &task, &cancel).await? {
+            let stop = result.fault.as_ref().and_then(reason_to_stop);
             if result.is_fault()
+                && stop.is_none()
                 && let Some(&delay) = delays.next()
                 && let Some(()) = cancel.run_until_cancelled(tokio::time::sleep(delay)).await
             {
                 continue;
             }
             self.observer.ended(&result);
-            break;
+            self.refusals.note(&result);
+            return stop.map_or(Ok(()), Err);
         }
         Ok(())
     }
@@ -91,6 +106,13 @@ impl Scheduler {
         task: &Task,
         cancel: &CancellationToken,
     ) -> Result<Option<AttemptResult>> {
+        let funds_usd = match &self.funds {
+            Some(funds) => match cancel.run_until_cancelled(funds.grant()).await {
+                Some(granted) => Some(granted?),
+                None => return Ok(None),
+            },
+            None => None,
+        };
         let job = Job {
             id: id.clone(),
             try_number: self.folder.begin_try(id)?,
@@ -98,26 +120,41 @@ impl Scheduler {
             pristine: self.tasks.pristine(&task.capsule),
             transcript: self.folder.transcript(id),
             blobs: self.folder.blobs(),
+            funds_usd,
         };
         let Some(outcome) = self.executor.execute(&job, cancel).await? else {
             return Ok(None);
         };
-        self.record_images(&outcome.images)?;
+        if let Some((funds, grant)) = self.funds.as_ref().zip(funds_usd) {
+            funds.settle(grant, &outcome);
+        }
+        self.record_machine(&outcome)?;
         let mut result = AttemptResult::ungraded(task, id.repeat, outcome);
         let grading = self.verifier.verify(&mut result, &self.folder).await?;
         self.folder.save_result(&result, &grading)?;
         Ok(Some(result))
     }
 
-    fn record_images(&self, images: &[Image]) -> Result<()> {
+    /// Saves what a try tells of the machine that ran it. The manifest's lock covers both files.
+    fn record_machine(&self, outcome: &Outcome) -> Result<()> {
         let mut manifest = self.manifest.locked();
-        for Image { name, id } in images {
+        self.folder.add_check(outcome.check_spend)?;
+        for Image { name, id } in &outcome.images {
             if !manifest.images.contains_key(name) {
                 manifest.images.insert(name.clone(), id.clone());
                 self.folder.save_manifest(&manifest)?;
             }
         }
         Ok(())
+    }
+}
+
+/// No new try mends these faults: one has had its hour, and the other needs more money.
+pub fn reason_to_stop(fault: &Fault) -> Option<anyhow::Error> {
+    match fault {
+        Fault::ProviderDown(words) => Some(Outage(words.clone()).into()),
+        Fault::RunCostLimit(_) => Some(CostLimitReached.into()),
+        _ => None,
     }
 }
 

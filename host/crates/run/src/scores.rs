@@ -26,6 +26,8 @@ pub struct Summary {
     pub faults: usize,
     /// This many attempts score nothing because the grader failed.
     pub grader_errors: usize,
+    /// This many attempts met a refusal or a provider's error, and never got past it.
+    pub provider_errors: usize,
     /// This many planned attempts have not ended.
     pub missing: usize,
     /// This many tasks could not run here.
@@ -34,9 +36,16 @@ pub struct Summary {
     pub questions_correct: usize,
     /// This is None where a model has no known price.
     pub cost_usd: Option<f64>,
+    /// This divides `cost_usd`.
+    pub cost_by_model_usd: BTreeMap<String, Option<f64>>,
+    /// This many tries were set aside, or have spent money and not ended.
     pub abandoned_tries: usize,
     /// This is not part of `cost_usd`.
     pub abandoned_cost_usd: Option<f64>,
+    /// The checks of the models cost this, which is not part of `cost_usd` either.
+    pub check_cost_usd: Option<f64>,
+    /// This is the sum of the attempts', the abandoned tries' and the checks' costs.
+    pub total_cost_usd: Option<f64>,
     pub grader: String,
     pub grader_digest: Digest,
     pub grader_options: BTreeMap<String, String>,
@@ -66,20 +75,34 @@ impl Scores {
     pub fn new(attempts: Vec<AttemptResult>, grader: &PluginConfig, task_set: Digest) -> Self {
         let count =
             |wanted: fn(&AttemptResult) -> bool| attempts.iter().filter(|a| wanted(a)).count();
+        let cost_usd = attempts
+            .iter()
+            .map(AttemptResult::spend)
+            .sum::<Spend>()
+            .cost_usd;
+        let mut by_model: BTreeMap<String, Spend> = BTreeMap::new();
+        for (model, spend) in attempts.iter().flat_map(|attempt| &attempt.spend_by_model) {
+            *by_model.entry(model.clone()).or_default() += *spend;
+        }
+        let by_model = by_model.into_iter();
         let summary = Summary {
             attempts: attempts.len(),
             passed: count(|attempt| attempt.passed),
             faults: count(AttemptResult::is_fault),
             grader_errors: count(|attempt| attempt.flags.contains(&Flag::GraderError)),
+            provider_errors: count(|attempt| !attempt.provider_errors.is_empty()),
             missing: 0,
             skipped: 0,
             questions: attempts.iter().map(|attempt| attempt.questions.len()).sum(),
             questions_correct: attempts.iter().map(AttemptResult::questions_correct).sum(),
-            cost_usd: attempts
-                .iter()
-                .try_fold(0.0, |sum, attempt| Some(sum + attempt.cost_usd?)),
+            cost_usd,
+            cost_by_model_usd: by_model
+                .map(|(model, spend)| (model, spend.cost_usd))
+                .collect(),
             abandoned_tries: 0,
             abandoned_cost_usd: Some(0.0),
+            check_cost_usd: Some(0.0),
+            total_cost_usd: cost_usd,
             grader: grader.name.clone(),
             grader_digest: grader.digest,
             grader_options: grader.options.iter().cloned().collect(),
@@ -101,12 +124,17 @@ impl Scores {
 
     /// Adds what the attempts do not show: the rest of the run that they came from.
     pub fn within(mut self, folder: &RunFolder, manifest: &Manifest) -> Result<Self> {
-        let mut abandoned = Spend::default();
-        for spend in folder.abandoned()? {
-            abandoned += spend;
-            self.summary.abandoned_tries += 1;
-        }
-        self.summary.abandoned_cost_usd = abandoned.cost_usd;
+        let tries = folder.unfinished_tries(manifest, &self.attempts)?;
+        let summary = &mut self.summary;
+        summary.abandoned_tries = tries.len();
+        summary.abandoned_cost_usd = tries.into_iter().sum::<Spend>().cost_usd;
+        summary.check_cost_usd = folder.checks()?.cost_usd;
+        let costs = [
+            summary.cost_usd,
+            summary.abandoned_cost_usd,
+            summary.check_cost_usd,
+        ];
+        summary.total_cost_usd = costs.into_iter().sum();
         self.summary.missing = manifest.attempt_count().saturating_sub(self.attempts.len());
         self.summary.skipped = manifest.skipped.len();
         self.summary.network = Some(manifest.network());

@@ -42,6 +42,18 @@ impl Clock {
         work.await
     }
 
+    /// This moves the clock on to `time`, and gives what it had stood for back to the wait's allowance.
+    pub fn catch_up(&self, time: Duration, wait: Wait) {
+        self.0.send_if_modified(|state| {
+            *state = state.at(Instant::now());
+            let behind = time.saturating_sub(state.elapsed);
+            state.elapsed += behind;
+            let left = &mut state.balances[wait as usize].left;
+            *left = (left.saturating_add(behind)).min(wait.allowance().unwrap_or(Duration::MAX));
+            !behind.is_zero()
+        });
+    }
+
     /// The caller keeps the component from running until the result is released or dropped.
     pub fn block_component(&self) -> Blocked<'_> {
         self.update(|state| state.blocked_calls += 1);
@@ -274,6 +286,17 @@ mod tests {
         for state in [component, container].map(|state| after(state, MINUTE)) {
             assert_eq!((state.elapsed, state.credit()), (MINUTE, 60 * MINUTE));
         }
+    }
+
+    #[tokio::test]
+    async fn catching_up_never_turns_the_clock_back_and_wakes_whoever_waits_for_the_limit() {
+        let clock = Clock::start();
+        let mut limit = clock.reaches(30 * MINUTE).boxed();
+        assert!(poll!(&mut limit).is_pending());
+        clock.catch_up(30 * MINUTE, Wait::Model);
+        clock.catch_up(MINUTE, Wait::Model);
+        assert!(poll!(&mut limit).is_ready() && clock.elapsed() >= 30 * MINUTE);
+        assert_eq!(clock.now().balances[Wait::Model as usize].left, 60 * MINUTE);
     }
 
     struct Containers {

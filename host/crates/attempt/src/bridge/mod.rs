@@ -25,3 +25,4 @@ pub(crate) use gate::{Gate, Policy};
 pub(crate) use model_access::ModelAccess;
 pub use network::{NetworkPolicy, Reach};
 pub(crate) use recorder::Recorder;
+pub(crate) use spend_meter::{budget, dollars_left};

@@ -1,30 +1,42 @@
 //! The meter counts what an attempt spends on models, and says what it has left.
 
+use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::future::BoxFuture;
 use proctor_core::failure::Stop;
+use proctor_core::limits::Limits;
 use proctor_core::locking::Locked;
 use proctor_core::transcript::chat::Spend;
 use proctor_core::transcript::{Budget, Event};
+use proctor_model::ModelName;
 
 use super::gate::Gate;
 use crate::allowance::Wait;
 
 pub struct SpendMeter {
     gate: Arc<Gate>,
-    spend: Mutex<Spend>,
+    funds_usd: Option<f64>,
+    by_model: Mutex<BTreeMap<String, Spend>>,
 }
 
 impl SpendMeter {
-    pub fn new(gate: Arc<Gate>) -> Self {
-        let spend = Mutex::default();
-        Self { gate, spend }
+    pub fn new(gate: Arc<Gate>, funds_usd: Option<f64>) -> Self {
+        Self {
+            gate,
+            funds_usd,
+            by_model: Mutex::default(),
+        }
+    }
+
+    pub fn by_model(&self) -> BTreeMap<String, Spend> {
+        self.by_model.locked().clone()
     }
 
     pub fn spend(&self) -> Spend {
-        *self.spend.locked()
+        self.by_model.locked().values().copied().sum()
     }
 }
 
@@ -32,16 +44,15 @@ impl SpendMeter {
 impl proctor_model::Caller for SpendMeter {
     fn remaining(&self) -> Budget {
         let (limits, spend) = (self.gate.limits(), self.spend());
-        let usd = limits.cost_usd.zip(spend.cost_usd);
-        Budget {
-            seconds: self.gate.time_left().as_secs(),
-            usd: usd.map(|(limit, spent)| (limit - spent).max(0.0)),
-            tokens: (limits.tokens).map(|limit| limit.saturating_sub(spend.usage.total())),
-        }
+        budget(limits, self.gate.time_left(), spend)
     }
 
-    fn charge(&self, spend: Spend) -> Result<(), Stop> {
-        *self.spend.locked() += spend;
+    fn run_funds(&self) -> Option<f64> {
+        dollars_left(self.funds_usd, self.spend())
+    }
+
+    fn charge(&self, model: &ModelName, spend: Spend) -> Result<(), Stop> {
+        *self.by_model.locked().entry(model.to_string()).or_default() += spend;
         self.gate.recorder.record(Event::Spend(spend))
     }
 
@@ -61,4 +72,29 @@ impl proctor_model::Caller for SpendMeter {
             ));
         }
     }
+
+    fn may_wait(&self) -> bool {
+        self.gate.clock.has_allowance(Wait::Model)
+    }
+
+    fn clock(&self) -> Duration {
+        self.gate.clock.elapsed()
+    }
+
+    fn catch_up(&self, time: Duration) {
+        let time = time.min(self.gate.limits().time());
+        self.gate.clock.catch_up(time, Wait::Model);
+    }
+}
+
+pub fn budget(limits: &Limits, time_left: Duration, spend: Spend) -> Budget {
+    Budget {
+        seconds: time_left.as_secs(),
+        usd: dollars_left(limits.cost_usd, spend),
+        tokens: (limits.tokens).map(|limit| limit.saturating_sub(spend.usage.total())),
+    }
+}
+
+pub fn dollars_left(limit_usd: Option<f64>, spend: Spend) -> Option<f64> {
+    Some((limit_usd? - spend.cost_usd?).max(0.0))
 }

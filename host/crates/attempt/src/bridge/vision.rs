@@ -37,7 +37,7 @@ impl ModelAccess {
     }
 
     pub async fn ask(&self, question: &str, figures: &[Figure]) -> Result<String, Failure> {
-        let mut session = self.session()?.lock().await;
+        let session = self.session()?;
         let pictures = self.pictures(figures.iter(), CallError::Invalid)?;
         Box::pin(session.ask(question, figures, &pictures, &self.meter)).await
     }

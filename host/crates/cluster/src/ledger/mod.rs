@@ -19,13 +19,18 @@ pub enum State {
     Queued,
     Held(Hold),
     /// The transcript and blobs are in the run's object store, under the try's key.
-    Ended(Outcome),
+    Ended(Box<Outcome>),
     Lost {
         reason: String,
         spend: Spend,
     },
     /// No attempt can go on, as with a wrong API key.
     Aborted(String),
+    /// This is the same, for a try that had spent something.
+    AbortedAtCost {
+        reason: String,
+        spend: Spend,
+    },
     Cancelled(Spend),
 }
 
@@ -73,8 +78,11 @@ impl Ledger {
     /// Queues a try that is new or was stopped. A resumed run finds any other as it left it.
     pub async fn queue(&self, key: &str) -> Result<Option<State>> {
         let queue = |state: Option<&State>| {
-            matches!(state, None | Some(State::Cancelled(_) | State::Aborted(_)))
-                .then_some(State::Queued)
+            matches!(
+                state,
+                None | Some(State::Cancelled(_) | State::Aborted(_) | State::AbortedAtCost { .. })
+            )
+            .then_some(State::Queued)
         };
         self.update(key, queue).await
     }

@@ -65,7 +65,7 @@ fn hold(token: u64) -> Hold {
 }
 
 fn ended() -> State {
-    State::Ended(Outcome::new(Ending::Finished, None))
+    State::Ended(Outcome::new(Ending::Finished, None).into())
 }
 
 async fn queued() -> (Ledger, Arc<MemoryBucket>) {

@@ -1,5 +1,6 @@
 //! A conversation with a model, as the interface has it and as it is stored.
 
+use std::iter::Sum;
 use std::ops::AddAssign;
 
 use serde::{Deserialize, Serialize};
@@ -97,6 +98,14 @@ impl Default for Spend {
             usage: Usage::default(),
             cost_usd: Some(0.0),
         }
+    }
+}
+
+impl Sum for Spend {
+    fn sum<I: Iterator<Item = Self>>(spends: I) -> Self {
+        let mut total = Self::default();
+        spends.for_each(|spend| total += spend);
+        total
     }
 }
 

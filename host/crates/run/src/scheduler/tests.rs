@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use anyhow::anyhow;
 use async_trait::async_trait;
-use proctor_attempt::{Outcome, PluginConfig};
+use proctor_attempt::PluginConfig;
 use proctor_core::digest::Digest;
-use proctor_core::failure::Fault;
 use proctor_core::task::Level;
 use proctor_core::transcript::Ending;
+use proctor_model::{UnresolvedError, UnresolvedKind};
 use proctor_wasm::Grading;
 use tempfile::TempDir;
 
@@ -20,6 +20,11 @@ use crate::config::Config;
 enum Behaviour {
     End(Ending),
     Fault,
+    Outage,
+    /// It fails, having met this refusal.
+    Refused(&'static str),
+    /// It spends this much, or runs out of funds.
+    Spend(f64),
     Error(&'static str),
     Panic,
     /// It waits to be cancelled, and then returns this error, if there is one.
@@ -50,6 +55,23 @@ impl Executor for Fake {
         let outcome = match (self.behaviour)(job.id.repeat, job.try_number) {
             Behaviour::End(ending) => Ok(Some(Outcome::new(ending, None))),
             Behaviour::Fault => Ok(Some(Fault::EngineDown("down".into()).into())),
+            Behaviour::Outage => Ok(Some(Fault::ProviderDown("down".into()).into())),
+            Behaviour::Refused(message) => Ok(Some(Outcome {
+                provider_errors: vec![UnresolvedError {
+                    model: "m".into(),
+                    kind: UnresolvedKind::Rejected,
+                    message: format!("{message} in request {}", job.id.repeat),
+                }],
+                ..Outcome::new(Ending::AgentError, None)
+            })),
+            Behaviour::Spend(usd) if job.funds_usd < Some(usd) => {
+                Ok(Some(Fault::RunCostLimit("short".into()).into()))
+            }
+            Behaviour::Spend(usd) => {
+                let mut outcome = Outcome::new(Ending::Finished, None);
+                outcome.spend.cost_usd = Some(usd);
+                Ok(Some(outcome))
+            }
             Behaviour::Error(message) => Err(anyhow!(message)),
             Behaviour::Panic => panic!("a bug"),
             Behaviour::Hang(error) => {
@@ -87,6 +109,8 @@ struct Fixture {
     folder: RunFolder,
     tasks: Arc<TaskSet>,
     retry_delay: Duration,
+    /// A try may spend 4 of these dollars.
+    funds_usd: Option<f64>,
     cancel: CancellationToken,
     _scratch: TempDir,
 }
@@ -113,6 +137,7 @@ impl Fixture {
             folder,
             tasks: Arc::new(set),
             retry_delay: Duration::ZERO,
+            funds_usd: None,
             cancel: CancellationToken::new(),
             _scratch: scratch,
         }
@@ -127,6 +152,8 @@ impl Fixture {
             verifier: fake.clone(),
             observer: fake.clone(),
             retry_delays: vec![self.retry_delay; 2],
+            funds: self.funds_usd.map(|usd| Funds::new(usd, 4.0)),
+            refusals: Refusals::default(),
         };
         let ran = scheduler.run(jobs, &self.cancel);
         let ran = tokio::time::timeout(Duration::from_secs(120), ran).await;
@@ -259,6 +286,41 @@ async fn the_first_error_stops_the_run_and_is_the_one_returned() {
     assert!(fixture.saved().is_empty());
     // The caller takes its own token to mean that someone interrupted the run.
     assert!(!fixture.cancel.is_cancelled());
+}
+
+#[tokio::test]
+async fn an_outage_that_was_waited_for_stops_the_run_with_no_new_try() {
+    let (fixture, fake) = (Fixture::new(3), fake(|_, _| Behaviour::Outage));
+    let error = fixture.run(1, &fake).await.unwrap_err();
+    assert!(proctor_model::is_outage(&error));
+    assert_eq!(*fake.tries.locked(), [(1, 1)]);
+}
+
+#[tokio::test]
+async fn only_the_same_refusal_in_a_row_stops_the_run() {
+    let fixture = Fixture::new(12);
+    let fake = fake(|attempt, _| match attempt {
+        3 => FINISH,
+        6 => Behaviour::Refused("another"),
+        _ => Behaviour::Refused("flagged"),
+    });
+    let error = fixture.run(1, &fake).await.unwrap_err();
+    assert!(
+        error.to_string().contains("flagged in request 9"),
+        "{error}"
+    );
+    assert_eq!(fixture.saved().len(), 9);
+}
+
+#[tokio::test]
+async fn no_more_tries_run_at_once_than_the_funds_cover_and_the_last_takes_what_is_left() {
+    let (mut fixture, fake) = (Fixture::new(20), fake(|_, _| Behaviour::Spend(1.0)));
+    fixture.funds_usd = Some(9.5);
+    let error = fixture.run(8, &fake).await.unwrap_err();
+    assert!(error.is::<CostLimitReached>());
+    assert_eq!(fake.most_running.load(SeqCst), 2);
+    let passed = fixture.saved().into_iter().filter(|(_, passed)| *passed);
+    assert_eq!((passed.count(), fake.tries.locked().len()), (9, 10));
 }
 
 #[tokio::test]

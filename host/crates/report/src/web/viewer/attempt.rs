@@ -188,6 +188,7 @@ impl<'a> Attempt<'a> {
                 @if let Some(detail) = &result.detail {
                     div.notice { b { (result.ending) } (block(detail)) }
                 }
+                @for error in &result.provider_errors { p.notice { b { "provider error" } " " (error) } }
                 @for flag in &result.flags { p.notice { b { (flag) } " " (marks::meaning(*flag)) } }
             }
             @if let Some(error) = self.grading.as_ref().and_then(|grading| grading.error.as_ref()) {

@@ -15,6 +15,7 @@ pub fn outcome(attempt: &AttemptResult) -> Markup {
         @if attempt.passed { span.badge.good { "passed" } }
         @else if !attempt.is_fault() { span.badge.bad { "failed" } }
         @if attempt.ending != Ending::Finished { " " span.badge.warn { (attempt.ending) } }
+        @if !attempt.provider_errors.is_empty() { " " span.badge.warn { "provider error" } }
         @for flag in &attempt.flags { " " span.badge.warn title=(meaning(*flag)) { (flag) } }
     }
 }
