@@ -12,7 +12,7 @@ use proctor_wasm::runtime;
 #[derive(clap::Subcommand)]
 pub enum Command {
     Compile,
-    Picture { page: u32 },
+    Picture { page: u32, region: String },
     Wasm { code: PathBuf },
 }
 
@@ -30,7 +30,7 @@ fn dispatch(command: Command) -> Result<()> {
     confinement::close_inherited_files()?;
     match command {
         Command::Compile => runtime::serve_compiler(),
-        Command::Picture { page } => picture::serve(page),
+        Command::Picture { page, region } => picture::serve(page, &region),
         Command::Wasm { code } => runtime::serve(&code),
     }
 }

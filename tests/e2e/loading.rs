@@ -46,7 +46,7 @@ fn the_wrong_world_is_refused() {
         wat::parse_str("(component)").unwrap(),
         "does not export `run`",
     );
-    refusal_of(component(""), "does not fit proctor:eval@1.0.0");
+    refusal_of(component(""), "does not fit proctor:eval@1.1.0");
     Desk::new()
         .run(&["--agent", "corebench"])
         .refused("pass it as --grader");

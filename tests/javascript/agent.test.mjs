@@ -26,14 +26,14 @@ async function run(chat) {
       write: (path, bytes) => (seen[path.replace(".json", "")] = JSON.parse(Buffer.from(bytes))),
     },
     vision: {
-      load: (path) => (path === "plot.png" ? "figure" : fail("not-found", path)),
+      loadRegion: (path, _, { left }) => (path === "plot.png" ? `figure from ${left}` : fail("not-found", path)),
       ask: (question, figures) => `${question} ${figures}`,
     },
     model: { chat },
   };
   const agent = new SourceTextModule(SOURCE);
   await agent.link((name) => {
-    const functions = host[name.match(/^proctor:eval\/(\w+)@1\.0\.0$/)[1]];
+    const functions = host[name.match(/^proctor:eval\/(\w+)@1\.1\.0$/)[1]];
     return new SyntheticModule(Object.keys(functions), function () {
       for (const entry of Object.entries(functions)) this.setExport(...entry);
     });
@@ -45,8 +45,9 @@ async function run(chat) {
 
 test("it runs the model's calls, reports its mistakes, and submits", async () => {
   const replies = [
-    calls(["bash", '{"command": "ls"}'], ["look", '{"path": "plot.png", "question": "What?"}']),
+    calls(["bash", '{"command": "ls"}'], ["look", '{"path": "plot.png", "question": "What?", "region": [0.5, 0, 1, 1]}']),
     calls(["look", '{"path": "x"}'], ["bash", "{"], ["toString", "{}"], ["submit", '{"answers": []}']),
+    { ...calls(), details: '{"stop": "malformed-tool-call"}' },
     calls(["submit", '{"answers": [0.9, "é"]}']),
   ];
   let results;
@@ -56,7 +57,7 @@ test("it runs the model's calls, reports its mistakes, and submits", async () =>
   });
   assert.deepEqual(report, { "Accuracy?": 0.9, "fig −é🙂?": "é" });
   const contents = results.map(({ content }) => content);
-  assert.deepEqual(contents.slice(0, 3), ["ran ls\n[exit code 0]", "What? figure", "not-found: x"]);
+  assert.deepEqual(contents.slice(0, 3), ["ran ls\n[exit code 0]", "What? figure from 0.5", "not-found: x"]);
   assert.deepEqual(results.map(({ isError }) => isError), [false, false, true, true, true, true]);
 });
 

@@ -23,6 +23,14 @@ static void append(proctor_message **messages, size_t *count, proctor_message me
     (*messages)[(*count)++] = message;
 }
 
+// The model tried to call a tool, and the provider could not parse the call.
+static bool is_garbled(const proctor_message *reply) {
+    char *stop = proctor_json_string(reply->details, "stop");
+    bool garbled = reply->call_count == 0 && stop && strcmp(stop, "malformed-tool-call") == 0;
+    free(stop);
+    return garbled;
+}
+
 proctor_status proctor_converse(const proctor_request *opening, size_t max_steps) {
     proctor_message *messages = NULL;
     size_t count = 0;
@@ -34,6 +42,10 @@ proctor_status proctor_converse(const proctor_request *opening, size_t max_steps
         proctor_request request = {messages, count, opening->tools, opening->tool_count, opening->settings};
         proctor_message reply;
         if ((status = proctor_chat(&request, &reply))) break;
+        if (is_garbled(&reply)) {
+            proctor_reply_free(&reply);
+            continue;
+        }
         append(&messages, &count, reply);
         done = reply.call_count == 0;
         for (size_t i = 0; i < reply.call_count; i++) append(&messages, &count, answer(opening, &reply.calls[i], &done));

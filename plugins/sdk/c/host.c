@@ -189,6 +189,14 @@ proctor_status proctor_load(const char *path, uint32_t page, char **figure) {
     return finish_text(proctor_eval_vision_load(&name, page ? &page : NULL, &got, &error), &got, figure, &error);
 }
 
+proctor_status proctor_load_region(const char *path, uint32_t page, proctor_region region, char **figure) {
+    bindings_string_t got, name = lend(path);
+    proctor_eval_types_error_t error;
+    proctor_eval_vision_region_t edges = {region.left, region.top, region.right, region.bottom};
+    bool succeeded = proctor_eval_vision_load_region(&name, page ? &page : NULL, &edges, &got, &error);
+    return finish_text(succeeded, &got, figure, &error);
+}
+
 proctor_status proctor_ask(const char *question, char *const *figures, size_t count, char **answer) {
     bindings_string_t got, text = lend(question);
     proctor_eval_types_error_t error;
@@ -240,7 +248,7 @@ static proctor_message own_reply(const proctor_eval_model_reply_t *reply) {
     };
 }
 
-proctor_status proctor_chat(const proctor_request *request, proctor_message *reply) {
+static proctor_eval_model_request_t lend_request(const proctor_request *request) {
     proctor_eval_model_request_t lent = {
         {borrow(request->message_count * sizeof *lent.messages.ptr), request->message_count},
         {borrow(request->tool_count * sizeof *lent.tools.ptr), request->tool_count},
@@ -251,6 +259,11 @@ proctor_status proctor_chat(const proctor_request *request, proctor_message *rep
         const proctor_tool *tool = &request->tools[i];
         lent.tools.ptr[i] = (proctor_eval_model_tool_t){lend(tool->name), lend(tool->description), lend(tool->parameters)};
     }
+    return lent;
+}
+
+proctor_status proctor_chat(const proctor_request *request, proctor_message *reply) {
+    proctor_eval_model_request_t lent = lend_request(request);
     proctor_eval_model_reply_t got;
     proctor_eval_types_error_t error;
     bool succeeded = proctor_eval_model_chat(&lent, &got, &error);
@@ -259,6 +272,27 @@ proctor_status proctor_chat(const proctor_request *request, proctor_message *rep
         proctor_eval_model_reply_free(&got);
     }
     return finish(succeeded, &error);
+}
+
+void proctor_chat_batch(const proctor_request *requests, size_t count, proctor_outcome *outcomes) {
+    proctor_eval_model_list_request_t lent = {borrow(count * sizeof *lent.ptr), count};
+    for (size_t i = 0; i < count; i++) lent.ptr[i] = lend_request(&requests[i]);
+    proctor_eval_model_list_result_reply_error_t got;
+    proctor_eval_model_chat_batch(&lent, &got);
+    for (size_t i = 0; i < got.len; i++) {
+        const proctor_eval_types_error_t *error = &got.ptr[i].val.err;
+        if (got.ptr[i].is_err)
+            outcomes[i] = (proctor_outcome){.status = PROCTOR_DENIED + error->tag, .error = own(error->val.denied)};
+        else
+            outcomes[i] = (proctor_outcome){.reply = own_reply(&got.ptr[i].val.ok)};
+    }
+    proctor_eval_model_list_result_reply_error_free(&got);
+    finish(true, NULL);
+}
+
+void proctor_outcome_free(proctor_outcome *outcome) {
+    proctor_reply_free(&outcome->reply);
+    free(outcome->error);
 }
 
 void proctor_reply_free(proctor_message *reply) {

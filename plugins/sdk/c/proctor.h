@@ -87,8 +87,17 @@ void proctor_entries_free(proctor_entry *entries, size_t count);
 
 // The vision model
 
-// Takes a copy of an image, or of a PDF's page (from 1; 0 for none). The figure lasts for the attempt.
+// Takes a copy of an image, or of a page (from 1; 0 for none) of a PDF, PostScript or TIFF. The figure
+// lasts for the attempt.
 proctor_status proctor_load(const char *path, uint32_t page, char **figure);
+
+// Each edge is a fraction of the figure's width or height, from the top left corner.
+typedef struct {
+    double left, top, right, bottom;
+} proctor_region;
+
+// Takes only a region, and so keeps the detail that scaling a large figure would lose.
+proctor_status proctor_load_region(const char *path, uint32_t page, proctor_region region, char **figure);
 proctor_status proctor_ask(const char *question, char *const *figures, size_t count, char **answer);
 
 // The chat model
@@ -123,12 +132,24 @@ typedef struct {
     size_t message_count;
     const proctor_tool *tools;
     size_t tool_count;
-    const char *settings; // NULL, or a JSON object with keys such as max_tokens and temperature.
+    // NULL, or a JSON object with keys such as max_tokens and temperature. The key model names one of the
+    // run's extra models, which the task's details list.
+    const char *settings;
 } proctor_request;
 
 // Asks once. Send the reply back as it is, so that the model keeps its reasoning.
 proctor_status proctor_chat(const proctor_request *request, proctor_message *reply);
 void proctor_reply_free(proctor_message *reply);
+
+typedef struct {
+    proctor_status status;
+    proctor_message reply; // If the status is PROCTOR_OK.
+    char *error;           // If it is not.
+} proctor_outcome;
+
+// Makes the requests at once, and fills in the outcome of each, in order.
+void proctor_chat_batch(const proctor_request *requests, size_t count, proctor_outcome *outcomes);
+void proctor_outcome_free(proctor_outcome *outcome);
 
 // Asks the model and runs the tools that it calls, until it calls none, one is done, or the steps run out.
 proctor_status proctor_converse(const proctor_request *opening, size_t max_steps);

@@ -107,8 +107,11 @@ func putList[T any](w words, items []T, encode func(T) words) words {
 // cursor reads the fields of a value from the host, in order.
 type cursor struct{ address uint32 }
 
-// newReply makes room for the largest result.
-func newReply() *cursor { return &cursor{allocate(40)} }
+// largestResult is the size of a chat's result.
+const largestResult = 40
+
+// newReply makes room for any result.
+func newReply() *cursor { return &cursor{allocate(largestResult)} }
 
 func (c *cursor) align(size uint32) { c.address = (c.address + size - 1) &^ (size - 1) }
 

@@ -15,4 +15,7 @@ func hostEntries(_, _, _ uint32)                  { panic(noHost) }
 func hostLoad(_, _, _, _, _ uint32)               { panic(noHost) }
 func hostAsk(_, _, _, _, _ uint32)                { panic(noHost) }
 func hostChat(_, _, _, _, _, _, _ uint32)         { panic(noHost) }
+func hostChatBatch(_, _, _ uint32)                { panic(noHost) }
 func grow(uint32) uint32                          { panic(noHost) }
+
+func hostLoadRegion(_, _, _, _ uint32, _, _, _, _ float64, _ uint32) { panic(noHost) }

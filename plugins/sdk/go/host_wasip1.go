@@ -2,32 +2,38 @@ package proctor
 
 import "unsafe"
 
-//go:wasmimport proctor:eval/task@1.0.0 remaining
+//go:wasmimport proctor:eval/task@1.1.0 remaining
 func hostRemaining(reply uint32)
 
-//go:wasmimport proctor:eval/task@1.0.0 log
+//go:wasmimport proctor:eval/task@1.1.0 log
 func hostLog(message, length uint32)
 
-//go:wasmimport proctor:eval/shell@1.0.0 exec
+//go:wasmimport proctor:eval/shell@1.1.0 exec
 func hostExec(command, length, hasTimeout, timeout, reply uint32)
 
-//go:wasmimport proctor:eval/files@1.0.0 read
+//go:wasmimport proctor:eval/files@1.1.0 read
 func hostRead(path, pathLength uint32, offset uint64, length, reply uint32)
 
-//go:wasmimport proctor:eval/files@1.0.0 write
+//go:wasmimport proctor:eval/files@1.1.0 write
 func hostWrite(path, pathLength, contents, length, reply uint32)
 
-//go:wasmimport proctor:eval/files@1.0.0 entries
+//go:wasmimport proctor:eval/files@1.1.0 entries
 func hostEntries(path, length, reply uint32)
 
-//go:wasmimport proctor:eval/vision@1.0.0 load
+//go:wasmimport proctor:eval/vision@1.1.0 load
 func hostLoad(path, length, hasPage, page, reply uint32)
 
-//go:wasmimport proctor:eval/vision@1.0.0 ask
+//go:wasmimport proctor:eval/vision@1.1.0 load-region
+func hostLoadRegion(path, length, hasPage, page uint32, left, top, right, bottom float64, reply uint32)
+
+//go:wasmimport proctor:eval/vision@1.1.0 ask
 func hostAsk(question, length, figures, count, reply uint32)
 
-//go:wasmimport proctor:eval/model@1.0.0 chat
+//go:wasmimport proctor:eval/model@1.1.0 chat
 func hostChat(messages, messageCount, tools, toolCount, settings, length, reply uint32)
+
+//go:wasmimport proctor:eval/model@1.1.0 chat-batch
+func hostChatBatch(requests, count, reply uint32)
 
 //go:wasmexport run
 func exportRun(a, b, c, d, e, f, g, h, i, j, k, l uint32) uint32 {

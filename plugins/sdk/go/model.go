@@ -40,30 +40,70 @@ type Request struct {
 	Messages []Message
 	Tools    []Tool
 	// Settings include max_tokens, temperature, tool_choice, response_schema, reasoning_effort and stop.
+	// The setting model names one of the run's extra models, which the task's details list.
 	Settings map[string]any
+}
+
+// Outcome is what one request of a batch came to.
+type Outcome struct {
+	Reply Reply
+	Err   error
 }
 
 // Chat asks the run's chat model once. It offers the tools and runs none: [Request.Converse] does that.
 func Chat(request Request) (Reply, error) {
-	settings := []byte("{}")
-	if request.Settings != nil {
-		var err error
-		if settings, err = json.Marshal(request.Settings); err != nil {
-			return Reply{}, err
-		}
-	}
 	defer begin()()
 	reply := newReply()
-	w := putList(nil, request.Messages, func(message Message) words {
+	w, err := request.encode()
+	if err != nil {
+		return Reply{}, err
+	}
+	hostChat(w[0], w[1], w[2], w[3], w[4], w[5], reply.address)
+	return decodeReply(reply)
+}
+
+// ChatBatch makes the requests at once, and returns the outcome of each, in order.
+// The error is for settings that cannot be written as JSON, and then no request is made.
+func ChatBatch(requests ...Request) ([]Outcome, error) {
+	defer begin()()
+	reply := newReply()
+	var all words
+	for _, request := range requests {
+		w, err := request.encode()
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, w...)
+	}
+	hostChatBatch(all.put(), uint32(len(requests)), reply.address)
+	return getList(reply.span(), func(c *cursor) Outcome {
+		// An error takes the room of a reply.
+		answer, err := decodeReply(&cursor{c.address})
+		c.address += largestResult
+		return Outcome{answer, err}
+	}), nil
+}
+
+func (r Request) encode() (words, error) {
+	settings := []byte("{}")
+	if r.Settings != nil {
+		var err error
+		if settings, err = json.Marshal(r.Settings); err != nil {
+			return nil, err
+		}
+	}
+	w := putList(nil, r.Messages, func(message Message) words {
 		// Every case takes the room of the largest.
 		padded := make(words, 10)
 		copy(padded, message.encode())
 		return padded
 	})
-	w = putList(w, request.Tools, func(tool Tool) words {
+	return putList(w, r.Tools, func(tool Tool) words {
 		return words{}.string(tool.Name, tool.Description, string(tool.Parameters))
-	}).string(string(settings))
-	hostChat(w[0], w[1], w[2], w[3], w[4], w[5], reply.address)
+	}).string(string(settings)), nil
+}
+
+func decodeReply(reply *cursor) (Reply, error) {
 	if err := reply.result(4); err != nil {
 		return Reply{}, err
 	}

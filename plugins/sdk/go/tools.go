@@ -40,6 +40,9 @@ func (r *Request) Converse(maxSteps int) (Reply, error) {
 		if err != nil {
 			return Reply{}, err
 		}
+		if reply.isGarbled() {
+			continue
+		}
 		r.Messages = append(r.Messages, reply)
 		finished := len(reply.ToolCalls) == 0
 		for _, call := range reply.ToolCalls {
@@ -57,6 +60,12 @@ func (r *Request) Converse(maxSteps int) (Reply, error) {
 		}
 	}
 	return Reply{}, ErrStepLimit
+}
+
+// isGarbled says that the model tried to call a tool, and the provider could not parse the call.
+func (m Reply) isGarbled() bool {
+	var details struct{ Stop string }
+	return len(m.ToolCalls) == 0 && json.Unmarshal(m.Details, &details) == nil && details.Stop == "malformed-tool-call"
 }
 
 func (r *Request) answer(call ToolCall) (string, error) {

@@ -62,11 +62,11 @@ pub fn agent(steps: &[Step<'_>]) -> Vec<u8> {
     let (five, seven, twelve) = (ints(5), ints(7), ints(12));
     component(&format!(
         r#"(module
-            (import "proctor:eval/files@1.0.0" "write" (func $write (param {five})))
-            (import "proctor:eval/files@1.0.0" "read" (func $read (param i32 i32 i64 i32 i32)))
-            (import "proctor:eval/task@1.0.0" "log" (func $log (param i32 i32)))
-            (import "proctor:eval/shell@1.0.0" "exec" (func $exec (param {five})))
-            (import "proctor:eval/model@1.0.0" "chat" (func $chat (param {seven})))
+            (import "proctor:eval/files@1.1.0" "write" (func $write (param {five})))
+            (import "proctor:eval/files@1.1.0" "read" (func $read (param i32 i32 i64 i32 i32)))
+            (import "proctor:eval/task@1.1.0" "log" (func $log (param i32 i32)))
+            (import "proctor:eval/shell@1.1.0" "exec" (func $exec (param {five})))
+            (import "proctor:eval/model@1.1.0" "chat" (func $chat (param {seven})))
             (memory (export "memory") 16)
             (data (i32.const {TEXTS}) "{texts}")
             (global $free (mut i32) (i32.const 65536))

@@ -8,8 +8,8 @@ use crate::support::repository;
 
 /// Each function that a hostile component may call: its interface, name and core type.
 const IMPORTS: &str = "
-    $log proctor:eval/task@1.0.0 log (param i32 i32)
-    $write proctor:eval/files@1.0.0 write (param i32 i32 i32 i32 i32)
+    $log proctor:eval/task@1.1.0 log (param i32 i32)
+    $write proctor:eval/files@1.1.0 write (param i32 i32 i32 i32 i32)
     $environment wasi:cli/environment@0.2.0 get-environment (param i32)
     $arguments wasi:cli/environment@0.2.0 get-arguments (param i32)
     $exit wasi:cli/exit@0.2.0 exit (param i32)

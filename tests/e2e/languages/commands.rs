@@ -76,7 +76,7 @@ fn check_describes_a_component() {
     let digest = hex::encode(Sha256::digest(fs::read(&puppet).unwrap()));
     for part in [
         "world      agent",
-        "proctor:eval@1.0.0",
+        "proctor:eval@1.1.0",
         "model.chat, shell.exec",
         "KiB",
         &digest,

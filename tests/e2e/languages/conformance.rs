@@ -36,27 +36,41 @@ error: invalid 1
 error: context-full 1
 error: exhausted 1"#;
 
+/// The fixture that was built for 1.0.0 cannot make these calls.
+const EXPECTED_OF_ADDITIONS: &str = "ask: 1 images, é日本🙂
+error: invalid 1
+batch: 0 images, é日本🙂 0
+error: context-full 1
+batch: Calling. 1
+empty: 0";
+
 #[test]
 fn rust_conforms() {
     let guest = Guest::built("rust");
     guest.makes_each_call();
+    guest.makes_the_added_calls();
     guest.bears_a_load();
 }
 
 #[test]
 fn go_conforms() {
-    Guest::built("go").conforms_with_wasi();
+    let guest = Guest::built("go");
+    guest.conforms_with_wasi();
+    guest.makes_the_added_calls();
 }
 
 #[test]
 fn c_conforms() {
-    Guest::built("c").conforms_with_wasi();
+    let guest = Guest::built("c");
+    guest.conforms_with_wasi();
+    guest.makes_the_added_calls();
 }
 
 #[test]
 fn python_conforms() {
     let guest = Guest::built("python");
     guest.conforms_with_wasi();
+    guest.makes_the_added_calls();
 
     let ran = guest.run(&["part=python"], &[]);
     let expected = [
@@ -142,7 +156,7 @@ impl Guest {
         {
             command.args(["--agent-option", option]);
         }
-        Ran::of(command.env("PROCTOR_LOG", "proctor::plugin=debug")).ok()
+        Ran::of(command.env("PROCTOR_LOG", "proctor_wasm=debug")).ok()
     }
 
     /// It also has a clock, randomness and somewhere to print, and still replays.
@@ -190,6 +204,17 @@ impl Guest {
         assert!(events.contains(r#""is_error":true"#), "{events}");
         self.project.assert_replays(&ran);
         ran
+    }
+
+    fn makes_the_added_calls(&self) {
+        let provider = model();
+        let ran = self.run(&["part=additions"], &provider.flags(Wire::Anthropic));
+        let transcript = ran.transcript();
+        let lines = logs(&transcript).join("\n");
+        assert_eq!(lines, EXPECTED_OF_ADDITIONS, "{}", printed(&transcript));
+        let region = r#""page":1,"region":{"left":0.125,"top":0.25,"right":0.5,"bottom":1.0}"#;
+        assert!(transcript.text().contains(region), "{}", transcript.text());
+        self.project.assert_replays(&ran);
     }
 
     /// Returns the random number that each of two runs drew.

@@ -9,7 +9,7 @@ use crate::support::{Desk, repository};
 const WIT: &str = "
     package test:http;
     world importer {
-        include proctor:eval/agent@1.0.0;
+        include proctor:eval/agent@1.1.0;
         import wasi:http/outgoing-handler@0.2.10;
     }
     package wasi:http@0.2.10 {

@@ -1,13 +1,16 @@
 //! The model bridge, against a scripted provider. Its replies test the plumbing, not any agent's skill.
 
 mod agents;
+mod batches;
 mod faults;
+mod figures;
 mod gateway;
 mod local;
 mod money;
 mod reasoning;
 mod requests;
 mod sdks;
+mod tool_loop;
 mod vision;
 
 use serde_json::{Value, json};

@@ -124,12 +124,16 @@ fn every_format_is_known_by_its_content_and_converted() {
 #[test]
 fn a_bad_file_is_refused_with_its_cause_and_the_attempt_goes_on() {
     let png = red(64, 64, ImageFormat::Png);
+    let link = "<svg xmlns='http://www.w3.org/2000/svg'><image href='output'/></svg>";
+    let tiff = red(64, 64, ImageFormat::Tiff);
     let files = [
         ("text.png", b"Not a picture.".to_vec()),
         ("empty.png", Vec::new()),
         ("cut.png", png[..png.len() / 2].to_vec()),
         ("bomb.ppm", b"P6 60000 60000 255\n".to_vec()),
-        ("link.svg", b"<svg><image href='output'/></svg>".to_vec()),
+        ("link.svg", link.into()),
+        ("cut.svg", b"<svg><rect".to_vec()),
+        ("cut.tif", tiff[..tiff.len() / 2].to_vec()),
         ("broken.pdf", b"%PDF-1.4 and no more".to_vec()),
         ("paper.pdf", pdf()),
         ("good.png", png),
@@ -141,11 +145,13 @@ fn a_bad_file_is_refused_with_its_cause_and_the_attempt_goes_on() {
         (load("empty.png"), "invalid", "its content is not PNG"),
         (load("cut.png"), "invalid", "cannot be read as image/png"),
         (load("bomb.ppm"), "invalid", "60000 × 60000 pixels"),
-        (load("link.svg"), "invalid", "its content is not PNG"),
+        (load("link.svg"), "invalid", "links to is not read"),
+        (load("cut.svg"), "invalid", "cannot be read as SVG"),
+        (load("cut.tif"), "invalid", "cannot be read as image/tiff"),
         (load("broken.pdf"), "invalid", "a damaged PDF"),
         (page("paper.pdf", 3), "invalid", "its pages are 1 to 2"),
         (page("paper.pdf", 0), "invalid", "its pages are 1 to 2"),
-        (page("good.png", 2), "invalid", "only a PDF has pages"),
+        (page("good.png", 2), "invalid", "it is one image"),
     ];
     let steps = cases
         .iter()

@@ -15,7 +15,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{Job, LocalExecutor, Outcome, report_file};
-use crate::bridge::{Capabilities, Container, Gate, ModelAccess, Policy, gateway};
+use crate::bridge::{Capabilities, Container, Gate, Ghostscript, ModelAccess, Policy, gateway};
 use crate::named_agent::prompt;
 
 impl LocalExecutor {
@@ -92,6 +92,7 @@ impl LocalExecutor {
         );
         let models = ModelAccess::new(self.models.clone(), gate.clone(), job.funds_usd);
         Ok(Capabilities {
+            ghostscript: Ghostscript::new(self.containers.clone(), gate.clone()),
             gate,
             workspace: workspace.clone(),
             container,

@@ -31,6 +31,10 @@ pub const PROBE_MEMORY_BYTES: u64 = GIB;
 pub const FAILED_PROBE_TIME: Duration = Duration::from_secs(5 * 60);
 
 pub const PICTURE_FILE_BYTES: u64 = 60 * MIB;
+/// These bound the container that draws one PostScript figure.
+pub const GHOSTSCRIPT_TIME: Duration = Duration::from_secs(60);
+pub const GHOSTSCRIPT_MEMORY_BYTES: u64 = GIB;
+pub const GHOSTSCRIPT_DISK_BYTES: u64 = 512 * MIB;
 pub const FIGURES_IN_REQUEST: usize = 100;
 /// This stays under Gemini's 20 MB for a request once they are in base64.
 pub const FIGURE_BYTES_IN_REQUEST: u64 = 12 * MIB;

@@ -24,6 +24,9 @@ pub const BLOB_BYTES: u64 = 1024 * MIB;
 /// One event: a call at its largest, with every byte escaped.
 pub const EVENT_BYTES: u64 = 256 * MIB;
 
+/// A region of a figure takes at least this share of its width, and of its height.
+pub const LEAST_REGION: f64 = 0.001;
+
 /// Staging looks at the free space once for each step that it copies.
 pub const STAGING_STEP_BYTES: u64 = 8 * MIB;
 

@@ -16,5 +16,5 @@ ENV DEBIAN_FRONTEND=noninteractive
 ENV MAMBA_ROOT_PREFIX=/opt/conda
 ENV BASH_ENV=/etc/profile.d/conda.sh
 # Raise this with any change to what the image holds: an image of a lower revision is rebuilt.
-LABEL proctor.recipe=1
+LABEL proctor.recipe=2
 CMD ["bash"]

@@ -9,6 +9,7 @@ use proctor_core::failure::{Fault, Stop};
 use proctor_core::locking::Locked;
 use proctor_core::storage::Versioned;
 use proctor_core::text;
+use proctor_core::transcript::chat::ChatRequest;
 use proctor_core::transcript::{Call, CallResult, Stream};
 use serde::{Deserialize, Serialize};
 use tokio::time::timeout;
@@ -123,7 +124,11 @@ struct Nothing {
 #[async_trait]
 impl Host for Nothing {
     async fn call(&self, _: Call) -> Result<CallResult, Stop> {
-        Err(Stop::ResourceLimit("a grader has no capabilities".into()))
+        Err(no_capabilities())
+    }
+
+    async fn chat_batch(&self, _: Vec<ChatRequest>) -> Result<Vec<CallResult>, Stop> {
+        Err(no_capabilities())
     }
 
     fn print(&self, _: Stream, text: String) -> Result<(), Stop> {
@@ -137,4 +142,8 @@ impl Host for Nothing {
     }
 
     async fn sleep(&self, _: Duration) {}
+}
+
+fn no_capabilities() -> Stop {
+    Stop::ResourceLimit("a grader has no capabilities".into())
 }

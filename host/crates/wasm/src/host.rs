@@ -5,6 +5,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 use proctor_core::failure::Stop;
 use proctor_core::text;
+use proctor_core::transcript::chat::ChatRequest;
 use proctor_core::transcript::{Call, CallResult, Stream};
 
 use crate::limits::ERROR_CHARACTERS;
@@ -13,6 +14,8 @@ use crate::limits::ERROR_CHARACTERS;
 #[async_trait]
 pub trait Host: Send + Sync {
     async fn call(&self, call: Call) -> Result<CallResult, Stop>;
+    /// Each request is a call of its own, and they are served at once. The results are in order.
+    async fn chat_batch(&self, requests: Vec<ChatRequest>) -> Result<Vec<CallResult>, Stop>;
     fn print(&self, stream: Stream, text: String) -> Result<(), Stop>;
     async fn sleep(&self, length: Duration);
 }

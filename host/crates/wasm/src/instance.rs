@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use proctor_core::failure::{Fault, Stop};
 use proctor_core::text;
-use proctor_core::transcript::CallResult;
 
 use crate::bindings::grader::proctor::eval::grading::Verdict;
 use crate::host::{Exit, Host};
@@ -33,9 +32,10 @@ pub async fn run(
         has_begun |= !matches!(message, GuestMessage::Ended(..));
         let reply = match message {
             GuestMessage::Call(call) => {
-                let CallResult { result, clock } =
-                    connection.while_alive(host.call(call)).await??;
-                HostMessage::Result { result, clock }
+                HostMessage::Results(vec![connection.while_alive(host.call(call)).await??])
+            }
+            GuestMessage::ChatBatch(requests) => {
+                HostMessage::Results(connection.while_alive(host.chat_batch(requests)).await??)
             }
             GuestMessage::Sleep(length) => {
                 connection.while_alive(host.sleep(length)).await?;

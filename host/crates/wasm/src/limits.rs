@@ -41,6 +41,8 @@ pub const GRADER_TIME: Duration = Duration::from_secs(20);
 
 /// The arguments of one call, or a plugin's result. More traps the guest.
 pub const CALL_BYTES: u64 = 32 * MIB;
+/// This many requests of a batch run at once, and a longer one goes in several rounds.
+pub const BATCH_REQUESTS: usize = 32;
 pub const RANDOM_BYTES: u64 = MIB;
 /// A printed line is recorded in pieces of at most this size.
 pub const PRINT_BYTES: usize = 64 * KIB as usize;

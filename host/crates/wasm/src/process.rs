@@ -203,7 +203,7 @@ mod tests {
     use proctor_core::transcript::{Call, Stream};
 
     use super::*;
-    use crate::limits::{CALL_BYTES, FRAME_VALUES, PRINT_BYTES};
+    use crate::limits::{BATCH_REQUESTS, CALL_BYTES, FRAME_VALUES, PRINT_BYTES};
 
     async fn refusal(bytes: &[u8]) -> String {
         receive(&mut &*bytes).await.unwrap_err().to_string()
@@ -217,6 +217,11 @@ mod tests {
             refusal(&protocol::encode(0, line)).await,
             "a line is too long"
         );
+        for length in [0, BATCH_REQUESTS + 1] {
+            let batch = GuestMessage::ChatBatch(vec![Default::default(); length]);
+            let refusal = refusal(&protocol::encode(0, batch)).await;
+            assert_eq!(refusal, "a batch is empty or too long");
+        }
         let figures = vec![String::new(); FRAME_VALUES];
         let ask = GuestMessage::Call(Call::Ask {
             question: "\\".into(),

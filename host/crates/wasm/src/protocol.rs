@@ -6,22 +6,20 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
-use proctor_core::failure::CallError;
-use proctor_core::transcript::{Call, Reply, Start, Stream};
+use proctor_core::transcript::chat::ChatRequest;
+use proctor_core::transcript::{Call, CallResult, Reply, Start, Stream};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::bindings::grader::proctor::eval::grading::{Submission, Verdict};
-use crate::limits::{CALL_BYTES, FRAME_VALUES, PRINT_BYTES};
+use crate::limits::{BATCH_REQUESTS, CALL_BYTES, FRAME_VALUES, PRINT_BYTES};
 
 #[derive(Serialize, Deserialize)]
 pub enum HostMessage {
     Run(Start),
     Grade(Submission),
-    Result {
-        result: Result<Reply, CallError>,
-        clock: Duration,
-    },
+    /// A call has one result, and a batch has one for each request.
+    Results(Vec<CallResult>),
     Wake,
     Cancel,
 }
@@ -32,6 +30,7 @@ pub enum GuestMessage {
     /// The first message, and only the first.
     Loaded(Result<Description, String>),
     Call(Call),
+    ChatBatch(Vec<ChatRequest>),
     Print(Stream, String),
     Sleep(Duration),
     Ended(End, Usage),
@@ -70,11 +69,11 @@ pub trait Message: Serialize + DeserializeOwned {
 
 impl Message for HostMessage {
     fn contents(&mut self) -> Option<&mut Vec<u8>> {
-        match self {
-            Self::Result {
-                result: Ok(Reply::Contents(bytes)),
-                ..
-            } => Some(bytes),
+        let Self::Results(results) = self else {
+            return None;
+        };
+        match &mut results.first_mut()?.result {
+            Ok(Reply::Contents(bytes)) => Some(bytes),
             _ => None,
         }
     }
@@ -96,6 +95,10 @@ impl GuestMessage {
             Self::Call(Call::Write { contents, .. }) => {
                 ensure!(contents.len() as u64 <= CALL_BYTES, "a write is too large");
             }
+            Self::ChatBatch(requests) => ensure!(
+                (1..=BATCH_REQUESTS).contains(&requests.len()),
+                "a batch is empty or too long"
+            ),
             // A piece holds up to two writes, and each bad byte becomes a character of three.
             Self::Print(_, text) => ensure!(text.len() <= 6 * PRINT_BYTES, "a line is too long"),
             _ => {}

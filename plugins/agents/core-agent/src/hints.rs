@@ -24,7 +24,7 @@ const KEEP_THE_LOG: &str = "Long output is cut, so keep a copy to search: end th
 const ANSWERING: &[&str] = &[
     "In the results, begin with the file named `output`, which is the console log, and with any manuscript. They often hold the answers, or say which file does.",
     "Get the text of a PDF with poppler: `pdftotext -layout FILE -`. For a large HTML or CSV file, search with grep rather than reading it through.",
-    "A question that starts with `fig` is about a figure. List every image and PDF among the results, pick the few whose names fit best, and put the whole question to query_vision_language_model.",
+    "A question that starts with `fig` is about a figure. List every image, SVG, EPS and PDF among the results, pick the few whose names fit best, and put the whole question to query_vision_language_model. If the figure has many panels or small print, ask again about the region that holds the answer.",
     "The keys of report.json are the questions, character for character, with any `fig` prefix and any typing mistake.",
     "Each value is the bare answer: a number with all the digits that were printed, a short string as it appears, or a list. Add no units and no explanation.",
     "Write report.json as soon as you have any answer, and improve it later. If you cannot find an answer, guess: a blank is certain to be wrong.",

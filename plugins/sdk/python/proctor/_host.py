@@ -6,12 +6,13 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
+    from .errors import CallError
     from .files import Entry
-    from .model import Message, Reply
+    from .model import Message, Reply, Request
     from .shell import Output
     from .task import Budget
     from .tools import Tool
-    from .vision import Figure
+    from .vision import Figure, Region
 
 
 class Host(Protocol):
@@ -22,10 +23,12 @@ class Host(Protocol):
     def write(self, path: str, contents: bytes) -> None: ...
     def entries(self, path: str) -> list[Entry]: ...
     def load(self, path: str, page: int | None) -> Figure: ...
+    def load_region(self, path: str, page: int | None, region: Region) -> Figure: ...
     def ask(self, question: str, figures: Sequence[Figure]) -> str: ...
     def chat(
         self, messages: Sequence[Message], tools: Sequence[Tool], settings: Mapping[str, Any]
     ) -> Reply: ...
+    def chat_batch(self, requests: Sequence[Request]) -> list[Reply | CallError]: ...
 
 
 _current: Host | None = None

@@ -7,10 +7,22 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from . import _host
+from .errors import CallError
 from .tools import Tool, ToolCall, ToolResult
 from .vision import Figure
 
-__all__ = ["Message", "Reply", "System", "ToolCall", "ToolResult", "User", "ask", "chat"]
+__all__ = [
+    "Message",
+    "Reply",
+    "Request",
+    "System",
+    "ToolCall",
+    "ToolResult",
+    "User",
+    "ask",
+    "chat",
+    "chat_batch",
+]
 
 
 @dataclass(frozen=True)
@@ -39,15 +51,34 @@ class Reply:
 Message: TypeAlias = System | User | Reply | ToolResult
 
 
+@dataclass(frozen=True)
+class Request:
+    """All that one call sends to the model."""
+
+    messages: list[Message]
+    tools: list[Tool] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+
+
 def chat(
     messages: Iterable[Message], tools: Iterable[Tool | Callable[..., object]] = (), **settings: Any
 ) -> Reply:
     """One request. It offers the tools and runs none: `Conversation` does that.
 
     Settings include `max_tokens`, `temperature`, `tool_choice`, `response_schema`,
-    `reasoning_effort` and `stop`. One that the host does not know raises `Invalid`.
+    `reasoning_effort` and `stop`. `model` names one of the run's extra models, which
+    `task.details["extra_models"]` lists. One that the host does not know raises `Invalid`.
     """
     return _host.current().chat(list(messages), [Tool.of(tool) for tool in tools], settings)
+
+
+def chat_batch(requests: Iterable[Request | str]) -> list[Reply | CallError]:
+    """Makes the requests at once. A string is a request with that one prompt.
+
+    The result has each one's reply, in order, or the error that `chat` would have raised.
+    """
+    whole = [Request([User(each)]) if isinstance(each, str) else each for each in requests]
+    return _host.current().chat_batch(whole)
 
 
 def ask(prompt: str, *figures: Figure, **settings: Any) -> str:

@@ -12,17 +12,18 @@ import json
 import posixpath
 from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from . import _host
 from .errors import CallError, Denied, Invalid, NotFound
 from .files import Entry
-from .model import Message, Reply
+from .model import Message, Reply, Request
 from .shell import Output
 from .task import Budget
 from .tools import Tool, ToolCall
-from .vision import Figure
+from .vision import Figure, Region
+
+__all__ = ["FakeHost", "Request", "Unscripted", "call"]
 
 _T = TypeVar("_T")
 _call_numbers = itertools.count(1)
@@ -30,15 +31,6 @@ _call_numbers = itertools.count(1)
 
 class Unscripted(BaseException):
     """The agent did what the test did not foresee. No `except Exception` can hide this."""
-
-
-@dataclass(frozen=True)
-class Request:
-    """What the agent sent to the model."""
-
-    messages: list[Message]
-    tools: list[Tool]
-    settings: dict[str, Any]
 
 
 def call(tool: str, /, **arguments: object) -> Reply:
@@ -56,8 +48,9 @@ class FakeHost:
         sights: The vision model's answers, in order.
         capsule: The folder that `/code`, `/data` and `/results` lead into.
 
-    A `CallError` in a script is raised. Without `commands`, `replies` or `sights`, that capability
-    answers `Denied`, as in a run that does not grant it.
+    A `CallError` in a script is raised. One that ends `replies` is raised for every later request
+    too, since `Conversation` tries again. Without `commands`, `replies` or `sights`, that
+    capability answers `Denied`, as in a run that does not grant it.
     """
 
     def __init__(
@@ -147,6 +140,10 @@ class FakeHost:
         self.read(path, 0, 0)
         return Figure(self._resolve(path) + ("" if page is None else f"#{page}"))
 
+    def load_region(self, path: str, page: int | None, region: Region) -> Figure:
+        """The figure's id is that of the whole, then `@` and the four edges."""
+        return Figure(f"{self.load(path, page).id}@{','.join(f'{edge:g}' for edge in region)}")
+
     def ask(self, question: str, figures: Sequence[Figure]) -> str:
         self.looks.append((question, list(figures)))
         return _unless_error(_next(self._sights, "sights"))
@@ -155,8 +152,19 @@ class FakeHost:
         self, messages: Sequence[Message], tools: Sequence[Tool], settings: Mapping[str, Any]
     ) -> Reply:
         self.requests.append(Request(list(messages), list(tools), dict(settings)))
+        if self._replies and len(self._replies) == 1 and isinstance(self._replies[0], CallError):
+            raise self._replies[0]
         reply: str | Reply = _unless_error(_next(self._replies, "replies"))
         return Reply(reply) if isinstance(reply, str) else reply
+
+    def chat_batch(self, requests: Sequence[Request]) -> list[Reply | CallError]:
+        outcomes: list[Reply | CallError] = []
+        for request in requests:
+            try:
+                outcomes.append(self.chat(request.messages, request.tools, request.settings))
+            except CallError as error:
+                outcomes.append(error)
+        return outcomes
 
     def _resolve(self, path: str) -> str:
         root, _, rest = path.removeprefix("/").partition("/")

@@ -1,6 +1,6 @@
 import pytest
 
-from proctor import ContextFull, Conversation, Done, Exhausted, StepLimit, vision
+from proctor import ContextFull, Conversation, Done, Exhausted, Failed, Invalid, StepLimit, vision
 from proctor.model import Message, Reply, System, ToolResult, User
 from proctor.testing import FakeHost, call
 
@@ -60,6 +60,50 @@ def test_it_gives_up_when_nothing_is_left_to_drop() -> None:
     replies = [call("repeat", text="a"), ContextFull(), ContextFull()]
     with FakeHost(replies=replies), pytest.raises(ContextFull):  # type: ignore[arg-type]
         Conversation(tools=[repeat]).run("Go.")
+
+
+def test_a_users_message_follows_only_a_turn_of_the_models() -> None:
+    conversation = Conversation("Be brief.", [stop])
+    with FakeHost(replies=[call("stop"), "", "More."]) as host:
+        for prompt in ("Go.", "Again.", "And again."):
+            conversation.run(prompt)
+    roles = [type(message) for message in host.requests[-1].messages]
+    assert roles == [System, User, Reply, ToolResult, Reply, User, Reply, User]
+    assert Reply("") not in host.requests[-1].messages
+
+
+@pytest.mark.parametrize(
+    ("refusals", "is_told", "max_tokens", "kept"),
+    [(1, False, None, 3), (2, True, None, 3), (3, False, 4096, 3), (4, False, None, 1)],
+)
+def test_an_unknown_refusal_costs_as_little_as_it_can(
+    refusals: int, is_told: bool, max_tokens: int | None, kept: int
+) -> None:
+    script: list[Reply | Invalid | str] = [call("repeat", text=letter) for letter in "abc"]
+    with FakeHost(replies=[*script, *[Invalid("no")] * refusals, "Fits."]) as host:
+        assert Conversation(tools=[repeat]).run("Go.") == "Fits."
+    request = host.requests[-1]
+    assert isinstance(request.messages[-1], User) == is_told
+    assert request.settings.get("max_tokens") == max_tokens
+    assert sum(len(result) == 100 for result in results(request.messages)) == kept
+
+
+@pytest.mark.parametrize(("error", "requests"), [(Invalid, 10), (Failed, 7)])
+def test_a_refusal_that_nothing_cures_is_raised_and_changes_nothing(
+    error: type[Invalid | Failed], requests: int
+) -> None:
+    conversation = Conversation(tools=[repeat])
+    first = together(call("repeat", text="a"), call("repeat", text="b"))
+    with FakeHost(replies=[first, error("no")]) as host, pytest.raises(error):
+        conversation.run("Go.")
+    assert len(host.requests) == requests
+    assert results(conversation.messages[-2:]) == ["a" * 100, "b" * 100]
+
+
+def test_a_call_that_the_provider_could_not_parse_is_asked_for_again() -> None:
+    garbled = Reply(details={"stop": "malformed-tool-call"})
+    with FakeHost(replies=[garbled, "The end."]):
+        assert Conversation(tools=[repeat]).run("Go.") == "The end."
 
 
 def test_steps_are_bounded() -> None:

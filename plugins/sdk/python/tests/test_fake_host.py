@@ -58,3 +58,16 @@ def test_outside_a_host_the_error_says_how_to_get_one() -> None:
 @pytest.mark.parametrize("report", [None, "", "[1]", "{", "[" * 100_000], ids=range(5))
 def test_a_malformed_report_has_no_answers(report: str | None) -> None:
     assert Submission([Question("?", [1])], report).answers() == {}
+
+
+def test_a_batch_has_an_outcome_for_each_request() -> None:
+    spent = proctor.Exhausted("spent")
+    second = model.Request([model.User("Two?")], settings={"model": "small"})
+    with FakeHost(replies=["One.", spent]) as host:
+        assert model.chat_batch(["One?", second]) == [model.Reply("One."), spent]
+    assert host.requests == [model.Request([model.User("One?")]), second]
+
+
+def test_a_region_is_another_figure() -> None:
+    with FakeHost(files={"a.pdf": ""}):
+        assert vision.load("a.pdf", page=2, region=(0.5, 0, 1, 1)) == Figure("a.pdf#2@0.5,0,1,1")

@@ -19,7 +19,8 @@ pub struct Assignment {
     /// The capsule's folder, relative to the workspace.
     pub capsule: String,
     pub options: Options,
-    /// An object that may gain keys: `task_prompt`, `network`, `model`, `vision_model`, `context_tokens`.
+    /// An object that may gain keys: `task_prompt`, `network`, `model`, `vision_model`,
+    /// `extra_models`, `context_tokens`.
     pub details: Value,
 }
 

@@ -10,6 +10,12 @@ pub fn chat(request: &Request) -> Result<Reply, Error> {
     Ok(host::model::chat(request)?)
 }
 
+/// Makes the requests at once, and returns the outcome of each, in order.
+pub fn chat_batch(requests: &[Request]) -> Vec<Result<Reply, Error>> {
+    let outcomes = host::model::chat_batch(requests).into_iter();
+    outcomes.map(|outcome| Ok(outcome?)).collect()
+}
+
 impl Request {
     /// A request with no tools, and the default settings.
     pub fn new(messages: impl Into<Vec<Message>>) -> Self {
@@ -27,7 +33,8 @@ impl Request {
         }
     }
 
-    /// Such as `json!({"max_tokens": 500, "temperature": 0})`.
+    /// Such as `json!({"max_tokens": 500, "temperature": 0})`. `"model": NAME` chooses one of the
+    /// run's extra models, which the assignment's details list under `extra_models`.
     pub fn with_settings(self, settings: &Value) -> Self {
         Self {
             settings: settings.to_string(),

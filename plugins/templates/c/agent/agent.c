@@ -1,6 +1,7 @@
 // An agent for Proctor: a model that has a shell, a pair of eyes and a way to answer.
 #include "proctor/proctor.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -48,10 +49,13 @@ static char *bash(const char *arguments, bool *done) {
 static char *look(const char *arguments, bool *done) {
     (void)done;
     char *path = proctor_json_string(arguments, "path"), *question = proctor_json_string(arguments, "question");
-    char *figure = NULL, *answer;
+    char *figure = NULL, *answer, *edges = proctor_json_member(arguments, "region");
+    proctor_region region = {0, 0, 1, 1};
+    if (edges) sscanf(edges, "[%lf ,%lf ,%lf ,%lf", &region.left, &region.top, &region.right, &region.bottom);
+    free(edges);
     if (!path || !question)
         answer = strdup("Give a path and a question.");
-    else if (proctor_load(path, 0, &figure) || proctor_ask(question, &figure, 1, &answer))
+    else if (proctor_load_region(path, 0, region, &figure) || proctor_ask(question, &figure, 1, &answer))
         answer = strdup(proctor_error());
     free(path);
     free(question);
@@ -74,8 +78,10 @@ static char *submit(const char *arguments, bool *done) {
 static const proctor_tool TOOLS[] = {
     {"bash", "Runs a command in the capsule's container.",
      JSON({"type": "object", "properties": {"command": {"type": "string"}}, "required": ["command"]}), bash},
-    {"look", "Answers a question about an image, or about the first page of a PDF.",
-     JSON({"type": "object", "properties": {"path": {"type": "string"}, "question": {"type": "string"}},
+    {"look", "Answers a question about a figure, or about the first page of a PDF.",
+     JSON({"type": "object", "properties": {"path": {"type": "string"}, "question": {"type": "string"},
+           "region": {"type": "array", "items": {"type": "number"},
+                      "description": "A part to see closely: left, top, right and bottom, each from 0 to 1."}},
            "required": ["path", "question"]}), look},
     {"submit", "Ends the task. Give a bare number, string or list for each question, in order.",
      JSON({"type": "object", "properties": {"answers": {"type": "array", "items": {}}}, "required": ["answers"]}), submit},

@@ -26,11 +26,20 @@ var bash = proctor.NewTool("bash", "Runs a command in the capsule's container.",
 		return output.String(), err
 	})
 
-var look = proctor.NewTool("look", "Answers a question about an image, or about the first page of a PDF.",
-	`{"type": "object", "properties": {"path": {"type": "string"}, "question": {"type": "string"}},
+var look = proctor.NewTool("look", "Answers a question about a figure, or about the first page of a PDF.",
+	`{"type": "object", "properties": {"path": {"type": "string"}, "question": {"type": "string"},
+	  "region": {"type": "array", "items": {"type": "number"},
+	    "description": "A part to see closely: left, top, right and bottom, each from 0 to 1."}},
 	  "required": ["path", "question"]}`,
-	func(arguments struct{ Path, Question string }) (string, error) {
-		figure, err := proctor.LoadFigure(arguments.Path, 0)
+	func(arguments struct {
+		Path, Question string
+		Region         []float64
+	}) (string, error) {
+		region := proctor.Region{Right: 1, Bottom: 1}
+		if edges := arguments.Region; len(edges) == 4 {
+			region = proctor.Region{Left: edges[0], Top: edges[1], Right: edges[2], Bottom: edges[3]}
+		}
+		figure, err := proctor.LoadRegion(arguments.Path, 0, region)
 		if err != nil {
 			return "", err
 		}

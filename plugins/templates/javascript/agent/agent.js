@@ -1,10 +1,10 @@
 // An agent for Proctor: a model that has a shell, a pair of eyes and a way to answer.
 // wit/proctor.wit describes these imports. A call that fails throws, with `payload` as {tag, val}.
-import { entries, write } from "proctor:eval/files@1.0.0";
-import { chat } from "proctor:eval/model@1.0.0";
-import { exec } from "proctor:eval/shell@1.0.0";
-import { log } from "proctor:eval/task@1.0.0";
-import { ask, load } from "proctor:eval/vision@1.0.0";
+import { entries, write } from "proctor:eval/files@1.1.0";
+import { chat } from "proctor:eval/model@1.1.0";
+import { exec } from "proctor:eval/shell@1.1.0";
+import { log } from "proctor:eval/task@1.1.0";
+import { ask, loadRegion } from "proctor:eval/vision@1.1.0";
 
 const SYSTEM = `You reproduce the results of a scientific paper from its code and data.
 Read before you run. Never wait at a prompt. Finish by calling submit, and guess if you must.`;
@@ -21,9 +21,16 @@ const TOOLS = {
     },
   },
   look: {
-    description: "Answers a question about an image, or about the first page of a PDF.",
-    properties: { path: STRING, question: STRING },
-    run: ({ path, question }) => ask(String(question), [load(String(path), undefined)]),
+    description: "Answers a question about a region of a figure, or of the first page of a PDF.",
+    properties: {
+      path: STRING,
+      question: STRING,
+      region: { type: "array", items: { type: "number" }, description: "Left, top, right, bottom. All is [0, 0, 1, 1]." },
+    },
+    run({ path, question, region = [0, 0, 1, 1] }) {
+      const [left, top, right, bottom] = [0, 1, 2, 3].map((edge) => Number(region[edge]));
+      return ask(String(question), [loadRegion(String(path), undefined, { left, top, right, bottom })]);
+    },
   },
   submit: {
     description: "Ends the task. Give a bare number, string or list for each question, in order.",
@@ -68,6 +75,8 @@ function converse(task, prompt) {
   ];
   for (let step = 0; step < MAX_STEPS; step++) {
     const reply = chat({ messages, tools, settings: "{}" });
+    // The provider could not parse the model's call, so it is asked again.
+    if (reply.toolCalls.length === 0 && JSON.parse(reply.details).stop === "malformed-tool-call") continue;
     if (reply.toolCalls.length === 0) return;
     messages.push({ tag: "assistant", val: reply });
     for (const call of reply.toolCalls) {

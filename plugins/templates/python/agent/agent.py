@@ -16,9 +16,14 @@ def bash(command: str, timeout: int = 600) -> shell.Output:
     return shell.run(command, timeout=timeout)
 
 
-def look(path: str, question: str) -> str:
-    """Answers a question about an image, or about the first page of a PDF."""
-    return vision.ask(question, path)
+def look(path: str, question: str, region: list[float] | None = None) -> str:
+    """Answers a question about a figure, or about the first page of a PDF.
+
+    Args:
+        region: A part to see closely: left, top, right and bottom, each from 0 to 1.
+    """
+    left, top, right, bottom = region or (0, 0, 1, 1)
+    return vision.ask(question, vision.load(path, region=(left, top, right, bottom)))
 
 
 def run(task: Task) -> None:

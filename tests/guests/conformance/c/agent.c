@@ -2,6 +2,7 @@
 #include "proctor/proctor.h"
 
 #include <inttypes.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -16,10 +17,9 @@ static void must(proctor_status status) {
     abort();
 }
 
-static void fails(proctor_status status) {
-    const char *kinds[] = {"none", "denied", "invalid", "not-found", "exhausted", "context-full", "failed"};
-    proctor_log("error: %s %d", kinds[status], *proctor_error() != 0);
-}
+static const char *KINDS[] = {"none", "denied", "invalid", "not-found", "exhausted", "context-full", "failed"};
+
+static void fails(proctor_status status) { proctor_log("error: %s %d", KINDS[status], *proctor_error() != 0); }
 
 static proctor_status say(const char *text, const char *settings) {
     proctor_message message = {.role = PROCTOR_USER, .text = text}, reply;
@@ -102,6 +102,36 @@ static void calls(const proctor_task *task) {
     printf("printed %s\n", text);
 }
 
+// These are the calls that 1.1.0 added.
+static const char *additions(void) {
+    const char *text = proctor_option("text"), *pdf = "/results/figure2.pdf";
+    char *region, *answer;
+    must(proctor_load_region(pdf, 1, (proctor_region){0.125, 0.25, 0.5, 1}, &region));
+    must(proctor_ask(text, &region, 1, &answer));
+    proctor_log("ask: %s", answer);
+    fails(proctor_load_region(pdf, 0, (proctor_region){NAN, 0, 1, 1}, &region));
+
+    const char *texts[] = {text, "overflow", "user"};
+    proctor_message messages[3];
+    proctor_request requests[3];
+    proctor_outcome outcomes[3];
+    for (size_t i = 0; i < 3; i++) {
+        messages[i] = (proctor_message){.role = PROCTOR_USER, .text = texts[i]};
+        requests[i] = (proctor_request){.messages = &messages[i], .message_count = 1};
+    }
+    proctor_chat_batch(requests, 3, outcomes);
+    for (proctor_outcome *outcome = outcomes; outcome < outcomes + 3; outcome++) {
+        if (outcome->status)
+            proctor_log("error: %s %d", KINDS[outcome->status], *outcome->error != 0);
+        else
+            proctor_log("batch: %s %zu", outcome->reply.text, outcome->reply.call_count);
+        proctor_outcome_free(outcome);
+    }
+    proctor_chat_batch(NULL, 0, NULL);
+    proctor_log("empty: 0");
+    return NULL;
+}
+
 static const char *load(void) {
     char *contents;
     size_t length, intact = 0;
@@ -122,6 +152,7 @@ static const char *load(void) {
 const char *agent_run(const proctor_task *task) {
     for (size_t i = 0; i < sizeof pattern; i++) pattern[i] = i;
     if (strcmp(proctor_option("part"), "load") == 0) return load();
+    if (strcmp(proctor_option("part"), "additions") == 0) return additions();
     calls(task);
     return NULL;
 }

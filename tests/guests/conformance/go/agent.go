@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strconv"
 	"strings"
@@ -15,10 +16,14 @@ import (
 
 func init() {
 	proctor.Register(func(task proctor.Task) error {
-		if task.Options["part"] == "load" {
+		switch task.Options["part"] {
+		case "load":
 			return load(task)
+		case "additions":
+			additions(task)
+		default:
+			calls(task)
 		}
-		calls(task)
 		return nil
 	})
 }
@@ -77,6 +82,25 @@ func calls(task proctor.Task) {
 	log("slept: %d", bit(time.Since(before) >= 50*time.Millisecond))
 	log("~ %d %d \xff", time.Now().UnixNano(), rand.Uint64())
 	fmt.Println("printed", text)
+}
+
+// additions makes the calls that 1.1.0 added.
+func additions(task proctor.Task) {
+	text, pdf := task.Options["text"], "/results/figure2.pdf"
+	region := must(proctor.LoadRegion(pdf, 1, proctor.Region{Left: 0.125, Top: 0.25, Right: 0.5, Bottom: 1}))
+	log("ask: %s", must(proctor.Ask(text, region)))
+	fails(proctor.LoadRegion(pdf, 0, proctor.Region{Left: math.NaN(), Right: 1, Bottom: 1}))
+
+	var requests []proctor.Request
+	for _, text := range []string{text, "overflow", "user"} {
+		requests = append(requests, proctor.Request{Messages: []proctor.Message{proctor.User{Text: text}}})
+	}
+	for _, outcome := range must(proctor.ChatBatch(requests...)) {
+		if fails(nil, outcome.Err); outcome.Err == nil {
+			log("batch: %s %d", outcome.Reply.Text, len(outcome.Reply.ToolCalls))
+		}
+	}
+	log("empty: %d", len(must(proctor.ChatBatch())))
 }
 
 func load(task proctor.Task) error {

@@ -17,7 +17,7 @@ async def run(task: Task) -> None:
     if task.options["part"] == "python":
         await python()
     else:
-        {"calls": calls, "load": load}[task.options["part"]](task)
+        {"calls": calls, "additions": additions, "load": load}[task.options["part"]](task)
 
 
 def calls(task: Task) -> None:
@@ -67,6 +67,19 @@ def calls(task: Task) -> None:
     print(f"printed {text}")
 
 
+def additions(task: Task) -> None:
+    """These are the calls that 1.1.0 added."""
+    text, pdf = task.options["text"], "/results/figure2.pdf"
+    log(f"ask: {vision.ask(text, vision.load(pdf, page=1, region=(0.125, 0.25, 0.5, 1)))}")
+    fails(lambda: vision.load(pdf, region=(float("nan"), 0, 1, 1)))
+    for outcome in model.chat_batch([text, "overflow", model.Request([User("user")])]):
+        if isinstance(outcome, proctor.CallError):
+            log_error(outcome)
+        else:
+            log(f"batch: {outcome.text} {len(outcome.tool_calls)}")
+    log(f"empty: {len(model.chat_batch([]))}")
+
+
 def load(task: Task) -> None:
     fails(lambda: shell.run("true"))
     fails(lambda: vision.ask("?"))
@@ -83,8 +96,12 @@ def fails(call: Callable[[], object]) -> None:
     try:
         call()
     except proctor.CallError as error:
-        kind = re.sub("(?<=.)(?=[A-Z])", "-", type(error).__name__).lower()
-        log(f"error: {kind} {int(bool(str(error)))}")
+        log_error(error)
+
+
+def log_error(error: proctor.CallError) -> None:
+    kind = re.sub("(?<=.)(?=[A-Z])", "-", type(error).__name__).lower()
+    log(f"error: {kind} {int(bool(str(error)))}")
 
 
 async def python() -> None:

@@ -7,6 +7,30 @@ use crate::{Puppet, READ_BYTES, list, text};
 
 impl Puppet {
     pub(crate) fn chat(&mut self, request: &Value) -> Result {
+        let request = self.request(request)?;
+        let outcome = model::chat(&request);
+        self.remember(request, outcome);
+        Ok(())
+    }
+
+    pub(crate) fn batch(&mut self, requests: &[Value]) -> Result {
+        let requests = requests.iter().map(|request| self.request(request));
+        let requests = requests.collect::<Result<Vec<_>>>()?;
+        let outcomes = model::chat_batch(&requests);
+        for (request, outcome) in requests.into_iter().zip(outcomes) {
+            self.remember(request, outcome);
+        }
+        Ok(())
+    }
+
+    fn remember(&mut self, request: Request, outcome: Result<Reply, Error>) {
+        if let Ok(reply) = outcome {
+            self.history = request.messages;
+            self.history.push(reply.into());
+        }
+    }
+
+    fn request(&self, request: &Value) -> Result<Request> {
         let mut messages = Vec::new();
         for message in list(&request["messages"]) {
             messages.extend(self.messages(message)?);
@@ -16,16 +40,11 @@ impl Puppet {
             description: text(&tool["description"]),
             parameters: json_or(&tool["parameters"], r#"{"type":"object","properties":{}}"#),
         });
-        let request = Request {
+        Ok(Request {
             messages,
             tools: tools.collect(),
             settings: json_or(&request["settings"], "{}"),
-        };
-        if let Ok(reply) = model::chat(&request) {
-            self.history = request.messages;
-            self.history.push(reply.into());
-        }
-        Ok(())
+        })
     }
 
     fn last_reply(&self) -> Result<&Reply> {

@@ -6,9 +6,10 @@
 //! | `{"read": PATH, "offset": 0, "length": 9}` | `files.read`, by default 64 KiB from the start. |
 //! | `{"write": PATH, "text": TEXT}` | `files.write`. Or `"bytes": [255, 0]`. |
 //! | `{"entries": PATH}` | `files.entries` |
-//! | `{"load": PATH, "page": 1}` | `vision.load`. The page is optional. |
+//! | `{"load": PATH, "page": 1, "region": [0, 0, 1, 1]}` | `vision.load`, or with a region `vision.load-region`. The page is optional. |
 //! | `{"ask": TEXT, "figures": FIGURES}` | `vision.ask`, by default about every figure loaded. |
 //! | `{"chat": {"messages": [...], "tools": [...], "settings": {...}}}` | `model.chat`. Each key is optional. |
+//! | `{"batch": [...]}` | `model.chat-batch`, on requests like that of `chat`. |
 //! | `{"log": TEXT}` | `task.log` |
 //! | `{"remaining": true}` | `task.remaining` |
 //! | `{"repeat": 100, "steps": [...]}` | Those steps, that many times. |
@@ -37,7 +38,7 @@ mod chat;
 
 use std::hint::black_box;
 
-use proctor_sdk::{Agent, Assignment, Result, Value, files, shell, task, vision};
+use proctor_sdk::{Agent, Assignment, Result, Value, files, serde_json, shell, task, vision};
 
 const READ_BYTES: u32 = 64 << 10;
 
@@ -66,7 +67,7 @@ impl Puppet {
     }
 
     fn perform(&mut self, step: &Value) -> Result {
-        const VERBS: [&str; 14] = [
+        const VERBS: [&str; 15] = [
             "exec",
             "read",
             "write",
@@ -74,6 +75,7 @@ impl Puppet {
             "load",
             "ask",
             "chat",
+            "batch",
             "log",
             "remaining",
             "repeat",
@@ -108,9 +110,14 @@ impl Puppet {
                 _ = files::write(&text(subject), contents);
             }
             "entries" => _ = files::entries(&text(subject)),
-            "load" => self
-                .figures
-                .extend(vision::load(&text(subject), number("page"))),
+            "load" => {
+                let (path, page) = (text(subject), number("page"));
+                let edges: Option<[f64; 4]> = serde_json::from_value(step["region"].clone())?;
+                self.figures.extend(match edges {
+                    Some(edges) => vision::load_region(&path, page, edges.into()),
+                    None => vision::load(&path, page),
+                });
+            }
             "ask" => {
                 let figures = match step.get("figures") {
                     Some(figures) => self.pick_figures(figures)?,
@@ -119,6 +126,7 @@ impl Puppet {
                 _ = vision::ask(&text(subject), &figures);
             }
             "chat" => self.chat(subject)?,
+            "batch" => self.batch(list(subject))?,
             "log" => task::log(text(subject)),
             "remaining" => _ = task::remaining(),
             "repeat" => {

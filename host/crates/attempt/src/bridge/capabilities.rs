@@ -5,13 +5,15 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use proctor_core::failure::{CallError, Failure, Stop};
+use proctor_core::transcript::chat::ChatRequest;
 use proctor_core::transcript::{Call, CallResult, Event, Origin, Reply, Stream};
-use proctor_model::Caller;
+use proctor_model::{Caller, picture};
 use proctor_sandbox::Workspace;
 use proctor_wasm::Host;
 
 use super::container::Container;
 use super::gate::Gate;
+use super::ghostscript::Ghostscript;
 use super::model_access::ModelAccess;
 use crate::limits::PICTURE_FILE_BYTES;
 
@@ -21,6 +23,7 @@ pub struct Capabilities {
     pub workspace: Arc<Workspace>,
     pub container: Container,
     pub models: Arc<ModelAccess>,
+    pub ghostscript: Ghostscript,
 }
 
 impl Capabilities {
@@ -43,8 +46,12 @@ impl Capabilities {
             }
             Call::Entries { path } => Reply::Entries(self.workspace.entries(path).await?),
             Call::Load { path, page } => {
-                let file = self.workspace.read(path, 0, PICTURE_FILE_BYTES + 1);
+                let file = self.read_figure(path);
                 Reply::Figure(self.models.load(path, file, *page).await?)
+            }
+            Call::LoadRegion { path, page, region } => {
+                let file = self.read_figure(path);
+                Reply::Figure(self.models.load_region(path, file, *page, *region).await?)
             }
             Call::Ask { question, figures } => {
                 Reply::Text(self.models.ask(question, figures).await?)
@@ -56,6 +63,16 @@ impl Capabilities {
                 ))?
             }
         })
+    }
+
+    /// A file that is too large is returned as it is, for the loader to refuse.
+    async fn read_figure(&self, path: &str) -> Result<Vec<u8>, CallError> {
+        let file = self.workspace.read(path, 0, PICTURE_FILE_BYTES + 1).await?;
+        if !picture::is_postscript(&file) || file.len() as u64 > PICTURE_FILE_BYTES {
+            return Ok(file);
+        }
+        // The future is boxed, or every call of every agent would carry room for it.
+        Box::pin(self.ghostscript.make_pdf(path, file)).await
     }
 
     async fn write(&self, path: &str, contents: &[u8]) -> Result<(), Failure> {
@@ -73,6 +90,12 @@ impl Host for Capabilities {
         self.gate
             .pass(Origin::Agent, &call, self.serve(&call))
             .await
+    }
+
+    async fn chat_batch(&self, requests: Vec<ChatRequest>) -> Result<Vec<CallResult>, Stop> {
+        let calls = Vec::from_iter(requests.into_iter().map(Call::Chat));
+        let work = Vec::from_iter(calls.iter().map(|call| (call, self.serve(call))));
+        self.gate.pass_batch(work).await
     }
 
     fn print(&self, stream: Stream, text: String) -> Result<(), Stop> {

@@ -35,6 +35,7 @@ pub struct Containers {
     pub(super) image: OnceCell<Image>,
     pub(super) registries: RegistryCache,
     pub(super) task_images: TaskImages,
+    pub(super) clearing: TaskTracker,
 }
 
 impl Containers {
@@ -51,7 +52,8 @@ impl Containers {
             has_live_output: false,
             engine: OnceCell::new(),
             image: OnceCell::new(),
-            registries: RegistryCache::new(clearing),
+            registries: RegistryCache::new(clearing.clone()),
+            clearing,
             task_images: TaskImages::default(),
         }
     }

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures::future::try_join_all;
 use proctor_core::failure::{CallError, Failure, Stop};
 use proctor_core::limits::Limits;
 use proctor_core::transcript::{Call, CallResult, Capability, Origin, Reply, Transcript};
@@ -42,24 +43,62 @@ impl Gate {
         call: &Call,
         work: impl Future<Output = Result<Reply, Failure>>,
     ) -> Result<CallResult, Stop> {
+        let steps = async { self.perform(self.admit(origin, call)?, call, work).await };
+        self.holding_component(origin, steps).await
+    }
+
+    /// This passes several of the component's calls, whose work is done at once.
+    ///
+    /// All are recorded before any work begins, so a replay finds them together and in order.
+    pub async fn pass_batch(
+        &self,
+        calls: Vec<(&Call, impl Future<Output = Result<Reply, Failure>>)>,
+    ) -> Result<Vec<CallResult>, Stop> {
         let steps = async {
-            let component = (origin == Origin::Agent).then(|| self.clock.block_component());
-            if let Some(component) = &component {
-                component.sit_out_waits().await;
+            let mut admitted = Vec::new();
+            for (call, work) in calls {
+                admitted.push(self.perform(self.admit(Origin::Agent, call)?, call, work));
             }
-            self.check_budget()?;
-            let id = self.recorder.transcript.record_call(origin, call)?;
-            let result = match self.check_granted(call) {
-                Ok(()) => work.await,
-                Err(denial) => Err(denial.into()),
-            };
-            let result = self.record_result(id, result)?;
-            if let Some(component) = component {
-                component.release().await;
-            }
-            Ok(result)
+            try_join_all(admitted).await
         };
-        steps.await.map_err(|stop| self.stop.raise(stop))
+        self.holding_component(Origin::Agent, steps).await
+    }
+
+    /// The component's own calls neither begin nor return while a wait holds the attempt in place.
+    async fn holding_component<T>(
+        &self,
+        origin: Origin,
+        steps: impl Future<Output = Result<T, Stop>>,
+    ) -> Result<T, Stop> {
+        let component = (origin == Origin::Agent).then(|| self.clock.block_component());
+        if let Some(component) = &component {
+            component.sit_out_waits().await;
+        }
+        let done = steps.await.map_err(|stop| self.stop.raise(stop))?;
+        if let Some(component) = component {
+            component.release().await;
+        }
+        Ok(done)
+    }
+
+    /// Returns the call's id in the transcript.
+    fn admit(&self, origin: Origin, call: &Call) -> Result<u64, Stop> {
+        self.check_budget()?;
+        self.recorder.transcript.record_call(origin, call)
+    }
+
+    async fn perform(
+        &self,
+        id: u64,
+        call: &Call,
+        work: impl Future<Output = Result<Reply, Failure>>,
+    ) -> Result<CallResult, Stop> {
+        let result = match self.check_granted(call) {
+            Ok(()) => work.await,
+            Err(denial) => Err(denial.into()),
+        };
+        // The stop is raised here, since the rest of a batch may take long.
+        (self.record_result(id, result)).map_err(|stop| self.stop.raise(stop))
     }
 
     fn check_granted(&self, call: &Call) -> Result<(), CallError> {

@@ -4,6 +4,7 @@
 use proctor_core::failure::{CallError, Failure, Stop};
 use proctor_core::locking::Locked;
 use proctor_core::text;
+use proctor_core::transcript::Region;
 use proctor_core::transcript::chat::Figure;
 use proctor_model::Pictures;
 use proctor_model::picture::{self, Picture};
@@ -12,14 +13,25 @@ use super::model_access::ModelAccess;
 use crate::limits::{FIGURE_BYTES_IN_REQUEST, FIGURES_IN_REQUEST, PICTURE_FILE_BYTES};
 
 impl ModelAccess {
-    /// `file` is read only once a decoder is free, so that a queue of large files takes no memory.
     pub async fn load(
         &self,
         name: &str,
         file: impl Future<Output = Result<Vec<u8>, CallError>>,
         page: Option<u32>,
     ) -> Result<Figure, Failure> {
+        self.load_region(name, file, page, Region::WHOLE).await
+    }
+
+    /// `file` is read only once a decoder is free, so that a queue of large files takes no memory.
+    pub async fn load_region(
+        &self,
+        name: &str,
+        file: impl Future<Output = Result<Vec<u8>, CallError>>,
+        page: Option<u32>,
+        region: Region,
+    ) -> Result<Figure, Failure> {
         self.session()?;
+        region.check()?;
         let _decoder = proctor_model::queue(&picture::DECODERS, &self.meter).await;
         let file = file.await?;
         let refusal = |cause| CallError::Invalid(format!("{}: {cause}", text::clip(name, 200)));
@@ -27,7 +39,7 @@ impl ModelAccess {
             let limit = text::size(PICTURE_FILE_BYTES);
             return Err(refusal(format!("it is larger than {limit}")).into());
         }
-        let converted = match Box::pin(picture::convert(&file, page)).await {
+        let converted = match Box::pin(picture::convert(&file, page, region)).await {
             Ok(converted) => converted.map_err(refusal)?,
             Err(error) => return Err(CallError::Failed(format!("{error:#}")).into()),
         };

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Content;
 use super::chat::{ChatRequest, Figure, Turn};
+use super::region::Region;
 use crate::failure::CallError;
 
 /// An operator can withhold each of these.
@@ -57,6 +58,11 @@ pub enum Call<Bytes = Vec<u8>, Chat = ChatRequest> {
         path: String,
         page: Option<u32>,
     },
+    LoadRegion {
+        path: String,
+        page: Option<u32>,
+        region: Region,
+    },
     Ask {
         question: String,
         figures: Vec<Figure>,
@@ -99,7 +105,9 @@ impl Call {
             Self::Read { .. } | Self::Write { .. } | Self::Entries { .. } => {
                 Some(Capability::Files)
             }
-            Self::Load { .. } | Self::Ask { .. } => Some(Capability::Vision),
+            Self::Load { .. } | Self::LoadRegion { .. } | Self::Ask { .. } => {
+                Some(Capability::Vision)
+            }
             Self::Chat(_) | Self::ListModels | Self::CountTokens => Some(Capability::Model),
             Self::Docker { .. } => Some(Capability::Docker),
             Self::Connect { .. } => Some(Capability::Network),
@@ -138,6 +146,11 @@ impl Call {
             Self::Load { path, page } => Call::Load {
                 path: path.clone(),
                 page: *page,
+            },
+            Self::LoadRegion { path, page, region } => Call::LoadRegion {
+                path: path.clone(),
+                page: *page,
+                region: *region,
             },
             Self::Ask { question, figures } => Call::Ask {
                 question: question.clone(),
@@ -190,7 +203,7 @@ impl<Bytes> Reply<Bytes> {
 }
 
 /// This is all that a guest learns from a call.
-#[derive(Debug)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct CallResult {
     pub result: Result<Reply, CallError>,
     /// This is the agent's time so far. The guest's clocks move up to it.

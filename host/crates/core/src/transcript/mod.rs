@@ -6,6 +6,7 @@ pub mod chat;
 mod conversation;
 mod event;
 mod reader;
+mod region;
 mod writer;
 
 pub use blobs::{Blobs, Content};
@@ -16,6 +17,7 @@ pub use call::{
 pub use conversation::Conversation;
 pub use event::{Assignment, Ending, Event, Line, Options, Origin, Start, Stream};
 pub use reader::{Reader, spend};
+pub use region::Region;
 pub use writer::Transcript;
 
 pub const FILE_NAME: &str = "events.jsonl";

@@ -2,31 +2,32 @@
 
 use std::io::Cursor;
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use hayro::hayro_interpret::InterpreterSettings;
-use hayro::hayro_syntax::{LoadPdfError, Pdf};
-use hayro::vello_cpu::color::palette::css::WHITE;
-use hayro::{PixmapSettings, RenderCache, RenderSettings};
+use anyhow::{Result, anyhow, bail, ensure};
 use image::codecs::jpeg::JpegEncoder;
 use image::imageops::FilterType;
-use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage, RgbaImage};
+use image::{DynamicImage, ImageDecoder, ImageFormat, ImageReader, RgbImage};
+use proctor_core::transcript::Region;
 
-use crate::limits::{PICTURE_EDGE, PICTURE_PIXELS, PNG_BYTES};
+use super::{pdf, size, svg, tiff};
+use crate::limits::{PICTURE_EDGE, PNG_BYTES};
 
-/// A PDF's header may come after this much of something else.
-const PDF_HEADER_WITHIN: usize = 1024;
 const JPEG_QUALITY: u8 = 85;
+const NO_PAGES: &str = "it is one image, and only PDF, PostScript and TIFF have pages";
 
-pub fn convert(file: Vec<u8>, page: u32) -> Result<Vec<u8>> {
-    let start = &file[..file.len().min(PDF_HEADER_WITHIN)];
+pub fn convert(file: Vec<u8>, page: u32, region: Region) -> Result<Vec<u8>> {
     let format = image::guess_format(&file).ok();
-    let image = match format.filter(ImageFormat::reading_enabled) {
-        Some(format) => {
-            ensure!(page == 1, "it is an image, and only a PDF has pages");
-            decode(&file, format)?
-        }
-        None if start.windows(5).any(|bytes| bytes == b"%PDF-") => render(file, page)?,
-        None => bail!("its content is not PNG, JPEG, GIF, WebP, TIFF, BMP, PPM or PDF"),
+    let image = if tiff::is_tiff(&file) {
+        fit(tiff::decode(file, page)?, region)
+    } else if let Some(format) = format.filter(ImageFormat::reading_enabled) {
+        ensure!(page == 1, NO_PAGES);
+        fit(decode(&file, format)?, region)
+    } else if pdf::is_pdf(&file) {
+        pdf::draw(file, page, region)?.into()
+    } else if let Some(source) = svg::source(&file) {
+        ensure!(page == 1, NO_PAGES);
+        svg::draw(&source, region)?.into()
+    } else {
+        bail!("its content is not PNG, JPEG, GIF, WebP, TIFF, BMP, PPM, SVG, PDF or PostScript")
     };
     encode(on_white(image))
 }
@@ -35,51 +36,33 @@ fn decode(file: &[u8], format: ImageFormat) -> Result<DynamicImage> {
     let damaged = |error| anyhow!("it cannot be read as {}: {error}", format.to_mime_type());
     let reader = ImageReader::with_format(Cursor::new(file), format);
     let mut decoder = reader.into_decoder().map_err(damaged)?;
-    let (width, height) = decoder.dimensions();
-    ensure!(
-        (1..=PICTURE_PIXELS).contains(&(u64::from(width) * u64::from(height))),
-        "it has {width} × {height} pixels, and the limit is {} million",
-        PICTURE_PIXELS / 1_000_000
-    );
+    size::check(decoder.dimensions())?;
     let orientation = decoder.orientation();
     let mut image = DynamicImage::from_decoder(decoder).map_err(damaged)?;
-    if width.max(height) > PICTURE_EDGE {
-        image = image.resize(PICTURE_EDGE, PICTURE_EDGE, FilterType::CatmullRom);
-    }
     if let Ok(orientation) = orientation {
         image.apply_orientation(orientation);
     }
     Ok(image)
 }
 
-fn render(file: Vec<u8>, number: u32) -> Result<DynamicImage> {
-    let pdf = Pdf::new(file).map_err(|error| match error {
-        LoadPdfError::Decryption(_) => anyhow!("it is a PDF that needs a password"),
-        LoadPdfError::Invalid => anyhow!("it is a damaged PDF"),
-    })?;
-    let pages = pdf.pages();
-    let page = (number as usize).checked_sub(1).and_then(|i| pages.get(i));
-    let page = page.with_context(|| {
-        let count = pages.len();
-        format!("it has no page {number}: its pages are 1 to {count}")
-    })?;
-    let (width, height) = page.render_dimensions();
-    let scale = PICTURE_EDGE as f32 / width.max(height);
-    ensure!(width.min(height) * scale >= 1.0, "its page has no area");
-    let pixmap = hayro::render(
-        page,
-        &RenderCache::new(),
-        &InterpreterSettings::default(),
-        &RenderSettings::default(),
-        &PixmapSettings {
-            x_scale: scale,
-            y_scale: scale,
-            bg_color: WHITE,
-        },
-    );
-    let (width, height) = (pixmap.width().into(), pixmap.height().into());
-    let image = RgbaImage::from_raw(width, height, pixmap.data_as_u8_slice().to_vec());
-    Ok(image.context("its page cannot be drawn")?.into())
+/// The region keeps the file's own pixels, unless it has more than a model takes.
+fn fit(mut image: DynamicImage, region: Region) -> DynamicImage {
+    if region != Region::WHOLE {
+        let (x, width) = pixels(region.left, region.right, image.width());
+        let (y, height) = pixels(region.top, region.bottom, image.height());
+        image = image.crop_imm(x, y, width, height);
+    }
+    if image.width().max(image.height()) > PICTURE_EDGE {
+        image = image.resize(PICTURE_EDGE, PICTURE_EDGE, FilterType::CatmullRom);
+    }
+    image
+}
+
+/// Returns the first pixel between two fractions of a side, and how many there are: at least one.
+fn pixels(from: f64, to: f64, side: u32) -> (u32, u32) {
+    let [start, end] = [from, to].map(|fraction| (fraction * f64::from(side)).round() as u32);
+    let start = start.min(side - 1);
+    (start, end.saturating_sub(start).max(1))
 }
 
 /// Plots are often black on nothing, which a provider may show to its model as black on black.

@@ -92,6 +92,10 @@ impl Description {
                 path,
                 page: Some(page),
             } => Self::new("figure", &format!("{path}, page {page}")),
+            Call::LoadRegion { path, page, region } => {
+                let page = page.map_or(String::new(), |page| format!(", page {page}"));
+                Self::new("figure", &format!("{path}{page}, {region}"))
+            }
             Call::Ask { question, figures } => {
                 sending("vision", question, pictures(figures, blobs))
             }

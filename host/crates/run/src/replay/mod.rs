@@ -2,6 +2,7 @@
 
 mod difference;
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
@@ -11,6 +12,7 @@ use async_trait::async_trait;
 use proctor_core::failure::Stop;
 use proctor_core::locking::Locked;
 use proctor_core::text;
+use proctor_core::transcript::chat::ChatRequest;
 use proctor_core::transcript::{
     Blobs, Call, CallResult, Conversation, Ending, Event, Origin, Reader, Start, StoredCall, Stream,
 };
@@ -124,6 +126,21 @@ impl Player {
         }
     }
 
+    /// The calls were made at once, and the result has a reply for each.
+    fn reply(&self, calls: &[Call]) -> Result<Vec<CallResult>, Stop> {
+        let mut script = self.script();
+        let replies = script.reply(calls);
+        match &replies {
+            Ok(_) => self.stop_at_imposed_ending(&script),
+            Err(difference) => drop(self.verdict.set(Err(format!("{difference:#}")))),
+        }
+        let replies = replies
+            .ok()
+            .flatten()
+            .filter(|_| self.verdict.get().is_none());
+        replies.ok_or_else(|| Stop::Abort("the replay is over".into()))
+    }
+
     fn script(&self) -> MutexGuard<'_, Script> {
         self.script.locked()
     }
@@ -132,17 +149,11 @@ impl Player {
 #[async_trait]
 impl Host for Player {
     async fn call(&self, call: Call) -> Result<CallResult, Stop> {
-        let mut script = self.script();
-        let reply = script.reply(&call);
-        match &reply {
-            Ok(_) => self.stop_at_imposed_ending(&script),
-            Err(difference) => drop(self.verdict.set(Err(format!("{difference:#}")))),
-        }
-        let reply = reply
-            .ok()
-            .flatten()
-            .filter(|_| self.verdict.get().is_none());
-        reply.ok_or_else(|| Stop::Abort("the replay is over".into()))
+        Ok(self.reply(&[call])?.remove(0))
+    }
+
+    async fn chat_batch(&self, requests: Vec<ChatRequest>) -> Result<Vec<CallResult>, Stop> {
+        self.reply(&Vec::from_iter(requests.into_iter().map(Call::Chat)))
     }
 
     fn print(&self, _: Stream, _: String) -> Result<(), Stop> {
@@ -161,6 +172,9 @@ struct Script {
     next: Step,
     calls: u64,
 }
+
+/// This maps the id of each call that the agent is waiting for to its reply, once that is read.
+type Awaited = BTreeMap<u64, Option<CallResult>>;
 
 #[derive(PartialEq)]
 enum Step {
@@ -195,16 +209,44 @@ impl Script {
             next: Step::End(Ending::Finished),
             calls: 0,
         };
-        script.advance(None)?;
+        script.advance(&mut Awaited::new())?;
         Ok((start, script))
     }
 
-    /// Returns None if the attempt ended before the call returned.
-    fn reply(&mut self, call: &Call) -> Result<Option<CallResult>> {
+    /// Returns None if the attempt ended before all the calls returned.
+    fn reply(&mut self, calls: &[Call]) -> Result<Option<Vec<CallResult>>> {
+        let mut awaited = Awaited::new();
+        for call in calls {
+            // A limit may have ended the attempt in the middle of a batch.
+            if !awaited.is_empty() && self.was_cut_off() {
+                return Ok(None);
+            }
+            let is_new = awaited.insert(self.expect(call)?, None).is_none();
+            ensure!(is_new, "call {} has the id of another", self.calls);
+            self.advance(&mut awaited)?;
+        }
+        let replies: Option<Vec<_>> = awaited.into_values().collect();
+        ensure!(
+            replies.is_some() || self.was_cut_off(),
+            "call {} has no reply",
+            self.calls
+        );
+        Ok(replies)
+    }
+
+    fn was_cut_off(&self) -> bool {
+        !matches!(
+            self.next,
+            Step::Call(..) | Step::End(Ending::Finished | Ending::AgentError)
+        )
+    }
+
+    /// Returns the id of the next step, if that is this call.
+    fn expect(&mut self, call: &Call) -> Result<u64> {
         self.calls += 1;
         let made = call.to_stored(|request| self.conversation.store(request, &mut Vec::new()));
-        let id = match &self.next {
-            Step::Call(id, recorded) if *recorded == made => *id,
+        match &self.next {
+            Step::Call(id, recorded) if *recorded == made => Ok(*id),
             Step::Call(_, recorded) => {
                 let [made, recorded] =
                     difference::describe(call, [&made, recorded], &self.path, &self.blobs)?;
@@ -219,23 +261,11 @@ impl Script {
                 describe(&made),
                 recorded.describe()
             ),
-        };
-        let reply = self.advance(Some(id))?;
-        let was_cut_off = !matches!(
-            self.next,
-            Step::Call(..) | Step::End(Ending::Finished | Ending::AgentError)
-        );
-        ensure!(
-            reply.is_some() || was_cut_off,
-            "call {} has no reply",
-            self.calls
-        );
-        Ok(reply)
+        }
     }
 
-    /// Reads up to the agent's next step. Returns the reply to the `awaited` call, if that is on the way.
-    fn advance(&mut self, awaited: Option<u64>) -> Result<Option<CallResult>> {
-        let mut reply = None;
+    /// Reads up to the agent's next step, and takes the awaited replies that are on the way.
+    fn advance(&mut self, awaited: &mut Awaited) -> Result<()> {
         self.next = loop {
             match self
                 .reader
@@ -253,17 +283,17 @@ impl Script {
                     id,
                     clock_ns,
                     result,
-                } if Some(id) == awaited => {
+                } if awaited.contains_key(&id) => {
                     let result = match result {
                         Ok(stored) => Ok(stored.convert(|content| content.bytes(&self.blobs))?),
                         Err(error) => Err(error),
                     };
                     let clock = Duration::from_nanos(clock_ns);
-                    reply = Some(CallResult { result, clock });
+                    awaited.insert(id, Some(CallResult { result, clock }));
                 }
                 other => self.conversation.learn(&other),
             }
         };
-        Ok(reply)
+        Ok(())
     }
 }

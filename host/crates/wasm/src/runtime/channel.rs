@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use proctor_core::locking::Locked;
-use proctor_core::transcript::{Call, CallResult};
+use proctor_core::transcript::CallResult;
 use tokio::sync::mpsc;
 
 use crate::protocol::{self, GuestMessage, HostMessage};
@@ -39,12 +39,13 @@ impl Channel {
         let _ = self.pipe.locked().write_all(&frame);
     }
 
-    pub async fn call(&self, call: Call) -> CallResult {
-        self.send(GuestMessage::Call(call));
+    /// Sends a call or a batch, and waits for its results.
+    pub async fn ask(&self, message: GuestMessage) -> Vec<CallResult> {
+        self.send(message);
         loop {
             // A sleep that the guest gave up leaves its `Wake` behind.
-            if let HostMessage::Result { result, clock } = self.receive().await {
-                return CallResult { result, clock };
+            if let HostMessage::Results(results) = self.receive().await {
+                return results;
             }
         }
     }

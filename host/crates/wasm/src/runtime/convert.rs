@@ -2,9 +2,9 @@
 
 use proctor_core::failure::CallError;
 use proctor_core::transcript::chat::{ChatRequest, Message, Tool, ToolCall, ToolResult, Turn};
-use proctor_core::transcript::{Assignment, Budget, Entry, EntryKind, Output};
+use proctor_core::transcript::{Assignment, Budget, Entry, EntryKind, Output, Region};
 
-use crate::bindings::agent::proctor::eval::{files, model, shell, task, types};
+use crate::bindings::agent::proctor::eval::{files, model, shell, task, types, vision};
 
 /// Converts between two records that have the same fields.
 macro_rules! same_fields {
@@ -50,6 +50,19 @@ impl From<EntryKind> for files::Kind {
             EntryKind::Directory => Self::Directory,
             EntryKind::Symlink => Self::Symlink,
             EntryKind::Other => Self::Other,
+        }
+    }
+}
+
+impl From<vision::Region> for Region {
+    fn from(region: vision::Region) -> Self {
+        // JSON has no NaN or infinity, so each becomes a number that the host refuses just the same.
+        let edge = |edge: f64| if edge.is_finite() { edge } else { -1.0 };
+        Self {
+            left: edge(region.left),
+            top: edge(region.top),
+            right: edge(region.right),
+            bottom: edge(region.bottom),
         }
     }
 }

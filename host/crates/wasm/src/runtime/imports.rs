@@ -4,20 +4,34 @@ use proctor_core::transcript::{Call, Reply};
 
 use super::guest::Guest;
 use crate::bindings::agent::proctor::eval::{files, model, shell, task, types, vision};
+use crate::limits::BATCH_REQUESTS;
+use crate::protocol::GuestMessage;
 
 /// The outer error is a trap, and the inner one is for the guest.
 type Fallible<T> = wasmtime::Result<Result<T, types::Error>>;
 
 impl Guest {
     async fn call<T>(&mut self, call: Call, expected: fn(Reply) -> Option<T>) -> Fallible<T> {
+        let mut outcomes = self.exchange(GuestMessage::Call(call), expected).await?;
+        (outcomes.pop()).ok_or_else(|| wasmtime::format_err!("the call has no reply"))
+    }
+
+    async fn exchange<T>(
+        &mut self,
+        message: GuestMessage,
+        expected: fn(Reply) -> Option<T>,
+    ) -> wasmtime::Result<Vec<Result<T, types::Error>>> {
         self.drain_printers();
-        let reply = self.channel.call(call).await;
-        self.clock.catch_up(reply.clock);
-        match reply.result.map(expected) {
-            Ok(Some(value)) => Ok(Ok(value)),
-            Ok(None) => wasmtime::bail!("the reply is not of the kind that the call asks for"),
-            Err(error) => Ok(Err(error.into())),
-        }
+        let replies = self.channel.ask(message).await;
+        let outcomes = replies.into_iter().map(|reply| {
+            self.clock.catch_up(reply.clock);
+            match reply.result.map(expected) {
+                Ok(Some(value)) => Ok(Ok(value)),
+                Ok(None) => wasmtime::bail!("the reply is not of the kind that the call asks for"),
+                Err(error) => Ok(Err(error.into())),
+            }
+        });
+        outcomes.collect()
     }
 }
 
@@ -92,6 +106,18 @@ impl vision::Host for Guest {
         .await
     }
 
+    async fn load_region(
+        &mut self,
+        path: String,
+        page: Option<u32>,
+        region: vision::Region,
+    ) -> Fallible<String> {
+        let region = region.into();
+        let call = Call::LoadRegion { path, page, region };
+        self.call(call, reply!(Reply::Figure(figure) => figure))
+            .await
+    }
+
     async fn ask(&mut self, question: String, figures: Vec<String>) -> Fallible<String> {
         self.call(
             Call::Ask { question, figures },
@@ -108,5 +134,19 @@ impl model::Host for Guest {
             reply!(Reply::Turn(turn) => turn.into()),
         )
         .await
+    }
+
+    async fn chat_batch(
+        &mut self,
+        requests: Vec<model::Request>,
+    ) -> wasmtime::Result<Vec<Result<model::Reply, types::Error>>> {
+        let (mut requests, mut outcomes) = (requests.into_iter(), Vec::new());
+        while requests.len() > 0 {
+            let round = requests.by_ref().take(BATCH_REQUESTS).map(Into::into);
+            let round = GuestMessage::ChatBatch(round.collect());
+            let turn = reply!(Reply::Turn(turn) => turn.into());
+            outcomes.extend(self.exchange(round, turn).await?);
+        }
+        Ok(outcomes)
     }
 }

@@ -24,7 +24,7 @@ pub fn link<T>(
         .and_then(find_exports)
         .map_err(anyhow::Error::from)
         .context(
-            "it does not fit proctor:eval@1.0.0 and WASI 0.2; rebuild it against this Proctor's \
+            "it does not fit proctor:eval@1.1.0 and WASI 0.2; rebuild it against this Proctor's \
          interface, or upgrade Proctor",
         )
 }

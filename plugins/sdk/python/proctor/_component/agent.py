@@ -4,16 +4,16 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 import wit_world
-from componentize_py_types import Err
+from componentize_py_types import Err, Ok
 from wit_world.imports import files, model, shell, task, types, vision
 
 from .. import _host, errors
 from ..files import Entry, Kind
-from ..model import Message, Reply, System, User
+from ..model import Message, Reply, Request, System, User
 from ..shell import Output
 from ..task import Budget, Task
 from ..tools import Tool, ToolCall, ToolResult
-from ..vision import Figure
+from ..vision import Figure, Region
 from . import entry
 from .values import json_object, text, to_json, unsigned
 
@@ -61,8 +61,11 @@ class _Proctor:
         return [Entry(each.name, _KINDS[each.kind], each.size) for each in found]
 
     def load(self, path: str, page: int | None) -> Figure:
-        number = None if page is None else unsigned(page, 32, "page")
-        return Figure(_call(vision.load, text(path), number))
+        return Figure(_call(vision.load, text(path), _page(page)))
+
+    def load_region(self, path: str, page: int | None, region: Region) -> Figure:
+        edges = vision.Region(*map(float, region))
+        return Figure(_call(vision.load_region, text(path), _page(page), edges))
 
     def ask(self, question: str, figures: Sequence[Figure]) -> str:
         return _call(vision.ask, text(question), _figures(figures))
@@ -70,21 +73,43 @@ class _Proctor:
     def chat(
         self, messages: Sequence[Message], tools: Sequence[Tool], settings: Mapping[str, Any]
     ) -> Reply:
-        request = model.Request(
-            [_message(message) for message in messages],
-            [model.Tool(text(t.name), text(t.description), to_json(t.parameters)) for t in tools],
-            to_json(settings),
-        )
-        reply = _call(model.chat, request)
-        calls = [ToolCall(call.id, call.name, call.arguments) for call in reply.tool_calls]
-        return Reply(reply.text, calls, reply.id, json_object(reply.details))
+        request = Request(list(messages), list(tools), dict(settings))
+        return _reply(_call(model.chat, _request(request)))
+
+    def chat_batch(self, requests: Sequence[Request]) -> list[Reply | errors.CallError]:
+        outcomes = model.chat_batch([_request(request) for request in requests])
+        return [
+            _reply(each.value) if isinstance(each, Ok) else _error(each.value) for each in outcomes
+        ]
 
 
 def _call(function: Callable[..., _T], *arguments: object) -> _T:
     try:
         return function(*arguments)
     except Err as error:
-        raise _ERRORS[type(error.value)](error.value.value) from None
+        raise _error(error.value) from None
+
+
+def _error(error: types.Error) -> errors.CallError:
+    return _ERRORS[type(error)](error.value)
+
+
+def _page(page: int | None) -> int | None:
+    return None if page is None else unsigned(page, 32, "page")
+
+
+def _request(request: Request) -> model.Request:
+    tools = map(Tool.of, request.tools)
+    return model.Request(
+        [_message(message) for message in request.messages],
+        [model.Tool(text(t.name), text(t.description), to_json(t.parameters)) for t in tools],
+        to_json(request.settings),
+    )
+
+
+def _reply(reply: model.Reply) -> Reply:
+    calls = [ToolCall(call.id, call.name, call.arguments) for call in reply.tool_calls]
+    return Reply(reply.text, calls, reply.id, json_object(reply.details))
 
 
 def _figures(figures: Sequence[Figure]) -> list[str]:

@@ -1,6 +1,7 @@
 //! The conversation, kept within the model's context.
 
-use crate::model::{Message, Request};
+use crate::json;
+use crate::model::{Message, Reply, Request};
 
 /// On the low side, since logs and numbers take more tokens than prose.
 const BYTES_A_TOKEN: u64 = 3;
@@ -11,9 +12,14 @@ const STUB_BYTES: usize = 400;
 const OPENING: usize = 2;
 const MAX_NOTES: usize = 30;
 const NOTE_BYTES: usize = 120;
+/// The model is made to say this where a server would refuse a user's message.
+const ACKNOWLEDGEMENT: &str = "Understood.";
 
+#[derive(Clone)]
 pub struct History {
     request: Request,
+    /// This is None while the host chooses the length of a reply.
+    reply_tokens: Option<u32>,
     /// How large the request may grow, as far as is known.
     capacity: usize,
     task: String,
@@ -32,14 +38,56 @@ impl History {
         };
         Self {
             request,
+            reply_tokens: None,
             capacity: capacity.unwrap_or(usize::MAX),
             task,
             notes: Vec::new(),
         }
     }
 
-    pub fn request(&self) -> &Request {
-        &self.request
+    /// The roles are in the strictest order that servers demand: after the task, a user's message
+    /// follows only a turn of the model's, and never a tool's result or another user's message.
+    pub fn request(&self) -> Request {
+        let mut messages = Vec::new();
+        for message in &self.request.messages {
+            if let (Some(Message::Tool(_) | Message::User(_)), Message::User(_)) =
+                (messages.last(), message)
+            {
+                messages.push(Message::Assistant(Reply {
+                    text: ACKNOWLEDGEMENT.into(),
+                    tool_calls: Vec::new(),
+                    id: None,
+                    details: "{}".into(),
+                }));
+            }
+            messages.push(message.clone());
+        }
+        let request = Request::new(messages).with_tools(self.request.tools.clone());
+        match self.reply_tokens {
+            Some(tokens) => request.with_settings(&json!({"max_tokens": tokens})),
+            None => request,
+        }
+    }
+
+    /// False if a reply is already held to this many tokens.
+    pub fn limit_reply(&mut self, tokens: u32) -> bool {
+        let is_shorter = self.reply_tokens.is_none_or(|limit| tokens < limit);
+        if is_shorter {
+            self.reply_tokens = Some(tokens);
+        }
+        is_shorter
+    }
+
+    pub fn lift_reply_limit(&mut self) {
+        self.reply_tokens = None;
+    }
+
+    /// Adds a user's message, or adds to one that the model has yet to answer.
+    pub fn remark(&mut self, text: &str) {
+        match &mut self.request.messages[..] {
+            [_, _, .., Message::User(last)] => last.text = format!("{}\n\n{text}", last.text),
+            _ => self.push(Message::user(text)),
+        }
     }
 
     pub fn push(&mut self, message: Message) {
@@ -48,10 +96,8 @@ impl History {
 
     /// Ends the conversation with this, in place of any remark that the model has yet to answer.
     pub fn end_with(&mut self, remark: &str) {
-        if let [_, _, .., Message::User(_)] = self.request.messages[..] {
-            self.request.messages.pop();
-        }
-        self.push(Message::user(remark));
+        self.request.messages.truncate(self.end_of_turns());
+        self.remark(remark);
     }
 
     /// How many bytes each result may have, in a turn with this many.
@@ -74,7 +120,7 @@ impl History {
         }
         // Last of all goes the latest turn, which may be a huge call.
         if let Some(start) = self.turn_starts().first().copied() {
-            self.drop_through(start, self.request.messages.len());
+            self.drop_through(start, self.end_of_turns());
             return true;
         }
         let had_notes = !std::mem::take(&mut self.notes).is_empty();
@@ -82,21 +128,26 @@ impl History {
         had_notes
     }
 
-    /// Takes back the model's last turn and its results, and tells the model why. False if it has had none.
-    pub fn retract(&mut self, why: &str) -> bool {
-        let Some(start) = self.turn_starts().pop() else {
+    /// Takes back the model's last turn and its results. False if it has had none.
+    pub fn take_back_turn(&mut self) -> bool {
+        let (start, end) = (self.turn_starts().pop(), self.end_of_turns());
+        start.is_some_and(|start| self.request.messages.drain(start..end).count() > 0)
+    }
+
+    /// Drops every turn, and leaves no note of their calls. False if there was nothing to drop.
+    pub fn start_over(&mut self) -> bool {
+        let end = self.end_of_turns();
+        if end == OPENING {
             return false;
-        };
-        self.request.messages.truncate(start);
-        self.push(Message::user(format!(
-            "Your last turn was removed because the provider refused it ({}). Its calls may have run. Go on in another way.",
-            clip(why, STUB_BYTES)
-        )));
+        }
+        self.request.messages.drain(OPENING..end);
+        self.notes.clear();
+        self.restate_task();
         true
     }
 
-    /// Cuts old results down, then drops old turns, then cuts the latest results. Returns whether that saved anything.
-    fn shrink_to(&mut self, target: usize) -> bool {
+    /// Cuts old results down, and then drops old turns. Returns whether that saved anything.
+    pub fn shrink_old_turns(&mut self, target: usize) -> bool {
         let before = self.size();
         let latest = self.turn_starts().pop().unwrap_or(OPENING);
         self.stub_results(OPENING..latest, target);
@@ -105,10 +156,37 @@ impl History {
         {
             self.drop_through(first, second);
         }
+        self.size() < before
+    }
+
+    /// Leaves a quarter of each long result of the latest turn. False if none is long.
+    pub fn cut_latest_results(&mut self) -> bool {
+        let before = self.size();
+        let latest = self.turn_starts().pop().unwrap_or(OPENING);
+        for message in &mut self.request.messages[latest..] {
+            if let Message::Tool(result) = message
+                && result.content.len() > 2 * STUB_BYTES
+            {
+                result.content = clip(&result.content, result.content.len() / 4);
+            }
+        }
+        self.size() < before
+    }
+
+    /// Shrinks the old turns, and then cuts the latest results. Returns whether that saved anything.
+    fn shrink_to(&mut self, target: usize) -> bool {
+        let before = self.size();
+        self.shrink_old_turns(target);
         if self.size() > self.capacity {
             self.stub_results(OPENING..self.request.messages.len(), target);
         }
         self.size() < before
+    }
+
+    /// A remark that the model has yet to answer comes after this, and outlives any turn.
+    fn end_of_turns(&self) -> usize {
+        let is_remark = matches!(self.request.messages[..], [_, _, .., Message::User(_)]);
+        self.request.messages.len() - usize::from(is_remark)
     }
 
     fn stub_results(&mut self, range: std::ops::Range<usize>, target: usize) {
@@ -164,7 +242,7 @@ impl History {
             .collect()
     }
 
-    fn size(&self) -> usize {
+    pub fn size(&self) -> usize {
         let messages = self.request.messages.iter().map(|message| match message {
             Message::System(text) => text.len(),
             Message::User(prompt) => prompt.text.len(),

@@ -10,41 +10,45 @@
 //! # }
 //! ```
 //!
-//! It copes with malformed and parallel calls, long output, a full context, a model that
-//! goes round in circles, and a budget near its end.
+//! It copes with malformed and parallel calls, long output, a full context, a provider that
+//! refuses a request, a model that goes round in circles, and a budget near its end.
 
 mod history;
 mod progress;
+mod recovery;
 #[cfg(test)]
 mod tests;
 mod tools;
 
 use history::{History, clip};
-use progress::{Allowance, BUDGET_LOW, Repeats};
+use progress::{Allowance, BUDGET_LOW, Idleness, Repeats};
+use recovery::Remedy;
 pub use tools::Arguments;
 
 use crate::model::{self, Message, Reply, Request, Tool, ToolCall};
 use crate::task::{self, Budget};
-use crate::{Assignment, Error, Result, json};
+use crate::{Assignment, Error, Result, Value, json};
 
 const FINISH: &str = "finish";
 const DEFAULT_MAX_TURNS: u32 = 200;
 const MAX_CALLS_A_TURN: usize = 32;
-/// Replies in a row with no tool call, after which the model is taken to have stopped.
-const MAX_IDLE_TURNS: u32 = 3;
-/// Turns that are taken back, one after another, when the provider refuses the conversation.
-const MAX_RETRACTIONS: u32 = 2;
+/// The host has retried each request that fails, which is slow, so few remedies are tried on one.
+const MAX_FAILURES_A_TURN: usize = 4;
 
 const INSTRUCTIONS: &str = "You work alone on the task below, in a Linux container, and nobody will answer a question. \
     Act only by calling tools. Before each call, say in a sentence what you have learnt and what you will do next. \
     Time and money are limited, so make every call count. When the task is done, call `finish`.";
 const WRAP_UP: &str = "Write /workspace/report.json now, with your best answer to every question, and then call `finish`.";
+/// This is for a task with no questions, which has no report.
+const WRAP_UP_WORK: &str = "Leave your work in its best state now, and then call `finish`.";
+const GARBLED: &str = "Your tool call could not be parsed. Make it again, with a listed tool and with arguments in valid JSON.";
 
 type Handler<'a> = Box<dyn FnMut(&Arguments) -> Result<String> + 'a>;
 
 pub struct ToolLoop<'a> {
     instructions: String,
     task: String,
+    wrap_up: &'static str,
     tools: Vec<(Tool, Handler<'a>)>,
     may_finish: Box<dyn FnMut() -> Result<(), String> + 'a>,
     context_tokens: Option<u64>,
@@ -80,6 +84,10 @@ impl<'a> ToolLoop<'a> {
         Ok(Self {
             instructions: INSTRUCTIONS.into(),
             task: assignment.prompt.clone(),
+            wrap_up: match assignment.questions.is_empty() {
+                true => WRAP_UP_WORK,
+                false => WRAP_UP,
+            },
             tools: Vec::new(),
             may_finish: Box::new(|| Ok(())),
             context_tokens: assignment.details["context_tokens"].as_u64(),
@@ -127,7 +135,7 @@ impl<'a> ToolLoop<'a> {
         let mut history = History::new(self.opening(), self.context_tokens);
         let mut allowance = Allowance::new(host.remaining(), self.max_turns);
         let mut repeats = Repeats::default();
-        let mut idle_turns = 0;
+        let mut idleness = Idleness::default();
         let reason = loop {
             if !allowance.take_turn() {
                 break "no turns are left".into();
@@ -135,12 +143,12 @@ impl<'a> ToolLoop<'a> {
             let was_warned = allowance.has_warned();
             if let Some(warning) = allowance.warning() {
                 host.log(warning);
-                history.push(Message::user(format!("{warning} {WRAP_UP}")));
+                history.remark(&format!("{warning} {}", self.wrap_up));
             }
             let mut reply = ask(host, &mut history);
             if !was_warned && matches!(reply, Err(Error::Exhausted(_))) {
                 allowance.mark_warned();
-                reply = ask_for_report(host, &mut history).unwrap_or(reply);
+                reply = ask_for_report(host, &mut history, self.wrap_up).unwrap_or(reply);
             }
             let reply = match reply {
                 Ok(reply) => reply,
@@ -148,16 +156,20 @@ impl<'a> ToolLoop<'a> {
                 Err(error) => return Err(format!("the model cannot be used: {error}").into()),
             };
             allowance.note(&reply);
-            let calls = reply.tool_calls.clone();
+            let (calls, stop) = (reply.tool_calls.clone(), stop_reason(&reply));
+            // The limit was a guess at what the server wanted, and a refusal would bring it back.
+            if stop == "length" {
+                history.lift_reply_limit();
+            }
             // Some providers refuse a conversation that holds an empty turn.
             if !calls.is_empty() || !reply.text.trim().is_empty() {
                 history.push(reply.into());
             }
-            idle_turns = if calls.is_empty() { idle_turns + 1 } else { 0 };
-            if idle_turns == MAX_IDLE_TURNS {
+            let is_garbled = stop == "malformed-tool-call";
+            if idleness.has_stopped(calls.is_empty(), is_garbled) {
                 break "the model no longer calls tools".into();
             } else if calls.is_empty() {
-                history.push(Message::user(self.nudge()));
+                history.remark(&self.nudge(is_garbled));
             }
 
             let before = host.remaining();
@@ -199,7 +211,10 @@ impl<'a> ToolLoop<'a> {
         .with_tools(tools)
     }
 
-    fn nudge(&mut self) -> String {
+    fn nudge(&mut self, is_garbled: bool) -> String {
+        if is_garbled {
+            return GARBLED.into();
+        }
         match (self.may_finish)() {
             Ok(()) => {
                 "You called no tool. Call one to go on, or `finish` if the task is done.".into()
@@ -268,10 +283,12 @@ impl<'a> ToolLoop<'a> {
 }
 
 /// For a budget that ran out unforeseen: shortens the conversation until one more call fits, if one can.
-fn ask_for_report(host: &mut impl Host, history: &mut History) -> Option<Result<Reply, Error>> {
-    let remark = format!(
-        "{BUDGET_LOW} If you have written the report, only call `finish`. If not: {WRAP_UP}"
-    );
+fn ask_for_report(
+    host: &mut impl Host,
+    history: &mut History,
+    wrap_up: &str,
+) -> Option<Result<Reply, Error>> {
+    let remark = format!("{BUDGET_LOW} If the task is done, only call `finish`. If not: {wrap_up}");
     while history.halve() {
         host.log("The budget cannot pay for the whole conversation, so it was shortened.");
         history.end_with(&remark);
@@ -288,17 +305,45 @@ fn ask(host: &mut impl Host, history: &mut History) -> Result<Reply, Error> {
     if history.make_room() {
         host.log("Shortened the conversation to fit the model's context.");
     }
-    let mut retractions = 0;
     loop {
-        match host.chat(history.request()) {
+        match host.chat(&history.request()) {
             Err(Error::ContextFull(_)) if history.halve() => {
                 host.log("The model's context was full, so the conversation was shortened.");
             }
-            Err(Error::Invalid(why)) if retractions < MAX_RETRACTIONS && history.retract(&why) => {
-                host.log("The conversation was refused, so its last turn was taken back.");
-                retractions += 1;
+            // A context that is still full may be counting the longest possible reply.
+            Err(refusal @ (Error::Invalid(_) | Error::Failed(_) | Error::ContextFull(_))) => {
+                return recover(host, history, refusal);
             }
-            other => return other,
+            outcome => return outcome,
         }
     }
+}
+
+/// Tries each remedy until one gets a reply. If none does, the history stays as it was.
+fn recover(host: &mut impl Host, history: &mut History, refusal: Error) -> Result<Reply, Error> {
+    let (reason, mut failures) = (refusal.to_string(), 0);
+    // Only a request that was found invalid may fare better a second time.
+    let skipped = usize::from(!matches!(refusal, Error::Invalid(_)));
+    for remedy in &Remedy::IN_ORDER[skipped..] {
+        let Some(trial) = remedy.apply(history, &reason) else {
+            continue;
+        };
+        match host.chat(&trial.request()) {
+            Ok(reply) => {
+                let remedy = remedy.describe();
+                host.log(&format!("Got past a refusal by {remedy}."));
+                *history = trial;
+                return Ok(reply);
+            }
+            Err(Error::Invalid(_) | Error::ContextFull(_)) => {}
+            Err(Error::Failed(_)) if failures < MAX_FAILURES_A_TURN => failures += 1,
+            Err(error) => return Err(error),
+        }
+    }
+    Err(refusal)
+}
+
+fn stop_reason(reply: &Reply) -> Value {
+    let details: Value = reply.details.parse().unwrap_or_default();
+    details["stop"].clone()
 }

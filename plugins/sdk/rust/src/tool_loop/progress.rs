@@ -146,3 +146,26 @@ impl Repeats {
         self.stuck
     }
 }
+
+/// The latest replies that made no call.
+#[derive(Default)]
+pub struct Idleness {
+    idle: u32,
+    garbled: u32,
+}
+
+impl Idleness {
+    const MOST_IDLE: u32 = 3;
+    /// A model whose call the provider could not parse is still trying, so it gets more turns.
+    const MOST_GARBLED: u32 = 8;
+
+    /// Counts a reply, and says whether the model is now taken to have stopped.
+    pub fn has_stopped(&mut self, made_no_call: bool, is_garbled: bool) -> bool {
+        match (made_no_call, is_garbled) {
+            (false, _) => *self = Self::default(),
+            (true, false) => self.idle += 1,
+            (true, true) => self.garbled += 1,
+        }
+        self.idle == Self::MOST_IDLE || self.garbled == Self::MOST_GARBLED
+    }
+}

@@ -44,6 +44,13 @@ fn assert_well_formed(request: &Request) {
         request.messages.last(),
         Some(Message::Assistant(_))
     ));
+    for pair in request.messages[1..].windows(2) {
+        let is_user = matches!(pair[1], Message::User(_));
+        match &pair[0] {
+            Message::Assistant(_) => assert!(!matches!(pair[1], Message::Assistant(_))),
+            before => assert!(!is_user, "a user's message follows {before:?}"),
+        }
+    }
     let mut unanswered = Vec::new();
     for message in &request.messages {
         match message {
@@ -134,6 +141,7 @@ fn text_of(request: &Request) -> String {
 fn echo_loop<'a>(context_tokens: Option<u64>, max_turns: u32) -> ToolLoop<'a> {
     let assignment = Assignment {
         prompt: "The task.".into(),
+        questions: vec!["How many?".into()],
         options: Options(vec![("max_turns".into(), max_turns.to_string())]),
         details: json!({ "context_tokens": context_tokens }),
         ..Assignment::default()
@@ -299,7 +307,149 @@ fn a_turn_that_the_provider_refuses_is_taken_back() {
     });
     run(&mut host);
     assert_eq!(host.results().len(), 1);
-    assert!(text_of(&host.answered[2]).contains("refused it (filtered)"));
+    assert!(text_of(&host.answered[2]).contains("refused it (invalid: filtered)"));
+}
+
+fn refusal() -> Result<Reply, Error> {
+    Err(Error::Invalid("in words that nobody knows".into()))
+}
+
+fn reply_tokens(request: &Request) -> u64 {
+    let settings: Value = request.settings.parse().unwrap();
+    settings["max_tokens"].as_u64().unwrap_or(16_384)
+}
+
+/// Returns a reply with no call, which stopped for this reason.
+fn stopped(reason: &str) -> Result<Reply, Error> {
+    Ok(Reply {
+        details: json!({"stop": reason}).to_string(),
+        ..calls(&[])?
+    })
+}
+
+#[test]
+fn a_full_context_in_unknown_words_loses_old_turns_and_never_the_newest() {
+    for error in [Error::Invalid, Error::Failed] {
+        let mut host = Fake::new(|turn, request| match turn {
+            _ if text_of(request).len() > 40_000 => Err(error("no".into())),
+            30 => calls(&[(FINISH, "")]),
+            _ => echo(format!("{turn:4}"), 3000),
+        });
+        run(&mut host);
+        assert_eq!(host.answered.len(), 31);
+        for request in &host.answered[1..] {
+            let newest = request.messages.last();
+            assert!(
+                matches!(newest, Some(Message::Tool(result)) if result.content.len() == 12_000)
+            );
+            assert_eq!(request.settings, "{}");
+        }
+    }
+}
+
+#[test]
+fn a_result_that_is_too_long_by_itself_is_cut_down() {
+    let mut host = Fake::new(|turn, request| match turn {
+        _ if text_of(request).len() > 6000 => refusal(),
+        0 => echo("long", 3000),
+        _ => calls(&[(FINISH, "")]),
+    });
+    run(&mut host);
+    assert!(host.results()[0].content.contains("bytes left out"));
+}
+
+#[test]
+fn a_server_that_counts_the_reply_against_its_context_gets_a_shorter_one() {
+    for (context, tokens, error) in [
+        (12_000, 4096, Error::Invalid as fn(String) -> Error),
+        (4000, 1024, Error::Invalid),
+        (4000, 1024, Error::ContextFull),
+    ] {
+        let mut host = Fake::new(|turn, request| match turn {
+            _ if text_of(request).len() as u64 / 4 + reply_tokens(request) > context => {
+                Err(error("no".into()))
+            }
+            40 => calls(&[(FINISH, "")]),
+            _ => echo(format!("{turn:4}"), 400),
+        });
+        run(&mut host);
+        assert_eq!(host.answered.len(), 41);
+        assert!(
+            host.answered
+                .iter()
+                .all(|sent| reply_tokens(sent) == tokens)
+        );
+    }
+}
+
+#[test]
+fn a_limit_on_the_reply_is_lifted_once_it_cuts_one_short() {
+    let mut refusals = 3;
+    let mut host = Fake::new(|turn, _| match turn {
+        0 if refusals > 0 => {
+            refusals -= 1;
+            refusal()
+        }
+        0 => stopped("length"),
+        _ => calls(&[(FINISH, "")]),
+    });
+    run(&mut host);
+    let limits = Vec::from_iter(host.answered.iter().map(reply_tokens));
+    assert_eq!(limits, [4096, 16_384]);
+}
+
+#[test]
+fn a_refused_call_of_the_models_is_asked_for_again_and_nothing_is_lost() {
+    for is_deterministic in [false, true] {
+        let mut was_refused = false;
+        let mut host = Fake::new(|turn, request| {
+            let was_told = text_of(request).contains("make it again");
+            match turn {
+                0 | 1 => echo(turn, 5000),
+                _ if !std::mem::replace(&mut was_refused, true) => refusal(),
+                _ if is_deterministic && !was_told => refusal(),
+                _ => calls(&[(FINISH, "")]),
+            }
+        });
+        run(&mut host);
+        let lengths = host.results().into_iter().map(|one| one.content.len());
+        assert_eq!(Vec::from_iter(lengths), [5000; 2]);
+    }
+}
+
+#[test]
+fn a_model_whose_calls_cannot_be_parsed_is_told_so_for_eight_turns() {
+    let mut host = Fake::new(|_, _| stopped("malformed-tool-call"));
+    run(&mut host);
+    assert_eq!(host.answered.len(), 8);
+    assert!(text_of(&host.answered[1]).contains(GARBLED));
+}
+
+#[test]
+fn the_request_for_the_report_outlives_a_turn_that_is_taken_back() {
+    let mut host = Fake::new(|turn, request| match turn {
+        _ if text_of(request).contains("poison") => refusal(),
+        0 => echo("poison", 1),
+        _ => calls(&[(FINISH, "")]),
+    });
+    echo_loop(None, 4).run_on(&mut host).unwrap();
+    assert_eq!(host.warned_at(), Some(1));
+}
+
+#[test]
+fn a_task_with_no_questions_is_asked_for_no_report() {
+    let assignment = Assignment {
+        prompt: "The task.".into(),
+        options: Options(vec![("max_turns".into(), "1".into())]),
+        ..Assignment::default()
+    };
+    let mut host = Fake::scripted(&[]);
+    ToolLoop::new(&assignment)
+        .unwrap()
+        .run_on(&mut host)
+        .unwrap();
+    let asked = text_of(&host.answered[0]);
+    assert!(asked.contains(WRAP_UP_WORK) && !asked.contains("report"));
 }
 
 #[test]

@@ -8,7 +8,9 @@ use crate::model::Tool;
 use crate::{Result, Value, files, json, shell, task, vision};
 
 const READ_BYTES: u32 = 12_000;
-const PATHS: &str = "Relative to /workspace, wherever the shell is.";
+const PAGED_FORMATS: [&str; 4] = [".pdf", ".ps", ".tif", ".tiff"];
+const PATHS: &str = "Relative to the folder that the shell starts in, wherever it is now.";
+const REGION: &str = "Optional. The part to see at full resolution: left, top, right and bottom, as fractions from 0 to 1. The top right quarter is [0.5, 0, 1, 0.5].";
 
 /// What the model passed to a tool. The errors are written for the model.
 pub struct Arguments {
@@ -102,12 +104,13 @@ pub fn add_standard(tool_loop: ToolLoop<'_>) -> ToolLoop<'_> {
     );
     let look = tool(
         "query_vision_language_model",
-        "Ask a vision model about images, or about a page of a PDF. It sees only these and your prompt.",
+        "Ask a vision model about figures: PNG, JPEG, TIFF, SVG, EPS, a page of a PDF and the like. It sees only these and your prompt. A large figure is scaled down, so give a region to read small print or one panel.",
         &["prompt", "image_paths"],
         json!({
             "prompt": text("The question."),
             "image_paths": {"type": "array", "items": {"type": "string"}, "description": PATHS},
-            "page": number("For a PDF, the page, counted from 1."),
+            "page": number("For a PDF, PostScript or TIFF, the page, counted from 1."),
+            "region": {"type": "array", "items": {"type": "number"}, "description": REGION},
         }),
     );
     tool_loop
@@ -214,9 +217,15 @@ fn query_vision(arguments: &Arguments) -> Result<String> {
     let page = arguments
         .number("page")?
         .map(|page| page.clamp(1, u32::MAX.into()) as u32);
+    let region = region(arguments.get("region"))?;
     let load = |path: &str| {
-        let page = page.filter(|_| path.to_ascii_lowercase().ends_with(".pdf"));
-        vision::load(path, page).map_err(|error| format!("{path}: {error}"))
+        let name = path.to_ascii_lowercase();
+        let page = page.filter(|_| PAGED_FORMATS.iter().any(|end| name.ends_with(end)));
+        let figure = match region {
+            Some(region) => vision::load_region(path, page, region.into()),
+            None => vision::load(path, page),
+        };
+        figure.map_err(|error| format!("{path}: {error}"))
     };
     let figures = arguments
         .texts("image_paths")?
@@ -224,6 +233,21 @@ fn query_vision(arguments: &Arguments) -> Result<String> {
         .map(load)
         .collect::<Result<Vec<_>, _>>()?;
     Ok(vision::ask(prompt, &figures)?)
+}
+
+/// Models often quote the list, or fill an optional argument with nothing or with zeroes.
+fn region(value: &Value) -> Result<Option<[f64; 4]>> {
+    let edges: Option<Vec<f64>> = match value {
+        Value::String(text) if text.trim().is_empty() => Some(Vec::new()),
+        Value::String(text) => serde_json::from_str(text).ok(),
+        Value::Null => Some(Vec::new()),
+        list => serde_json::from_value(list.clone()).ok(),
+    };
+    match edges.as_deref() {
+        Some([] | [0.0, 0.0, 0.0, 0.0]) => Ok(None),
+        Some(&[left, top, right, bottom]) => Ok(Some([left, top, right, bottom])),
+        _ => Err(format!("The argument `region` must be a list of four numbers. {REGION}").into()),
+    }
 }
 
 #[cfg(test)]
@@ -252,6 +276,17 @@ mod tests {
             describe(&output, 9),
             "Killed after 9 seconds. 7 bytes of output were left out.\nstdout:\n50%\nnext"
         );
+    }
+
+    #[test]
+    fn a_region_is_taken_as_models_write_it() {
+        for quarter in [json!([0.5, 0, 1, 0.5]), json!("[0.5, 0, 1, 0.5]")] {
+            assert_eq!(region(&quarter).unwrap(), Some([0.5, 0.0, 1.0, 0.5]));
+        }
+        for nothing in [json!(null), json!([]), json!(""), json!([0, 0, 0, 0])] {
+            assert_eq!(region(&nothing).unwrap(), None);
+        }
+        assert!(region(&json!([0.5, 1])).is_err() && region(&json!("top")).is_err());
     }
 
     #[test]

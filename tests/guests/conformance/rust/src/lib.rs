@@ -18,6 +18,7 @@ impl Agent for Conformance {
     fn run(task: Assignment) -> Result {
         match task.options.get("part") {
             Some("load") => load(&task),
+            Some("additions") => additions(&task),
             _ => calls(&task),
         }
     }
@@ -111,6 +112,28 @@ fn calls(task: &Assignment) -> Result {
         );
         println!("printed {text}");
     }
+    Ok(())
+}
+
+/// These are the calls that 1.1.0 added.
+fn additions(task: &Assignment) -> Result {
+    let (text, pdf) = (task.options.get("text").unwrap(), "/results/figure2.pdf");
+    let region = vision::load_region(pdf, 1, [0.125, 0.25, 0.5, 1.0].into())?;
+    log!("ask: {}", vision::ask(text, &[region])?);
+    fails(vision::load_region(
+        pdf,
+        None,
+        [f64::NAN, 0.0, 1.0, 1.0].into(),
+    ));
+
+    let requests = [text, "overflow", "user"].map(|text| Request::new([Message::user(text)]));
+    for outcome in model::chat_batch(&requests) {
+        match outcome {
+            Ok(reply) => log!("batch: {} {}", reply.text, reply.tool_calls.len()),
+            failure => fails(failure),
+        }
+    }
+    log!("empty: {}", model::chat_batch(&[]).len());
     Ok(())
 }
 

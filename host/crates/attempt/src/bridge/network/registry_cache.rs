@@ -1,6 +1,6 @@
 //! The cache probes an image before any agent runs in it, and keeps the findings on the disk.
 
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 use std::time::SystemTime;
 
 use proctor_core::digest::Digest;
@@ -9,12 +9,12 @@ use proctor_core::storage::{self, Versioned};
 use proctor_sandbox::{Engine, Spec, Workspace};
 use serde::{Deserialize, Serialize};
 use tokio::sync::Mutex;
-use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::environment;
 use super::probe::{Probe, abort};
 use super::registries::{Finding, Registries};
+use crate::bridge::scratch::in_scratch_workspace;
 use crate::limits::FAILED_PROBE_TIME;
 
 /// This is for a machine that must not try Bioconductor unless an agent does.
@@ -109,18 +109,11 @@ impl RegistryCache {
         Ok(entry)
     }
 
-    /// The probe has a task of its own, which clears its container away even if this call is dropped.
     async fn probe(&self, probe: Probe, engine: Engine, spec: Spec) -> Result<Finding, Stop> {
-        let cancel = CancellationToken::new();
-        let _cancel_on_drop = cancel.clone().drop_guard();
-        let task = self.clearing.spawn(async move {
-            let workspace = Workspace::create().map_err(abort)?;
-            let finding = cancel.run_until_cancelled(probe.run(&engine, spec, &workspace));
-            let finding = finding.await;
-            workspace.remove().await;
-            finding.unwrap_or_else(|| Err(Stop::Abort("the probe was cancelled".into())))
-        });
-        task.await.map_err(abort)?
+        let work = move |workspace: Arc<Workspace>| async move {
+            probe.run(&engine, spec, &workspace).await
+        };
+        (in_scratch_workspace(&self.clearing, work).await).map_err(abort)?
     }
 }
 
