@@ -74,7 +74,7 @@ impl GradingArgs {
 
         let mut results = record.scores.attempts.clone();
         for result in &mut results {
-            let grading = judge.verify(result, folder).await?;
+            let grading = judge.verify(result, folder, None).await?;
             warn_of_failure(result, &grading);
         }
         judge.scores(results).within(folder, &record.manifest)

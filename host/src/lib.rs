@@ -9,6 +9,7 @@ mod doctor;
 mod export;
 mod grade;
 mod grading_args;
+mod harbor_args;
 mod hint;
 mod image;
 mod image_args;

@@ -89,10 +89,9 @@ impl Observer for Progress {
             (_, true) => style("fault").yellow(),
             _ => style("fail ").red(),
         };
-        let (right, asked) = (result.questions_correct(), result.questions.len());
-        let (id, seconds) = (&result.id, result.seconds);
+        let (id, marks, seconds) = (&result.id, result.marks(), result.seconds);
         output::say(format_args!(
-            "{} {id}  {right}/{asked}  {seconds:.1}s",
+            "{} {id}  {marks}  {seconds:.1}s",
             mark.for_stderr()
         ));
         if result.flags.contains(&Flag::GraderError) {

@@ -13,6 +13,7 @@ use proctor_core::{text, values};
 use proctor_run::limits::REPEATS;
 use proctor_run::{Capacity, Config};
 
+use super::harbor_args::HarborArgs;
 use super::image_args::ImageForArgs;
 use super::model_args::ModelArgs;
 use super::network_args::NetworkArgs;
@@ -52,6 +53,8 @@ pub struct ConfigArgs {
     container: ContainerArgs,
     #[command(flatten)]
     network: NetworkArgs,
+    #[command(flatten)]
+    harbor: HarborArgs,
 }
 
 #[derive(clap::Args)]
@@ -133,7 +136,7 @@ impl ConfigArgs {
             tracing::warn!("these limits are waived: {}", names.join(", "));
         }
         set_all(&mut conditions.denied, &self.container.deny);
-        Ok(())
+        self.harbor.apply(config, self.grader.is_some())
     }
 
     /// Lowers the defaults that this machine cannot meet. What a flag asked for is never lowered.

@@ -27,7 +27,7 @@ pub fn print(scores: &Scores, json: bool) -> Result<()> {
                 .iter()
                 .map(|flag| format!(", {flag}"))
                 .collect();
-            row[2] = passed.to_owned();
+            (row[2], row[3]) = (passed.to_owned(), attempt.marks());
             let errors = attempt
                 .provider_errors
                 .first()
@@ -44,7 +44,11 @@ pub fn print(scores: &Scores, json: bool) -> Result<()> {
             .filter(|attempt| attempt.id.level == level);
         let attempts: Vec<_> = attempts.collect();
         if !attempts.is_empty() {
-            rows.push(totals("all", level, &attempts));
+            let mut row = totals("all", level, &attempts);
+            if let Some(rewards) = &scores.summary.rewards {
+                row[3] = rewards.to_string();
+            }
+            rows.push(row);
         }
     }
 
@@ -52,7 +56,10 @@ pub fn print(scores: &Scores, json: bool) -> Result<()> {
         "Capsule",
         "Level",
         "Passed",
-        "Questions",
+        match scores.summary.rewards {
+            Some(_) => "Reward",
+            None => "Questions",
+        },
         "Time",
         "Cost",
         "Ending",
@@ -88,12 +95,17 @@ fn totals(name: &str, level: Level, attempts: &[&AttemptResult]) -> Vec<String> 
 
 fn verdict(scores: &Scores) -> String {
     let summary = &scores.summary;
+    let marks = match &summary.rewards {
+        Some(rewards) => format!(". Mean reward: {rewards}"),
+        None => format!(
+            ", and {} of {} questions",
+            summary.questions_correct, summary.questions
+        ),
+    };
     let mut verdict = format!(
-        "Passed {} of {} attempts, and {} of {} questions. Grader: {}. Network: {}. Cost: {}.",
+        "Passed {} of {} attempts{marks}. Grader: {}. Network: {}. Cost: {}.",
         summary.passed,
         summary.attempts,
-        summary.questions_correct,
-        summary.questions,
         text::one_line(&summary.grader_in_words(), 120),
         summary.network.as_deref().unwrap_or("unknown"),
         dollars(summary.cost_usd)

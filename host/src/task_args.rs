@@ -11,7 +11,7 @@ use proctor_tasks::{Location, Selection, TaskSet};
 #[derive(clap::Args, Clone)]
 #[command(next_help_heading = "Tasks")]
 pub struct TaskArgs {
-    /// A task file, `sample`, `corebench/v1.1`, `corebench/extended`, `corebench/train` or `corebench/test` [default: sample]
+    /// A task file, a folder of Harbor's tasks, `sample`, `corebench/v1.1`, `corebench/extended`, `corebench/train` or `corebench/test` [default: sample]
     #[arg(long, value_name = "SET", alias = "dataset_file")]
     pub tasks: Option<String>,
     /// The folder of capsules [default: `capsules` beside the task file]

@@ -38,6 +38,11 @@ async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {
 
     let mut config = Config::new((&agent.plugin).into(), (&grader.plugin).into(), &set);
     flags.apply(&mut config)?;
+    config.gives_solution = set.has_tests() && agent_name == "oracle";
+    ensure!(
+        !set.has_tests() || agent_name != "rules",
+        "the agent `rules` knows only CORE-Bench; name another with --agent, such as `oracle`"
+    );
     if let Some(recipe) = recipe {
         config.conditions.use_recipe(agent_name, recipe)?;
     }

@@ -7,8 +7,8 @@ use proctor_core::text;
 use serde::Serialize;
 use serde_json::json;
 
-use super::findings;
 use super::rerun_args::RerunArgs;
+use super::{check_tests, findings};
 use crate::output;
 use crate::status::Status;
 
@@ -32,6 +32,26 @@ struct Checked {
     checks: Vec<Finding>,
 }
 
+impl Checked {
+    fn new(capsule: String, checks: Vec<Finding>) -> Self {
+        let has_failed = |finding: &Finding| finding.status == check::Status::Failed;
+        Self {
+            capsule,
+            fit: !checks.iter().any(has_failed),
+            checks,
+        }
+    }
+
+    /// JSON is printed at the end, as a whole.
+    fn show(&self, json: bool) -> Result<()> {
+        if json {
+            return Ok(());
+        }
+        let lines = findings::describe(&self.checks);
+        output::print(text::printable(&format!("{}\n{lines}", self.capsule)))
+    }
+}
+
 pub async fn run(
     Args {
         no_run,
@@ -39,6 +59,14 @@ pub async fn run(
         rerun,
     }: Args,
 ) -> Result<Status> {
+    if let Some(flags) = rerun.for_tests().await? {
+        let Some(all) = check_tests::check(flags, no_run, runs).await? else {
+            return Ok(Status::Interrupted);
+        };
+        let all = Vec::from_iter(all.into_iter().map(|(id, all)| Checked::new(id, all)));
+        all.iter().try_for_each(|one| one.show(rerun.json))?;
+        return sum_up(&all, all.len(), rerun.json);
+    }
     let (set, subjects) = rerun.open().await?;
     let graders = Graders::with_official(set.defaults.grader).await?;
     let runner = match no_run {
@@ -52,30 +80,26 @@ pub async fn run(
     };
     let work = async |subject: &Subject| {
         let checks = check(subject, &graders, runner.as_ref(), runs).await?;
-        Ok(Checked {
-            capsule: subject.capsule.id.clone(),
-            fit: checks
-                .iter()
-                .all(|finding| finding.status != check::Status::Failed),
-            checks,
-        })
+        Ok(Checked::new(subject.capsule.id.clone(), checks))
     };
     let mut all = Vec::new();
     let keep = |checked: Checked| {
-        if !rerun.json {
-            let lines = findings::describe(&checked.checks);
-            output::print(text::printable(&format!("{}\n{lines}", checked.capsule)))?;
-        }
+        checked.show(rerun.json)?;
         all.push(checked);
         Ok(())
     };
     let status = rerun.for_each(&subjects, work, keep).await?;
+    let fitness = sum_up(&all, subjects.len(), rerun.json)?;
+    Ok(if status == Status::Done {
+        fitness
+    } else {
+        status
+    })
+}
 
-    let (fit, capsules) = (
-        all.iter().filter(|checked| checked.fit).count(),
-        subjects.len(),
-    );
-    if rerun.json {
+fn sum_up(all: &[Checked], capsules: usize, json: bool) -> Result<Status> {
+    let fit = all.iter().filter(|checked| checked.fit).count();
+    if json {
         output::print_json(
             &json!({"summary": {"capsules": capsules, "fit": fit}, "capsules": all}),
         )?;
@@ -84,9 +108,5 @@ pub async fn run(
             "{fit} of {capsules} capsules failed no check."
         ))?;
     }
-    Ok(if status == Status::Done {
-        Status::done_if(fit == capsules)
-    } else {
-        status
-    })
+    Ok(Status::done_if(fit == capsules))
 }

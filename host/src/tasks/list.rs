@@ -7,6 +7,7 @@ use proctor_core::text;
 use proctor_report::format::counted;
 use proctor_tasks::{Selection, TaskSet};
 use serde::Serialize;
+use serde_json::json;
 
 use crate::output;
 use crate::status::Status;
@@ -91,9 +92,10 @@ struct Summary {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
-    let mut rows = Vec::new();
+    let (mut rows, mut skipped) = (Vec::new(), Vec::new());
     for (set, selection) in args.sets.open().await? {
         let tasks = selection.tasks(&set)?;
+        skipped.extend_from_slice(selection.skipped(&set));
         let by_capsule = tasks.chunk_by(|one, next| one.capsule.id == next.capsule.id);
         rows.extend(by_capsule.map(|tasks| Row::new(&set, tasks)));
     }
@@ -106,9 +108,17 @@ pub async fn run(args: Args) -> Result<Status> {
         vision: sum(|row| row.count(QuestionKind::Vision)),
     };
     if args.json {
-        output::print_json(&serde_json::json!({"summary": summary, "capsules": rows}))?;
+        let mut json = json!({"summary": summary, "capsules": rows});
+        if !skipped.is_empty() {
+            let skip = |(capsule, reason)| json!({"capsule": capsule, "reason": reason});
+            json["skipped"] = skipped.into_iter().map(skip).collect();
+        }
+        output::print_json(&json)?;
     } else {
         print_table(&rows, &summary)?;
+        for (name, reason) in skipped {
+            output::print(text::printable(&format!("Skipped {name}: {reason}.")))?;
+        }
     }
     Ok(Status::Done)
 }

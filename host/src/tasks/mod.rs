@@ -1,6 +1,7 @@
 //! `proctor tasks` has these subcommands.
 
 mod check;
+mod check_tests;
 mod clean;
 pub mod fetch;
 mod findings;

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -12,6 +13,7 @@ use proctor_core::values;
 use proctor_run::fetch_selected;
 use proctor_tasks::{Selection, TaskSet};
 
+use super::check_tests::TestFlags;
 use crate::image_args::ImageForArgs;
 use crate::interrupt::on_interrupt;
 use crate::output::BARS;
@@ -72,6 +74,26 @@ impl RerunArgs {
         open_subjects(&self.tasks).await
     }
 
+    /// Returns what the flags mean for tasks with tests of their own, if they name such a set.
+    pub async fn for_tests(&self) -> Result<Option<TestFlags>> {
+        let source = self.tasks.tasks.as_deref().unwrap_or(TaskSet::SAMPLE);
+        if TaskSet::is_name(source) || !TaskSet::is_harbor_folder(source.as_ref()) {
+            return Ok(None);
+        }
+        ensure!(
+            self.image.is_none(),
+            "Harbor's tasks name their own images; replace one with --image-for, not --image"
+        );
+        Ok(Some(TestFlags {
+            set: Arc::new(self.tasks.open(None).await?),
+            selection: self.tasks.select(Selection::default()),
+            image_for: self.runner.image_for.substitutes(),
+            cpus: self.runner.cpus,
+            time_limit: self.time_limit,
+            jobs: self.jobs.get(),
+        }))
+    }
+
     pub async fn runner(&self) -> Result<Runner> {
         self.runner
             .connect(self.image.clone(), self.time_limit)
@@ -109,6 +131,11 @@ impl RerunArgs {
 
 pub async fn open_subjects(tasks: &TaskArgs) -> Result<(TaskSet, Vec<Subject>)> {
     let set = tasks.open(None).await?;
+    ensure!(
+        !set.has_tests(),
+        "this works on capsules, and {} holds tasks in Harbor's format",
+        set.source
+    );
     let selection = tasks.select(Selection::default());
     ensure!(
         selection.levels.is_empty(),

@@ -3,18 +3,19 @@
 use std::convert::Infallible;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail};
 use futures::future::BoxFuture;
 use proctor_core::failure::{Fault, Stop};
 use proctor_core::task::{Task, write_result_names};
 use proctor_core::transcript::{Assignment, Ending, Event, Start, Transcript};
-use proctor_sandbox::Workspace;
+use proctor_sandbox::{Sandbox, Workspace};
 use proctor_wasm::Exit;
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
-use super::{Job, LocalExecutor, Outcome, report_file};
+use super::{Handover, Job, LocalExecutor, Outcome, TaskContainers, report_file};
 use crate::bridge::{Capabilities, Container, Gate, Ghostscript, ModelAccess, Policy, gateway};
 use crate::named_agent::prompt;
 
@@ -38,6 +39,7 @@ impl LocalExecutor {
         let work = async {
             gate.recorder.record(Event::Start(start.clone()))?;
             staged.map_err(Stop::Fault)?;
+            capabilities.container.start_if_own().await?;
             self.agent.run(&start, capabilities.clone()).await
         };
         let exit = tokio::select! {
@@ -48,13 +50,15 @@ impl LocalExecutor {
             never = gateway => match never {},
         };
         let seconds = gate.clock.elapsed().as_secs_f64();
-        let images = capabilities.container.stop().await;
+        let (images, left_running) = capabilities.container.stop().await;
         let Some(exit) = exit else {
             return Ok(None);
         };
 
         let mut outcome = outcome_of(exit)?;
-        if outcome.fault.is_none() {
+        if let Some((sandbox, created)) = left_running {
+            outcome.handover = Some(Arc::new(self.hand_over(job, workspace, sandbox, created)));
+        } else if outcome.fault.is_none() {
             let report = report_file::read(workspace, &gate.recorder).await;
             outcome.report = report.map(|bytes| job.blobs.put(&bytes)).transpose()?;
         }
@@ -76,8 +80,35 @@ impl LocalExecutor {
         }))
     }
 
+    fn hand_over(
+        &self,
+        job: &Job,
+        workspace: &Arc<Workspace>,
+        sandbox: Arc<Sandbox>,
+        created: SystemTime,
+    ) -> Handover {
+        let containers = TaskContainers::new(
+            &job.task,
+            &job.pristine,
+            &self.conditions,
+            &self.containers,
+            &self.clearing,
+        );
+        containers.adopt(workspace.clone());
+        Handover {
+            sandbox,
+            created,
+            containers,
+            damage: None,
+            _permit: None,
+        }
+    }
+
     fn capabilities(&self, job: &Job, workspace: &Arc<Workspace>) -> Result<Capabilities> {
-        let limits = self.conditions.limits.clone();
+        let limits = match &job.task.capsule.environment {
+            Some(environment) => environment.limits(&self.conditions.limits),
+            None => self.conditions.limits.clone(),
+        };
         let transcript =
             Transcript::create(&job.transcript, job.blobs.clone(), limits.transcript_bytes)?;
         let denied = self.conditions.denied.clone();
@@ -89,6 +120,7 @@ impl LocalExecutor {
             job.task.clone(),
             job.pristine.clone(),
             self.conditions.network_in_force().rules(&job.task),
+            job.provisions.clone(),
         );
         let models = ModelAccess::new(self.models.clone(), gate.clone(), job.funds_usd);
         Ok(Capabilities {

@@ -9,8 +9,9 @@ use proctor_core::transcript::{Capability, Options};
 use proctor_model::ModelConfig;
 use proctor_wasm::Plugin;
 use serde::{Deserialize, Serialize};
+use tokio_util::task::TaskTracker;
 
-use crate::bridge::NetworkPolicy;
+use crate::bridge::{Containers, NetworkPolicy};
 use crate::named_agent::Recipe;
 
 /// This built-in agent runs a program in the container.
@@ -36,6 +37,9 @@ pub struct Conditions {
     /// Each image that a task names comes with the one that is used in its place.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub image_for: BTreeMap<String, String>,
+    /// A task may read these variables of the host's. Their values are never stored.
+    #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
+    pub task_variables: BTreeSet<String>,
     pub runtime: Option<String>,
     /// The engine is not asked to enforce these, since the operator trusts the agent.
     #[serde(default, skip_serializing_if = "BTreeSet::is_empty")]
@@ -51,6 +55,15 @@ pub struct PluginConfig {
 }
 
 impl Conditions {
+    pub(crate) fn containers(&self, clearing: &TaskTracker) -> Containers {
+        let containers =
+            Containers::new(self.image.clone(), self.runtime.clone(), clearing.clone());
+        let mut containers = containers.relaxed(&self.image_for, &self.waived);
+        containers.recipe.clone_from(&self.recipe);
+        containers.task_variables.clone_from(&self.task_variables);
+        containers
+    }
+
     /// An executor needs these from the run's blobs.
     pub fn blobs(&self) -> Vec<Digest> {
         [self.agent.digest]

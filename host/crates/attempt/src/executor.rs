@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::Result;
 use async_trait::async_trait;
@@ -14,8 +15,8 @@ use proctor_model::UnresolvedError;
 use serde::{Deserialize, Serialize};
 use tokio_util::sync::CancellationToken;
 
-use super::AttemptId;
-use crate::bridge::Image;
+use super::{AttemptId, Handover};
+use crate::bridge::{Image, Provisions};
 
 /// A job is one try of one attempt.
 #[derive(Clone, Debug)]
@@ -32,6 +33,7 @@ pub struct Job {
     pub blobs: Blobs,
     /// A run with a cost limit sets this much aside for the try. The agent is not told of it.
     pub funds_usd: Option<f64>,
+    pub provisions: Provisions,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -52,6 +54,9 @@ pub struct Outcome {
     #[serde(default)]
     pub provider_errors: Vec<UnresolvedError>,
     pub images: Vec<Image>,
+    /// A task with its own environment leaves this in place of a report. It stays on its machine.
+    #[serde(skip)]
+    pub handover: Option<Arc<Handover>>,
 }
 
 impl Outcome {
@@ -69,12 +74,19 @@ impl Outcome {
             check_spend: Spend::default(),
             provider_errors: Vec::new(),
             images: Vec::new(),
+            handover: None,
         }
     }
 
     /// This says whether a fault came before the agent's first call.
     pub fn never_began(&self) -> bool {
         self.calls == 0 && self.fault.is_some()
+    }
+
+    /// The try met a fault after its agent had stopped. It keeps its cost.
+    pub fn turn_to_fault(&mut self, fault: Fault) {
+        (self.ending, self.detail) = (Ending::Fault, Some(fault.to_string()));
+        self.fault = Some(fault);
     }
 }
 

@@ -76,3 +76,12 @@ pub const PENDING_WARNINGS: usize = 8;
 pub const DOCKER_CLIENTS: usize = 16;
 /// `docker build` may give the task's image this many names.
 pub const IMAGE_NAMES: usize = 32;
+
+/// An image's entrypoint has this long to start its services, before the first command runs.
+pub const ENTRYPOINT_TIME: Duration = Duration::from_secs(10);
+/// These bound the copying of an agent's changes to the verifier's container.
+pub const COPYING_TIME: Duration = Duration::from_secs(3600);
+pub const COPIED_FILES: usize = 1_000_000;
+pub const COPIED_DEPTH: usize = 64;
+/// A larger file of a test runner's settings is withheld unread.
+pub const SETTINGS_FILE_BYTES: u64 = 1 << 20;

@@ -23,21 +23,18 @@ pub struct LocalExecutor {
     pub(super) models: Option<Arc<Models>>,
     agent_files: Option<Workspace>,
     pub keep_workspaces: bool,
-    clearing: TaskTracker,
+    pub(super) clearing: TaskTracker,
 }
 
 impl LocalExecutor {
     pub fn new(conditions: Conditions, agent: Agent, blobs: Blobs) -> Result<Self> {
         let models = conditions.model.as_ref().map(Models::new).transpose()?;
         let clearing = TaskTracker::new();
-        let (image, runtime) = (conditions.image.clone(), conditions.runtime.clone());
-        let mut containers = Containers::new(image, runtime, clearing.clone())
-            .relaxed(&conditions.image_for, &conditions.waived);
+        let mut containers = conditions.containers(&clearing);
         if conditions.agent_is_program() {
             containers.environment = gateway::environment(conditions.model.as_ref());
             containers.environment.push(prompt::variable());
         }
-        containers.recipe.clone_from(&conditions.recipe);
         containers.has_live_output = conditions.runs_only_a_program();
         let files = conditions
             .agent_files
@@ -61,10 +58,7 @@ impl LocalExecutor {
     /// This refuses an image that a named agent cannot run in.
     pub async fn check_image(conditions: &Conditions) -> Result<()> {
         if conditions.recipe.is_some() {
-            let (image, runtime) = (conditions.image.clone(), conditions.runtime.clone());
-            let mut containers = Containers::new(image, runtime, TaskTracker::new())
-                .relaxed(&conditions.image_for, &conditions.waived);
-            containers.recipe.clone_from(&conditions.recipe);
+            let containers = conditions.containers(&TaskTracker::new());
             containers.package(containers.image().await?).await?;
         }
         Ok(())
@@ -102,10 +96,15 @@ impl Executor for LocalExecutor {
             return Ok(None);
         }
         let mut workspace = Workspace::create()?;
-        workspace.set_capsule(&job.task.capsule.id);
+        if job.task.capsule.environment.is_none() {
+            workspace.set_capsule(&job.task.capsule.id);
+        }
         let workspace = Arc::new(workspace);
         let outcome = self.attempt(job, &workspace, cancel).await;
-        self.clear(job, workspace);
+        // A handover clears the workspace when the verifier has done with it.
+        if !matches!(&outcome, Ok(Some(outcome)) if outcome.handover.is_some()) {
+            self.clear(job, workspace);
+        }
         outcome
     }
 

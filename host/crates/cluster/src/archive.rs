@@ -16,6 +16,11 @@ use tokio::task::spawn_blocking;
 /// This archive holds a run's conditions, and the blobs that they name.
 pub const CONDITIONS: &str = "conditions.json";
 
+/// Names the file of what a try changed in its task's own container.
+pub fn changes_of(key: &str) -> String {
+    format!("{key}.changes")
+}
+
 /// Makes a file with no name, which goes even if this process is killed.
 pub fn spool() -> Result<File> {
     Ok(tempfile::tempfile_in(storage::cache("parcels")?)?)

@@ -1,9 +1,11 @@
 //! The executor that hands a run's attempts to workers.
 
+use std::sync::Arc;
+
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
 use futures::StreamExt;
-use proctor_attempt::{Conditions, Executor, Job, Outcome};
+use proctor_attempt::{Conditions, Executor, Job, Outcome, Restorer};
 use proctor_core::digest::Digest;
 use proctor_core::failure::Fault;
 use proctor_core::task::Level;
@@ -13,7 +15,7 @@ use tokio::sync::Semaphore;
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::archive::{Archive, CONDITIONS};
+use super::archive::{Archive, CONDITIONS, changes_of};
 use super::connection::{Cluster, Order, Queue};
 use super::ledger::{self, State};
 use super::liveness::GpuWatch;
@@ -33,6 +35,7 @@ pub struct ClusterExecutor {
     sent_capsules: Recent<()>,
     uploads: Semaphore,
     gpu_workers: GpuWatch,
+    restorer: Restorer,
 }
 
 impl ClusterExecutor {
@@ -65,6 +68,7 @@ impl ClusterExecutor {
             sent_capsules: Recent::new(usize::MAX),
             uploads: Semaphore::new(UPLOADS_AT_ONCE),
             gpu_workers: GpuWatch::default(),
+            restorer: Restorer::new(conditions),
         })
     }
 
@@ -75,7 +79,12 @@ impl ClusterExecutor {
 
     /// Returns the capsule's name in the store.
     async fn send_capsule(&self, job: &Job) -> Result<Result<String, Fault>> {
-        let part = if job.task.level == Level::Easy {
+        // An environment's folder is all the agent's, whatever is in it.
+        let level = match job.task.capsule.environment {
+            Some(_) => Level::Easy,
+            None => job.task.level,
+        };
+        let part = if level == Level::Easy {
             "whole"
         } else {
             "without-results"
@@ -86,8 +95,7 @@ impl ClusterExecutor {
             if self.store.has(&name).await {
                 return Ok(());
             }
-            let archive =
-                Archive::of_capsule(job.pristine.clone(), job.task.level, self.names_results);
+            let archive = Archive::of_capsule(job.pristine.clone(), level, self.names_results);
             let archive = archive.await.map_err(|error| {
                 Fault::CapsuleUnavailable(format!(
                     "cannot pack {}: {error:#}",
@@ -104,6 +112,9 @@ impl ClusterExecutor {
 
     /// Queues the try, unless a worker has it already, and waits for its last state.
     async fn follow(&self, job: &Job, key: &str) -> Result<State> {
+        if let Err(fault) = self.restorer.prepare(job).await {
+            return Ok(State::Ended(Box::new(fault.into())));
+        }
         let capsule = match self.send_capsule(job).await? {
             Ok(name) => name,
             Err(fault) => return Ok(State::Ended(Box::new(fault.into()))),
@@ -137,6 +148,16 @@ impl ClusterExecutor {
             reason: "the NATS server has lost its data".into(),
             spend: Spend::default(),
         }))
+    }
+
+    /// No worker has a task's tests, so the agent's work comes here to be verified.
+    async fn restore(&self, job: &Job, key: &str, mut outcome: Outcome) -> Result<Outcome> {
+        let Archive(changes) = self.store.receive(&changes_of(key)).await?;
+        match self.restorer.restore(job, changes).await? {
+            Ok(handover) => outcome.handover = Some(Arc::new(handover)),
+            Err(fault) => outcome.turn_to_fault(fault),
+        }
+        Ok(outcome)
     }
 
     /// A try that has just ended stays ended. With no server there is nobody to tell.
@@ -179,7 +200,15 @@ impl Executor for ClusterExecutor {
                         job.transcript.clone(),
                     )
                     .await?;
-                Ok(Some(*outcome))
+                // A try with no image had no container.
+                let has_changes = job.task.capsule.environment.is_some()
+                    && outcome.fault.is_none()
+                    && !outcome.images.is_empty();
+                if !has_changes {
+                    return Ok(Some(*outcome));
+                }
+                let restore = self.restore(job, &key, *outcome);
+                cancel.run_until_cancelled(restore).await.transpose()
             }
             Some(State::Lost { reason, spend }) => {
                 write_summary(job, reason.clone(), spend)?;
@@ -201,6 +230,7 @@ impl Executor for ClusterExecutor {
     }
 
     async fn close(&self) {
+        self.restorer.close().await;
         if clear(&self.cluster, &self.run).await.is_err() {
             tracing::warn!("the run's files are still on the NATS server, until they expire");
         }

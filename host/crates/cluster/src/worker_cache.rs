@@ -17,7 +17,7 @@ use tokio::sync::OnceCell;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
-use super::archive::{Archive, CONDITIONS};
+use super::archive::{Archive, CONDITIONS, changes_of, spool};
 use super::connection::Order;
 use super::object_store::ObjectStore;
 use super::recent::Recent;
@@ -140,8 +140,9 @@ impl WorkerCache {
             transcript: folder.join(transcript::FILE_NAME),
             blobs: Blobs::at(folder.to_owned()),
             funds_usd: order.funds_usd,
+            provisions: Default::default(),
         };
-        let outcome = match context.execute(job, cancel).await {
+        let mut outcome = match context.execute(job, cancel).await {
             // The coordinator asks for no files of a try that never began.
             Ok(Some(outcome)) if outcome.never_began() => return Ok(Some(outcome)),
             Ok(Some(outcome)) => outcome,
@@ -152,6 +153,19 @@ impl WorkerCache {
             }
             other => return other,
         };
+        if let Some(handover) = outcome.handover.take() {
+            let save = async {
+                let file = spool()?;
+                let saved = handover.save(file.try_clone()?).await?;
+                store.send(&changes_of(&order.key), Archive(file)).await?;
+                anyhow::Ok(saved)
+            };
+            match cancel.run_until_cancelled(save).await.transpose()? {
+                Some(Ok(())) => {}
+                Some(Err(fault)) => outcome.turn_to_fault(fault),
+                None => return Ok(None),
+            }
+        }
         let send = store.send(&order.key, Archive::of_try(folder.to_owned()).await?);
         let sent = cancel.run_until_cancelled(send).await.transpose()?;
         Ok(sent.map(|()| outcome))

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use proctor_core::digest::Digest;
 use proctor_core::task::Level;
-use proctor_run::{Manifest, Scores};
+use proctor_run::{Manifest, Rewards, Scores};
 use serde::{Deserialize, Serialize};
 
 use super::breakdown::Breakdown;
@@ -42,6 +42,9 @@ pub struct RunSummary {
     /// This covers the attempts that have ended.
     #[serde(default)]
     pub cost_by_model_usd: BTreeMap<String, Option<f64>>,
+    /// Only tasks with tests of their own have these. Each is the mean over the planned attempts.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewards: Option<Rewards>,
     pub overall: Breakdown,
     pub levels: BTreeMap<Level, Breakdown>,
 }
@@ -75,6 +78,7 @@ impl RunSummary {
             total_cost_usd: scores.summary.total_cost_usd,
             unfinished_tries: scores.summary.abandoned_tries,
             cost_by_model_usd: scores.summary.cost_by_model_usd.clone(),
+            rewards: (config.verifier).map(|_| scores.mean_rewards(manifest.attempt_count())),
             overall: Breakdown::of(&Vec::from_iter(&tasks)),
             levels: Level::ALL.into_iter().filter_map(at).collect(),
         }

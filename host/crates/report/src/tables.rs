@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use proctor_core::text;
+use proctor_run::Rewards;
 
 use super::breakdown::{Breakdown, Slice};
 use super::comparison::Paired;
@@ -110,9 +111,19 @@ pub fn conditions(run: &RunSummary) -> Vec<(&'static str, String)> {
 /// Returns every table of one run that has something to say.
 pub fn of_run(run: &RunSummary) -> Vec<Table> {
     let levels = levels(&run.levels, &run.overall);
+    let mut accuracy = accuracy(&levels);
+    let second = match &run.rewards {
+        Some(rewards) => {
+            // Tasks with tests have no questions, and no language.
+            accuracy.header.truncate(3);
+            accuracy.rows.iter_mut().for_each(|row| row.truncate(3));
+            mean_rewards(rewards)
+        }
+        None => by_group("language", &levels, |level| &level.languages),
+    };
     let mut tables = vec![
-        accuracy(&levels),
-        by_group("language", &levels, |level| &level.languages),
+        accuracy,
+        second,
         by_group("field", &levels, |level| &level.fields),
         cost(&levels),
         endings(&levels),
@@ -152,6 +163,12 @@ fn accuracy(levels: &Levels) -> Table {
     };
     let header = ["Level", "Passed", "Tasks", "Questions", "Written", "Vision"];
     Table::new("Accuracy", &header, levels.iter().map(row))
+}
+
+fn mean_rewards(rewards: &Rewards) -> Table {
+    let row =
+        |(name, mean): (&String, &f64)| vec![Cell::text(name), Cell::Number(format!("{mean:.3}"))];
+    Table::new("Rewards", &["Name", "Mean"], rewards.0.iter().map(row))
 }
 
 fn by_group(
@@ -361,6 +378,7 @@ pub fn of_ranking(report: &Report, ranking: &Ranking) -> Table {
             }
         }
     };
+    add_if_any_has("Mean reward", |run| Some(run.rewards.as_ref()?.to_string()));
     add_if_any_has("Model", |run| run.model.clone());
     add_if_any_has("Hint", |run| run.names_results.then_some(HINT.to_owned()));
     add_if_any_has("Provider errors", |run| {

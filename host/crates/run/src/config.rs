@@ -14,6 +14,8 @@ use proctor_tasks::{Selection, TaskSet};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use crate::verifier_mode::VerifierMode;
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Config {
     pub conditions: Conditions,
@@ -21,6 +23,12 @@ pub struct Config {
     pub tasks: TaskSetConfig,
     pub selection: Selection,
     pub repeats: u32,
+    /// A set whose tasks have tests of their own has this, and its grader is not used.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verifier: Option<VerifierMode>,
+    /// Only the operator's own run of the oracle has this, since anyone can submit that component.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub gives_solution: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -53,6 +61,7 @@ impl Config {
                 network: NetworkPolicy::default(),
                 image: DEFAULT_IMAGE.to_owned(),
                 image_for: BTreeMap::new(),
+                task_variables: BTreeSet::new(),
                 runtime: None,
                 waived: BTreeSet::new(),
             },
@@ -63,7 +72,15 @@ impl Config {
                 ..Selection::default()
             },
             repeats: 1,
+            verifier: tasks.has_tests().then_some(VerifierMode::Sealed),
+            gives_solution: false,
         }
+    }
+
+    /// Names what scores the attempts: the grader, or the tasks' own tests and where they run.
+    pub fn scorer(&self) -> String {
+        let tests = self.verifier.map(|mode| format!("{mode} tests"));
+        tests.unwrap_or_else(|| self.grader.name.clone())
     }
 
     /// Describes each setting that differs in `other`. Where a file is kept is no difference.
@@ -119,6 +136,7 @@ impl TaskSetConfig {
         let (source, path) = (&self.source, Path::new(&self.source));
         ensure!(
             TaskSet::is_name(source)
+                || TaskSet::is_harbor_folder(path)
                 || path
                     .metadata()
                     .is_ok_and(|file| file.is_file() && file.len() > 0),

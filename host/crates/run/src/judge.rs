@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use async_trait::async_trait;
-use proctor_attempt::PluginConfig;
+use proctor_attempt::{Handover, PluginConfig};
 use proctor_core::limits::processors;
 use proctor_core::task::Level;
 use proctor_core::text;
@@ -64,8 +64,11 @@ impl Judge {
     pub async fn regrade(&self, folder: &RunFolder, config: &Config) -> Result<()> {
         let _lock = folder.lock()?;
         let mut manifest = folder.manifest()?;
+        if self.tasks.has_tests() && manifest.config.tasks.digest == config.tasks.digest {
+            return Ok(());
+        }
         for mut result in folder.results(&manifest)? {
-            let grading = self.verify(&mut result, folder).await?;
+            let grading = self.verify(&mut result, folder, None).await?;
             folder.save_result(&result, &grading)?;
         }
         folder.blobs().put(&self.grader.plugin.bytes)?;
@@ -113,6 +116,12 @@ impl Judge {
         report: Option<&[u8]>,
     ) -> Result<Grading> {
         let (capsule, _) = self.tasks.get(&result.id.capsule)?;
+        ensure!(
+            capsule.environment.is_none(),
+            "{} is scored by its own tests, in a container that is gone, so it cannot be graded \
+             again; make a new run",
+            capsule.id
+        );
         ensure!(
             result
                 .questions
@@ -164,7 +173,12 @@ impl Judge {
 
 #[async_trait]
 impl Verifier for Judge {
-    async fn verify(&self, result: &mut AttemptResult, folder: &RunFolder) -> Result<Grading> {
+    async fn verify(
+        &self,
+        result: &mut AttemptResult,
+        folder: &RunFolder,
+        _: Option<&Handover>,
+    ) -> Result<Grading> {
         let grading = self.grade_stored(result, &folder.blobs()).await?;
         self.flag(result, folder).await?;
         Ok(grading)

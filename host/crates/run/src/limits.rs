@@ -35,3 +35,16 @@ pub const GRANT_MARGIN: f64 = 1.05;
 /// A replay may take this long, and this many times as long as its attempt did.
 pub const REPLAY_GRACE: Duration = Duration::from_secs(20);
 pub const REPLAY_SLOWDOWN: u32 = 4;
+
+/// These bound a task's file of rewards. No sum of rewards of this size overflows.
+pub const REWARD_FILE_BYTES: u64 = 64 * KIB;
+pub const REWARDS: usize = 256;
+pub const REWARD_NAME_BYTES: usize = 200;
+pub const REWARD_SIZE: f64 = 1e100;
+/// The kernel follows no more links than this in one path.
+pub const FOLLOWED_LINKS: usize = 40;
+/// A result lists this many withheld changes, with the hooks first, and counts the rest.
+pub const WITHHELD_CHANGES: usize = 2000;
+/// These bound a command that makes a container ready for tests, and what it finds.
+pub const SETUP_COMMAND_TIME: Duration = Duration::from_secs(300);
+pub const SURVEY_BYTES: u64 = 16 * MIB;

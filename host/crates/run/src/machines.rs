@@ -2,18 +2,21 @@
 
 use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Context, Result, ensure};
 use proctor_attempt::bridge::Image;
 use proctor_attempt::{Executor, LocalExecutor};
 use proctor_cluster::{Cluster, ClusterExecutor};
 use proctor_core::limits::{Limits, processors};
 use proctor_sandbox::Engine;
+use proctor_tasks::TaskSet;
 use proctor_wasm::Agent;
 
+use crate::config::Config;
 use crate::folder::RunFolder;
 use crate::limits::QUEUED_ATTEMPTS;
 use crate::manifest::Manifest;
 use crate::model_check::check_models;
+use crate::verifier_mode::VerifierMode;
 
 pub enum Machines {
     Local { keep_workspaces: bool },
@@ -54,6 +57,29 @@ impl Machines {
     /// A cluster's workers have keys, images and sizes of their own, which are not known here.
     pub fn is_local(&self) -> bool {
         matches!(self, Self::Local { .. })
+    }
+
+    /// A worker is sent no solution and no test, and sends back only the agent's files.
+    pub async fn check_can_verify(&self, config: &Config, set: &TaskSet) -> Result<()> {
+        if self.is_local() || !set.has_tests() {
+            return Ok(());
+        }
+        ensure!(
+            config.verifier != Some(VerifierMode::Shared) && !config.gives_solution,
+            "the shared verifier and the oracle cannot run on a cluster, since no worker may hold \
+             a task's tests or its solution"
+        );
+        for capsule in config.selection.capsules(set)? {
+            ensure!(
+                set.tests(&capsule.id)
+                    .is_none_or(|it| it.collect.is_empty()),
+                "{} cannot run on a cluster, since its verifier collects from the agent's live \
+                 container; leave it out, or run it on one machine",
+                capsule.id
+            );
+        }
+        let engine = Engine::connect().await.map(drop);
+        engine.context("the tests run on this machine, so it needs an engine too")
     }
 
     /// Returns false if there is no engine to ask: that is a fault, which a resumed run outlives.

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use indicatif::MultiProgress;
 use proctor_attempt::LocalExecutor;
 use proctor_attempt::bridge::Image;
 use proctor_core::digest::Digest;
-use proctor_core::task::Task;
+use proctor_core::task::{Level, Task};
 use proctor_tasks::{Download, TaskSet};
 use proctor_wasm::Agent;
 
@@ -19,8 +19,9 @@ use crate::input_error::InputError;
 use crate::judge::Judge;
 use crate::limits::RETRY_DELAYS;
 use crate::machines::Machines;
-use crate::manifest::Manifest;
+use crate::manifest::{Manifest, Skipped};
 use crate::run::Run;
+use crate::test_verifier::missing_input;
 
 /// A plan holds all that a run needs. It writes nothing to the run's folder until [`Plan::start`].
 pub struct Plan {
@@ -52,8 +53,10 @@ impl Plan {
         judge: Judge,
     ) -> Self {
         config.conditions.agent_files = agent_files.as_ref().map(Digest::of);
+        let mut manifest = Manifest::new(name, config, tasks);
+        skip_what_cannot_run(&mut manifest, &judge.tasks);
         Self {
-            manifest: Manifest::new(name, config, tasks),
+            manifest,
             agent,
             judge,
             origin: Origin::New { agent_files },
@@ -132,6 +135,7 @@ impl Plan {
 
     /// Refuses machines that lack a resumed run's images, or the model's keys.
     pub async fn check_machines(&self, machines: &Machines) -> Result<()> {
+        (machines.check_can_verify(&self.manifest.config, &self.judge.tasks)).await?;
         for lost in machines.lost_images(&self.manifest).await {
             let Image { name, id } = &lost.was;
             ensure!(
@@ -154,7 +158,8 @@ impl Plan {
         if let Some(package) = recipe.and_then(|recipe| recipe.package.as_mut()) {
             package.install().await?;
         }
-        match machines.is_local() {
+        // A task's own image is checked when it has been built.
+        match machines.is_local() && !self.judge.tasks.has_tests() {
             true => LocalExecutor::check_image(conditions).await,
             false => Ok(()),
         }
@@ -184,6 +189,14 @@ impl Plan {
         let selection = &self.manifest.config.selection;
         capsules::fetch_selected(set, selection, bars).await?;
         self.manifest.tasks = selection.tasks(set)?;
+        skip_what_cannot_run(&mut self.manifest, set);
+        if self.manifest.tasks.is_empty()
+            && let Some(Skipped {
+                capsule, reason, ..
+            }) = self.manifest.skipped.last()
+        {
+            bail!("none of the tasks can run. {capsule} cannot, because {reason}");
+        }
         Ok(())
     }
 
@@ -231,6 +244,22 @@ impl Plan {
             }
         }
     }
+}
+
+/// A new run records each task that Proctor cannot run, or that lacks something under its settings.
+fn skip_what_cannot_run(manifest: &mut Manifest, set: &TaskSet) {
+    let mut skipped = manifest.config.selection.skipped(set).to_vec();
+    manifest.tasks.retain(|task| {
+        let reason = missing_input(set, &manifest.config, task);
+        skipped.extend(reason.clone().map(|why| (task.capsule.id.clone(), why)));
+        reason.is_none()
+    });
+    let skip = |(capsule, reason)| Skipped {
+        capsule,
+        level: Level::Hard,
+        reason,
+    };
+    manifest.skipped = skipped.into_iter().map(skip).collect();
 }
 
 fn record_archives(manifest: &mut Manifest, set: &TaskSet) {

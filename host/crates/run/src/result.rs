@@ -2,8 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
+use std::num::NonZeroUsize;
 
 use proctor_attempt::bridge::Image;
+use proctor_attempt::mirror::Withheld;
 use proctor_attempt::{AttemptId, Outcome};
 use proctor_core::digest::Digest;
 use proctor_core::failure::Fault;
@@ -14,6 +16,9 @@ use proctor_core::transcript::chat::{Spend, Usage};
 use proctor_model::UnresolvedError;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+use crate::rewards::Rewards;
+use crate::verifier_mode::VerifierMode;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct AttemptResult {
@@ -45,6 +50,17 @@ pub struct AttemptResult {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub provider_errors: Vec<UnresolvedError>,
     pub images: Vec<Image>,
+    /// A task with tests of its own has the rest, and no questions. It has no rewards if the tests
+    /// could not run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub verifier: Option<VerifierMode>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewards: Option<Rewards>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub withheld: Vec<Withheld>,
+    /// This counts the withheld changes for which the list has no room.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub more_withheld: Option<NonZeroUsize>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -62,6 +78,8 @@ pub struct QuestionResult {
 pub enum Flag {
     /// The grader failed, so the attempt scores nothing.
     GraderError,
+    /// It left a start-up hook, which the sealed verifier withheld.
+    Hook,
     /// On a variant, it gave the published answer, which no reply had shown.
     Memorised,
     /// The transcript cannot show whether an answer was earned.
@@ -109,6 +127,10 @@ impl AttemptResult {
             spend_by_model: outcome.spend_by_model,
             provider_errors: outcome.provider_errors,
             images: outcome.images,
+            verifier: None,
+            rewards: None,
+            withheld: Vec::new(),
+            more_withheld: None,
         }
     }
 
@@ -122,6 +144,15 @@ impl AttemptResult {
 
     pub fn is_fault(&self) -> bool {
         self.ending == Ending::Fault
+    }
+
+    /// Shows the rewards where the task has tests, and else the questions that were right.
+    pub fn marks(&self) -> String {
+        match (&self.rewards, self.verifier) {
+            (Some(rewards), _) => rewards.to_string(),
+            (None, Some(_)) => "–".into(),
+            (None, None) => format!("{}/{}", self.questions_correct(), self.questions.len()),
+        }
     }
 
     pub fn questions_correct(&self) -> usize {

@@ -19,6 +19,8 @@ use crate::machines::Machines;
 use crate::manifest::Manifest;
 use crate::refusals::Refusals;
 use crate::scheduler::{Observer, Scheduler};
+use crate::test_verifier::TestVerifier;
+use crate::verifier::Verifier;
 
 /// Only this process may write to the run, for as long as this value lives.
 pub struct Run {
@@ -122,14 +124,19 @@ impl Run {
         observer: Arc<dyn Observer>,
         cancel: &CancellationToken,
     ) -> Result<()> {
+        let (tasks, config) = (self.judge.tasks.clone(), self.manifest.config.clone());
+        let verifier: Arc<dyn Verifier> = match tasks.has_tests() {
+            true => Arc::new(TestVerifier::new(tasks.clone(), config)),
+            false => Arc::new(self.judge),
+        };
         let scheduler = Scheduler {
             funds: Funds::of(&self.folder, &self.manifest)?,
             refusals: Refusals::default(),
             folder: self.folder,
             manifest: Mutex::new(self.manifest),
-            tasks: self.judge.tasks.clone(),
+            tasks,
             executor,
-            verifier: Arc::new(self.judge),
+            verifier,
             observer,
             retry_delays: RETRY_DELAYS.to_vec(),
         };

@@ -121,25 +121,37 @@ impl Scheduler {
             transcript: self.folder.transcript(id),
             blobs: self.folder.blobs(),
             funds_usd,
+            provisions: self.verifier.provisions(task),
         };
-        let Some(outcome) = self.executor.execute(&job, cancel).await? else {
+        let Some(mut outcome) = self.executor.execute(&job, cancel).await? else {
             return Ok(None);
         };
         if let Some((funds, grant)) = self.funds.as_ref().zip(funds_usd) {
             funds.settle(grant, &outcome);
         }
-        self.record_machine(&outcome)?;
+        self.record_check(&outcome)?;
+        let handover = outcome.handover.take();
         let mut result = AttemptResult::ungraded(task, id.repeat, outcome);
-        let grading = self.verifier.verify(&mut result, &self.folder).await?;
+        let verify = (self.verifier).verify(&mut result, &self.folder, handover.as_deref());
+        // A grader takes a moment, but a task's tests may take hours.
+        let grading = tokio::select! {
+            grading = verify => grading?,
+            () = cancel.cancelled(), if handover.is_some() => return Ok(None),
+        };
+        self.record_images(&result.images)?;
         self.folder.save_result(&result, &grading)?;
         Ok(Some(result))
     }
 
-    /// Saves what a try tells of the machine that ran it. The manifest's lock covers both files.
-    fn record_machine(&self, outcome: &Outcome) -> Result<()> {
+    /// The manifest's lock covers the file of checks too.
+    fn record_check(&self, outcome: &Outcome) -> Result<()> {
+        let _lock = self.manifest.locked();
+        self.folder.add_check(outcome.check_spend)
+    }
+
+    fn record_images(&self, images: &[Image]) -> Result<()> {
         let mut manifest = self.manifest.locked();
-        self.folder.add_check(outcome.check_spend)?;
-        for Image { name, id } in &outcome.images {
+        for Image { name, id } in images {
             if !manifest.images.contains_key(name) {
                 manifest.images.insert(name.clone(), id.clone());
                 self.folder.save_manifest(&manifest)?;

@@ -9,7 +9,7 @@ use proctor_core::transcript::chat::Spend;
 use serde::Serialize;
 
 use super::manifest::Skipped;
-use super::{AttemptResult, Flag, Manifest, RunFolder};
+use super::{AttemptResult, Flag, Manifest, Rewards, RunFolder, VerifierMode};
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Scores {
@@ -53,6 +53,11 @@ pub struct Summary {
     pub task_set_digest: Digest,
     /// This is the policy in words. The results of another harness have none.
     pub network: Option<String>,
+    /// Only tasks with tests of their own have these. Each reward is the mean over `attempts`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub verifier: Option<VerifierMode>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rewards: Option<Rewards>,
 }
 
 impl Summary {
@@ -108,6 +113,8 @@ impl Scores {
             grader_options: grader.options.iter().cloned().collect(),
             task_set_digest: task_set,
             network: None,
+            verifier: None,
+            rewards: None,
         };
         Self {
             summary,
@@ -138,8 +145,21 @@ impl Scores {
         self.summary.missing = manifest.attempt_count().saturating_sub(self.attempts.len());
         self.summary.skipped = manifest.skipped.len();
         self.summary.network = Some(manifest.network());
+        if let Some(mode) = manifest.config.verifier {
+            // Whatever shows or compares graders thus shows and compares the verifier.
+            self.summary.grader = manifest.config.scorer();
+            self.summary.grader_digest = Digest::of(&self.summary.grader);
+            self.summary.verifier = Some(mode);
+            self.summary.rewards = Some(self.mean_rewards(self.attempts.len()));
+        }
         self.skipped = manifest.skipped.clone();
         Ok(self)
+    }
+
+    /// Each of the `attempts` that lacks a reward counts as 0.
+    pub fn mean_rewards(&self, attempts: usize) -> Rewards {
+        let all = self.attempts.iter().filter_map(|it| it.rewards.as_ref());
+        Rewards::mean(all, attempts)
     }
 
     pub fn is_complete(&self) -> bool {

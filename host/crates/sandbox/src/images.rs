@@ -9,6 +9,7 @@ use bollard::query_parameters::{BuildImageOptionsBuilder, CreateImageOptionsBuil
 use futures::TryStreamExt;
 use proctor_core::digest::Digest;
 use proctor_core::failure::Fault;
+use proctor_core::task::Environment;
 use proctor_core::text;
 
 use super::engine::{self, Engine};
@@ -57,6 +58,13 @@ struct BuildContext {
 }
 
 impl ImageSource {
+    pub fn of_environment(environment: &Environment, folder: &Path) -> Self {
+        match &environment.image {
+            Some(name) => Self::Named(name.clone()),
+            None => Self::built(folder),
+        }
+    }
+
     pub fn built(folder: impl Into<PathBuf>) -> Self {
         Self::Built(Build {
             folder: folder.into(),

@@ -77,6 +77,8 @@ impl Identity {
     }
 
     fn borrow(&self) -> io::Result<()> {
+        // Only this call gives root's rights to files back. `setresuid` would reset the id alone.
+        set(call::SETFSUID, [0; 3])?;
         self.set_groups()?;
         set(call::SETRESGID, [self.group, 0, 0])?;
         set(call::SETRESUID, [self.user, 0, 0])?;

@@ -30,3 +30,7 @@ pub const LOCK_POLL: Duration = Duration::from_millis(100);
 pub const V1_1_TIME: Duration = Duration::from_secs(2700);
 
 pub const TASK_FILE_BYTES: u64 = 32 * MIB;
+/// Harbor's tasks are looked for this far beneath a set's folder.
+pub const TASK_FOLDER_DEPTH: usize = 3;
+/// A task that asks for more time than this gets this.
+pub const LONGEST_TASK_SECONDS: f64 = 30.0 * 86_400.0;

@@ -43,7 +43,19 @@ impl Selection {
         Ok(capsules)
     }
 
+    /// Lists the tasks that cannot run, each with the reason, unless others were chosen by name.
+    pub fn skipped<'a>(&self, set: &'a TaskSet) -> &'a [(String, String)] {
+        match self.capsules.is_empty() {
+            true => &set.skipped,
+            false => &[],
+        }
+    }
+
     pub fn tasks(&self, set: &TaskSet) -> Result<Vec<Task>> {
+        ensure!(
+            !set.has_tests() || self.levels.iter().all(|&level| level == Level::Hard),
+            "Harbor's tasks have one level, which is called hard; leave out the level"
+        );
         let is_taken = |level: &Level| match self.levels.is_empty() {
             true => set.defaults.level.is_none_or(|own| own == *level),
             false => self.levels.contains(level),

@@ -3,14 +3,15 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use proctor_core::digest::Digest;
 use proctor_core::storage;
-use proctor_core::task::Capsule;
+use proctor_core::task::{Capsule, Level};
 
 use super::published::{self, Published};
-use super::{Defaults, Location, References, file};
+use super::{Defaults, Location, References, TaskTests, file, harbor};
 use crate::limits::TASK_FILE_BYTES;
 
 const SAMPLE: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sample.tar"));
@@ -27,6 +28,10 @@ pub struct TaskSet {
     pub(super) published: Option<&'static Published>,
     /// This says where a missing capsule's archive is looked for, in order.
     pub(super) archive_folders: Vec<Location>,
+    /// Each task that Proctor cannot run has its name and the reason.
+    pub skipped: Vec<(String, String)>,
+    /// Each task that has tests of its own has its pristine folder and those.
+    tests: HashMap<String, (PathBuf, TaskTests)>,
     capsules: Vec<Arc<Capsule>>,
     by_id: HashMap<String, (Arc<Capsule>, References)>,
 }
@@ -39,7 +44,12 @@ impl TaskSet {
         source == Self::SAMPLE || Published::named(source).is_some()
     }
 
-    /// `source` is a set's name, a task file, or a folder that holds `tasks.json`.
+    /// Says whether a folder is a task in Harbor's format, or holds some.
+    pub fn is_harbor_folder(path: &Path) -> bool {
+        harbor::holds_tasks(path)
+    }
+
+    /// `source` is a set's name, a task file, or a folder that holds `tasks.json` or Harbor's tasks.
     pub async fn open(source: &str, capsules: Option<&Path>) -> Result<Self> {
         Self::open_from(source, capsules, None).await
     }
@@ -62,6 +72,12 @@ impl TaskSet {
                 source: source.to_owned(),
                 ..Self::read(&folder)?
             }
+        } else if Self::is_harbor_folder(source.as_ref()) {
+            ensure!(
+                capsules.is_none(),
+                "Harbor's tasks have their files in their own folders, so name no folder of capsules"
+            );
+            return Self::read_harbor(&Path::new(source).canonicalize()?);
         } else {
             ensure!(
                 Path::new(source).exists(),
@@ -98,6 +114,51 @@ impl TaskSet {
         Self::parse(source, &bytes, path.with_file_name("capsules"))
     }
 
+    fn read_harbor(folder: &Path) -> Result<Self> {
+        let harbor::Found {
+            tasks,
+            skipped,
+            digests,
+        } = harbor::read_all(folder);
+        let source = folder.to_string_lossy().into_owned();
+        if tasks.is_empty() {
+            let reasons = skipped
+                .iter()
+                .map(|(name, why)| format!("\n  {name}: {why}"));
+            bail!(
+                "{source} has no task that can run:{}",
+                String::from_iter(reasons)
+            );
+        }
+        let mut times = tasks
+            .iter()
+            .map(|task| task.capsule.environment.as_ref()?.seconds);
+        let longest = times.try_fold(0.0, |longest, own| Some(own?.max(longest)));
+        let mut set = Self {
+            source,
+            digest: Digest::of(serde_json::to_vec(&digests)?),
+            folder: folder.to_owned(),
+            defaults: Defaults {
+                level: Some(Level::Hard),
+                time_limit: longest.map(Duration::from_secs_f64),
+                ..Defaults::default()
+            },
+            published: None,
+            archive_folders: Vec::new(),
+            skipped,
+            tests: HashMap::new(),
+            capsules: Vec::new(),
+            by_id: HashMap::new(),
+        };
+        for task in tasks {
+            let (id, capsule) = (task.capsule.id.clone(), Arc::new(task.capsule));
+            set.capsules.push(capsule.clone());
+            set.tests.insert(id.clone(), (task.pristine, task.tests));
+            set.by_id.insert(id, (capsule, References::default()));
+        }
+        Ok(set)
+    }
+
     pub fn parse(source: String, bytes: &[u8], folder: PathBuf) -> Result<Self> {
         Self::parse_as(None, source, bytes, folder)
     }
@@ -131,6 +192,8 @@ impl TaskSet {
             defaults: version.into(),
             published,
             archive_folders: Vec::new(),
+            skipped: Vec::new(),
+            tests: HashMap::new(),
             capsules: Vec::new(),
             by_id: HashMap::new(),
         };
@@ -156,13 +219,37 @@ impl TaskSet {
     pub fn get(&self, id: &str) -> Result<(&Arc<Capsule>, &References)> {
         let (capsule, references) = self.by_id.get(id).with_context(|| {
             let source = &self.source;
-            format!("{source} has no capsule {id:?}; name the set that does with --tasks")
+            match self.skipped.iter().find(|(name, _)| name == id) {
+                Some((_, reason)) => format!("{id} cannot run: {reason}"),
+                None => {
+                    format!("{source} has no capsule {id:?}; name the set that does with --tasks")
+                }
+            }
         })?;
         Ok((capsule, references))
     }
 
     /// Returns the capsule's pristine folder, which is only ever read.
     pub fn pristine(&self, capsule: &Capsule) -> PathBuf {
-        self.folder.join(&capsule.id)
+        match self.tests.get(&capsule.id) {
+            Some((pristine, _)) => pristine.clone(),
+            None => self.folder.join(&capsule.id),
+        }
+    }
+
+    /// Says whether its tasks are verified by tests of their own, and not by a grader.
+    pub fn has_tests(&self) -> bool {
+        !self.tests.is_empty()
+    }
+
+    /// Returns the longest that any task's tests may run.
+    pub fn longest_test_time(&self) -> Duration {
+        let all = self.tests.values();
+        let seconds = all.filter_map(|(_, tests)| tests.environment.seconds);
+        Duration::from_secs_f64(seconds.fold(0.0, f64::max))
+    }
+
+    pub fn tests(&self, id: &str) -> Option<&TaskTests> {
+        self.tests.get(id).map(|(_, tests)| tests)
     }
 }

@@ -12,6 +12,7 @@ use proctor_sandbox::Workspace;
 use proctor_wasm::Host;
 
 use super::container::Container;
+use super::files::Files;
 use super::gate::Gate;
 use super::ghostscript::Ghostscript;
 use super::model_access::ModelAccess;
@@ -39,18 +40,23 @@ impl Capabilities {
                 path,
                 offset,
                 length,
-            } => Reply::Contents(self.workspace.read(path, *offset, (*length).into()).await?),
+            } => {
+                let files = self.container.files().await?;
+                Reply::Contents(files.read(path, *offset, (*length).into()).await?)
+            }
             Call::Write { path, contents } => {
                 self.write(path, contents).await?;
                 Reply::Done
             }
-            Call::Entries { path } => Reply::Entries(self.workspace.entries(path).await?),
+            Call::Entries { path } => {
+                Reply::Entries(self.container.files().await?.entries(path).await?)
+            }
             Call::Load { path, page } => {
-                let file = self.read_figure(path);
+                let file = self.read_figure(self.container.files().await?, path);
                 Reply::Figure(self.models.load(path, file, *page).await?)
             }
             Call::LoadRegion { path, page, region } => {
-                let file = self.read_figure(path);
+                let file = self.read_figure(self.container.files().await?, path);
                 Reply::Figure(self.models.load_region(path, file, *page, *region).await?)
             }
             Call::Ask { question, figures } => {
@@ -66,8 +72,8 @@ impl Capabilities {
     }
 
     /// A file that is too large is returned as it is, for the loader to refuse.
-    async fn read_figure(&self, path: &str) -> Result<Vec<u8>, CallError> {
-        let file = self.workspace.read(path, 0, PICTURE_FILE_BYTES + 1).await?;
+    async fn read_figure(&self, files: Files, path: &str) -> Result<Vec<u8>, CallError> {
+        let file = files.read(path, 0, PICTURE_FILE_BYTES + 1).await?;
         if !picture::is_postscript(&file) || file.len() as u64 > PICTURE_FILE_BYTES {
             return Ok(file);
         }
@@ -76,7 +82,7 @@ impl Capabilities {
     }
 
     async fn write(&self, path: &str, contents: &[u8]) -> Result<(), Failure> {
-        let written = self.workspace.write(path, contents).await;
+        let written = self.container.files().await?.write(path, contents).await;
         // A write that failed may have taken space too.
         let limit = self.gate.limits().disk_bytes;
         self.workspace.check_written(limit)?;

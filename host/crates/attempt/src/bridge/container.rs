@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use async_trait::async_trait;
 use proctor_core::failure::{Failure, Stop};
@@ -17,6 +17,8 @@ use tokio::task::JoinSet;
 use super::clock::Freezer;
 use super::containers::{Containers, Image};
 use super::docker::Broker;
+use super::environments::{EnvironmentImage, Furnisher, Provisions};
+use super::files::Files;
 use super::gate::Gate;
 use super::live_output::LiveOutput;
 use super::network::{Admission, Proxy, Reach, Registries, Rules};
@@ -30,6 +32,7 @@ pub struct Container {
     task: Task,
     pristine: PathBuf,
     network: Rules,
+    provisions: Provisions,
     warnings: Arc<Warnings>,
     running: Mutex<Option<Running>>,
     /// This stays set if the attempt ends during a command.
@@ -39,13 +42,18 @@ pub struct Container {
 /// The host makes these ready before any command runs, so that an agent cannot time a fault.
 struct Prepared {
     image: Image,
+    own_image: Option<Arc<EnvironmentImage>>,
     task_image: Option<TaskImage>,
     registries: Registries,
     package: Option<(PathBuf, String)>,
 }
 
+/// A task's own container is left for its verifier, with a time before it was made.
+pub type LeftRunning = (Arc<Sandbox>, SystemTime);
+
 struct Running {
     sandbox: Arc<Sandbox>,
+    created: SystemTime,
     output: LiveOutput,
     proxy: Proxy,
     /// These tasks serve `docker`, guard the disk and freeze the containers for the clock.
@@ -61,6 +69,7 @@ impl Container {
         task: Task,
         pristine: PathBuf,
         network: Rules,
+        provisions: Provisions,
     ) -> Self {
         Self {
             containers,
@@ -69,6 +78,7 @@ impl Container {
             task,
             pristine,
             network,
+            provisions,
             warnings: Arc::default(),
             running: Mutex::default(),
             is_in_command: AtomicBool::new(false),
@@ -102,6 +112,49 @@ impl Container {
         output.filter(|_| self.containers.has_live_output)
     }
 
+    /// A task with its own environment has its files in the container, so that starts at once.
+    pub async fn start_if_own(&self) -> Result<(), Stop> {
+        // No component runs yet, so the clock may stand.
+        let _blocked = self.gate.clock.block_component();
+        match self.files().await {
+            Ok(_) => Ok(()),
+            Err(Failure::Stop(stop)) => Err(stop),
+            Err(Failure::Call(error)) => Err(Stop::Abort(error.to_string())),
+        }
+    }
+
+    pub async fn files(&self) -> Result<Files, Failure> {
+        Ok(match self.task.capsule.environment {
+            Some(_) => Files::Container(self.sandbox().await?),
+            None => Files::Workspace(self.workspace.clone()),
+        })
+    }
+
+    async fn own_image(&self) -> Result<Option<Arc<EnvironmentImage>>, Failure> {
+        let (shared, Some(environment)) = (&self.containers, &self.task.capsule.environment) else {
+            return Ok(None);
+        };
+        if let Some((environment, folder)) = &self.provisions.later_image {
+            shared.environment_image(environment, folder).await?;
+        }
+        let image = shared.environment_image(environment, &self.pristine);
+        Ok(Some(image.await?))
+    }
+
+    async fn furnish(&self, sandbox: &Sandbox, image: &EnvironmentImage) -> Result<(), Failure> {
+        let Some(environment) = &self.task.capsule.environment else {
+            return Ok(());
+        };
+        let variables = environment.variables.with(&self.provisions.variables);
+        let furnisher = Furnisher {
+            environment,
+            folder: &self.pristine,
+            image,
+            variables: self.containers.resolve(&variables)?,
+        };
+        (furnisher.furnish(sandbox, &self.provisions.folders, true)).await
+    }
+
     async fn sandbox(&self) -> Result<Arc<Sandbox>, Failure> {
         let mut running = self.running.lock().await;
         if let Some(running) = &*running {
@@ -123,7 +176,11 @@ impl Container {
 
     async fn prepare(&self) -> Result<Prepared, Failure> {
         let (shared, capsule) = (&self.containers, &self.task.capsule);
-        let (image, engine) = (shared.image().await?.clone(), shared.engine().await?);
+        let (own_image, engine) = (self.own_image().await?, shared.engine().await?);
+        let (image, known) = match &own_image {
+            Some(own) => (Image::from(&own.local), &own.registries),
+            None => (shared.image().await?.clone(), &shared.registries),
+        };
         let mut task_image = None;
         if self.has_docker() && self.gate.grants(Capability::Docker) {
             task_image = (shared.task_images.get(engine, capsule, &self.pristine)).await?;
@@ -136,11 +193,12 @@ impl Container {
                 ..Spec::default()
             };
             let is_in_r = capsule.language.eq_ignore_ascii_case("r");
-            registries = shared.registries.get(engine, &spec, is_in_r).await?;
+            registries = known.get(engine, &spec, is_in_r).await?;
         }
         Ok(Prepared {
             package: shared.package(&image).await?,
             image,
+            own_image,
             task_image,
             registries,
         })
@@ -155,6 +213,7 @@ impl Container {
             gpu,
             environment: shared.environment.clone(),
             mounts: shared.mounts.clone(),
+            hides_workspace: prepared.own_image.is_some(),
             ..Spec::default()
         };
         spec.mounts.extend(prepared.package);
@@ -167,7 +226,11 @@ impl Container {
         let docker = (docker.transpose())
             .map_err(|error| Stop::Abort(format!("cannot make the broker's socket: {error}")))?;
         (spec.mounts).extend(docker.iter().map(|(_, mount)| mount.clone()));
+        let created = SystemTime::now();
         let sandbox = Sandbox::start(shared.engine().await?, &self.workspace, spec).await?;
+        if let Some(image) = &prepared.own_image {
+            self.furnish(&sandbox, image).await?;
+        }
         let sandbox = Arc::new(sandbox);
 
         let mut images = vec![prepared.image];
@@ -191,6 +254,7 @@ impl Container {
         Ok(Running {
             output: LiveOutput::new(self.gate.clone(), sandbox.clone()),
             sandbox,
+            created,
             proxy,
             services,
             images,
@@ -210,18 +274,23 @@ impl Container {
     }
 
     /// This ends every process of the attempt. It returns the images that it could use, if it had a
-    /// container.
-    pub async fn stop(&self) -> Vec<Image> {
+    /// container. A task's own container is only cut off, and is returned for its verifier.
+    pub async fn stop(&self) -> (Vec<Image>, Option<LeftRunning>) {
         let Some(mut running) = self.running.lock().await.take() else {
-            return Vec::new();
+            return (Vec::new(), None);
         };
         if self.is_in_command.load(Ordering::Relaxed) {
             running.output.record_last().await;
         }
         running.services.shutdown().await;
-        running.sandbox.stop().await;
+        let is_own = self.task.capsule.environment.is_some();
+        match is_own {
+            true => running.sandbox.resume_fully().await,
+            false => running.sandbox.stop().await,
+        }
         running.proxy.stop().await;
-        running.images
+        let left = is_own.then_some((running.sandbox, running.created));
+        (running.images, left)
     }
 }
 

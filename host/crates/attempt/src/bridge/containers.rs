@@ -1,16 +1,19 @@
 //! All the containers of a run share an engine, an image and what was learnt of it.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use proctor_core::failure::{Fault, Stop};
 use proctor_core::limits::Limit;
+use proctor_core::task::{Environment, Variables};
 use proctor_sandbox::task_image::TaskImages;
 use proctor_sandbox::{Engine, ImageSource, Spec, Substitutes};
 use serde::{Deserialize, Serialize};
 use tokio::sync::OnceCell;
 use tokio_util::task::TaskTracker;
 
+use super::environments::{EnvironmentImage, EnvironmentImages};
 use super::network::RegistryCache;
 use crate::named_agent::Recipe;
 
@@ -19,6 +22,13 @@ use crate::named_agent::Recipe;
 pub struct Image {
     pub name: String,
     pub id: String,
+}
+
+impl From<&proctor_sandbox::LocalImage> for Image {
+    fn from(image: &proctor_sandbox::LocalImage) -> Self {
+        let (name, id) = (image.name.clone(), image.id.clone());
+        Self { name, id }
+    }
 }
 
 pub struct Containers {
@@ -31,6 +41,9 @@ pub struct Containers {
     pub recipe: Option<Recipe>,
     /// This says whether a command's output is recorded as it comes.
     pub has_live_output: bool,
+    /// A task may read these variables of the host's.
+    pub task_variables: BTreeSet<String>,
+    environment_images: EnvironmentImages,
     engine: OnceCell<Engine>,
     pub(super) image: OnceCell<Image>,
     pub(super) registries: RegistryCache,
@@ -50,6 +63,8 @@ impl Containers {
             mounts: Vec::new(),
             recipe: None,
             has_live_output: false,
+            task_variables: BTreeSet::new(),
+            environment_images: EnvironmentImages::new(clearing.clone()),
             engine: OnceCell::new(),
             image: OnceCell::new(),
             registries: RegistryCache::new(clearing.clone()),
@@ -71,6 +86,20 @@ impl Containers {
     pub async fn engine(&self) -> Result<&Engine, Fault> {
         let connect = || async { Ok(Engine::connect().await?.waiving(self.waived.clone())) };
         self.engine.get_or_try_init(connect).await
+    }
+
+    pub async fn environment_image(
+        &self,
+        environment: &Environment,
+        folder: &Path,
+    ) -> Result<Arc<EnvironmentImage>, Fault> {
+        let (images, engine) = (&self.environment_images, self.engine().await?);
+        (images.get(engine, environment, folder, &self.image_for)).await
+    }
+
+    pub fn resolve(&self, variables: &Variables) -> Result<Vec<(String, String)>, Stop> {
+        let resolved = variables.resolve(&self.task_variables);
+        resolved.map_err(|missing| Stop::Abort(format!("a task cannot run: {missing}")))
     }
 
     /// This returns the mount of a named agent's package, once it is known to run in the image.

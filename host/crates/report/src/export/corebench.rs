@@ -1,6 +1,6 @@
 //! The result file of the original harness.
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use proctor_core::task::{Level, QuestionKind};
 use proctor_core::text;
 use proctor_core::transcript::{Blobs, Ending};
@@ -55,6 +55,10 @@ struct Summary {
 
 /// The file has an entry for each attempt that has ended.
 pub fn result_file(record: &RunRecord) -> Result<ResultFile<'_>> {
+    ensure!(
+        record.manifest.config.verifier.is_none(),
+        "the original harness's file has no place for rewards; export this run as CSV or ATIF"
+    );
     let (mut entries, mut summary) = (Vec::new(), Summary::default());
     for (task, attempt) in record.ended() {
         let [written, vision] = [QuestionKind::Written, QuestionKind::Vision].map(|kind| {

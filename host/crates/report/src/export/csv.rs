@@ -5,8 +5,9 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use proctor_core::task::QuestionKind::{self, Vision, Written};
 use proctor_core::text;
-use proctor_run::AttemptResult;
+use proctor_run::{AttemptResult, Rewards};
 use regex::Regex;
+use serde_json::json;
 
 use crate::limits::CELL_CHARACTERS;
 use crate::record::{RunRecord, model};
@@ -45,6 +46,25 @@ const COLUMNS: [Column; 22] = [
     }),
 ];
 
+/// A run of tasks with tests of their own has these too.
+const TEST_COLUMNS: [Column; 4] = [
+    ("verifier", |a| {
+        a.verifier.map(|mode| mode.to_string()).unwrap_or_default()
+    }),
+    ("reward", |a| {
+        let main = a.rewards.as_ref().and_then(Rewards::main);
+        main.map(|reward| reward.to_string()).unwrap_or_default()
+    }),
+    ("rewards", |a| match &a.rewards {
+        Some(rewards) => text::printable_json(&json!(rewards).to_string()).into_owned(),
+        None => String::new(),
+    }),
+    ("withheld", |a| {
+        let more = a.more_withheld.map_or(0, usize::from);
+        a.withheld.len().saturating_add(more).to_string()
+    }),
+];
+
 fn count(attempt: &AttemptResult, kind: QuestionKind, only_correct: bool) -> String {
     let asked = attempt.questions.iter().filter(|asked| asked.kind == kind);
     asked
@@ -64,12 +84,16 @@ pub fn table(record: &RunRecord) -> Result<String> {
         ("grader", record.scores.summary.grader_in_words()),
         ("network", record.manifest.network()),
     ];
+    let mut columns = COLUMNS.to_vec();
+    if record.manifest.config.verifier.is_some() {
+        columns.extend(TEST_COLUMNS);
+    }
     let mut writer = csv::Writer::from_writer(Vec::new());
     let names = of_run.iter().map(|column| column.0);
-    writer.write_record(names.chain(COLUMNS.iter().map(|column| column.0)))?;
+    writer.write_record(names.chain(columns.iter().map(|column| column.0)))?;
     for attempt in &record.scores.attempts {
         let cells = of_run.iter().map(|(_, value)| inert(value));
-        writer.write_record(cells.chain(COLUMNS.iter().map(|(_, cell)| inert(&cell(attempt)))))?;
+        writer.write_record(cells.chain(columns.iter().map(|(_, cell)| inert(&cell(attempt)))))?;
     }
     Ok(String::from_utf8(writer.into_inner()?)?)
 }

@@ -42,6 +42,14 @@ pub async fn replay(
     });
     player.play(agent, &start, result, time_limit).await?;
 
+    if judge.tasks.has_tests() {
+        let earned = result.rewards.as_ref().is_some_and(crate::Rewards::pass);
+        ensure!(
+            result.passed == earned,
+            "the result does not agree with its rewards"
+        );
+        return Ok(player.script().calls);
+    }
     let mut regraded = result.clone();
     judge.grade_stored(&mut regraded, &folder.blobs()).await?;
     for (was, now) in result.questions.iter().zip(&regraded.questions) {

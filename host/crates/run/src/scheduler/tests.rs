@@ -90,7 +90,12 @@ impl Executor for Fake {
 
 #[async_trait]
 impl Verifier for Fake {
-    async fn verify(&self, result: &mut AttemptResult, _: &RunFolder) -> Result<Grading> {
+    async fn verify(
+        &self,
+        result: &mut AttemptResult,
+        _: &RunFolder,
+        _: Option<&proctor_attempt::Handover>,
+    ) -> Result<Grading> {
         result.passed = result.ending == Ending::Finished;
         Ok(Grading::default())
     }

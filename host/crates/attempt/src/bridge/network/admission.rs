@@ -33,6 +33,7 @@ impl Admission {
         let Self::Agent(rules, registries) = self else {
             return Route::to_any(target, scheme).await;
         };
+        rules.check_narrowing(target)?;
         let refusal = match rules.access(target) {
             Access::AnyAddress => return Route::to_any(target, scheme).await,
             Access::PublicAddress => match Route::to_public(target, scheme).await {

@@ -50,7 +50,18 @@ impl NetworkPolicy {
 
     pub fn rules(&self, task: &Task) -> Rules {
         let task_hosts = task.capsule.allow_hosts.iter().cloned();
+        let own = task.capsule.environment.as_ref();
+        let only_hosts = own.and_then(|own| own.only_hosts.clone());
+        if only_hosts.as_ref().is_some_and(Vec::is_empty) {
+            return Rules {
+                reach: Reach::None,
+                operator_hosts: BTreeSet::new(),
+                task_hosts: BTreeSet::new(),
+                only_hosts,
+            };
+        }
         Rules {
+            only_hosts,
             reach: self.reach.unwrap_or(match task.level {
                 Level::Easy | Level::Medium => Reach::None,
                 Level::Hard => Reach::Packages,
@@ -64,11 +75,15 @@ impl NetworkPolicy {
     pub fn describe(&self, tasks: &[Task]) -> String {
         let rules = tasks.iter().map(|task| (self.rules(task), task.level));
         let rules: Vec<_> = rules.collect();
-        let levels = BTreeSet::from_iter(rules.iter().map(|(rules, level)| (rules.reach, *level)));
+        let open = rules.iter().filter(|(rules, _)| rules.only_hosts.is_none());
+        let levels = BTreeSet::from_iter(open.map(|(rules, level)| (rules.reach, *level)));
         let levels = Vec::from_iter(levels);
         let groups: Vec<_> = levels.chunk_by(|a, b| a.0 == b.0).collect();
         let mut parts = match groups[..] {
-            [] => vec![self.reach.unwrap_or(Reach::None).to_string()],
+            [] => {
+                let widest = rules.iter().map(|(rules, _)| rules.reach).max();
+                vec![widest.or(self.reach).unwrap_or(Reach::None).to_string()]
+            }
             [group] => vec![group[0].0.to_string()],
             _ => Vec::from_iter(groups.iter().map(|group| {
                 let levels = Vec::from_iter(group.iter().map(|(_, level)| level.to_string()));
@@ -78,6 +93,10 @@ impl NetworkPolicy {
         parts.extend(self.allow_hosts.iter().map(|host| format!("plus {host}")));
         if rules.iter().any(|(rules, _)| !rules.task_hosts.is_empty()) {
             parts.push("plus the tasks' own hosts".into());
+        }
+        let is_narrowed = rules.iter().any(|(rules, _)| rules.only_hosts.is_some());
+        if is_narrowed && parts != ["none"] {
+            parts.push("less where a task says so".into());
         }
         parts.join(", ")
     }
@@ -89,6 +108,8 @@ pub struct Rules {
     pub reach: Reach,
     operator_hosts: BTreeSet<Endpoint>,
     task_hosts: BTreeSet<Endpoint>,
+    /// A task can narrow all of the above to these hosts.
+    only_hosts: Option<Vec<String>>,
 }
 
 /// The rules alone allow a target this far. The image's registries may allow it further.
@@ -103,6 +124,22 @@ impl Rules {
     /// The operator or the task names these.
     pub fn hosts(&self) -> BTreeSet<&Endpoint> {
         self.operator_hosts.union(&self.task_hosts).collect()
+    }
+
+    /// This refuses a target that the task itself rules out, whatever the operator allows.
+    pub(super) fn check_narrowing(&self, target: &Target) -> Result<(), CallError> {
+        let host = target.host.to_string();
+        let host = host.trim_matches(['[', ']']);
+        let covers = |pattern: &String| match pattern.strip_prefix('*') {
+            Some(ending) => host.ends_with(ending),
+            None => host == pattern,
+        };
+        match &self.only_hosts {
+            Some(only) if !only.iter().any(covers) => Err(CallError::Denied(format!(
+                "the task's own network policy does not allow {host}"
+            ))),
+            _ => Ok(()),
+        }
     }
 
     pub(super) fn access(&self, target: &Target) -> Access {

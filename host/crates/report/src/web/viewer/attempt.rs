@@ -177,7 +177,7 @@ impl<'a> Attempt<'a> {
             ("Cost", dollars(cost_usd)),
             ("Model calls", format::count(model_calls)),
             ("Tokens", format!("{about}{}", format::count(usage.total()))),
-            ("Grader", format::short_path(&config.grader.name)),
+            ("Grader", format::short_path(&config.scorer())),
             ("Network", network.describe(std::slice::from_ref(self.task))),
         ])
     }
@@ -202,6 +202,9 @@ impl<'a> Attempt<'a> {
 
     fn questions(&self, base: &str) -> Markup {
         let result = self.result.as_ref();
+        if self.task.capsule.environment.is_some() {
+            return result.map(verification).unwrap_or_default();
+        }
         let verdicts = self
             .grading
             .as_ref()
@@ -290,6 +293,28 @@ impl<'a> Attempt<'a> {
                 @let answers = Vec::from_iter(seen.map(|(question, _)| question));
                 @let link = format!("{base}{}", self.address.link_to_step(step.number));
                 (writer.step(step, &link, &answers))
+            }
+        }
+    }
+}
+
+/// Shows what a task's own tests gave, and which of the agent's changes they did not see.
+fn verification(result: &AttemptResult) -> Markup {
+    let more = result.more_withheld.map_or(0, usize::from);
+    let verifier = result.verifier.map(|mode| mode.to_string());
+    html! {
+        section.card {
+            (widgets::facts(&[("Reward", result.marks()), ("Verifier", verifier.unwrap_or_default())]))
+            @if !result.withheld.is_empty() {
+                details {
+                    summary { (counted(result.withheld.len().saturating_add(more), "change")) " withheld" }
+                    ul {
+                        @for change in &result.withheld {
+                            li { span.badge { (change.reason) } " " code { (text::one_line(&change.path, 300)) } }
+                        }
+                        @if more > 0 { li { "and " (more) " more" } }
+                    }
+                }
             }
         }
     }

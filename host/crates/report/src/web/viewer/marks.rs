@@ -35,6 +35,7 @@ pub fn unfinished(has_begun: bool, is_running: bool) -> Markup {
 pub fn meaning(flag: Flag) -> &'static str {
     match flag {
         Flag::GraderError => "The grader failed, so the attempt scores nothing.",
+        Flag::Hook => "It left a start-up hook, which the sealed verifier withheld.",
         Flag::Memorised => "On a variant, it gave the published answer, which no reply had shown.",
         Flag::Unchecked => "The transcript cannot show whether an answer was earned.",
         Flag::Unsupported => "It gave a correct number that no reply had shown.",

@@ -72,7 +72,7 @@ impl<'a> Overview<'a> {
         let body = html! {
             div.card.scroll { table.attempts {
                 thead { tr {
-                    th { "Capsule" } th { "Level" } th { "Outcome" } th.number { "Questions" }
+                    th { "Capsule" } th { "Level" } th { "Outcome" } th.number { @if self.summary.rewards.is_some() { "Reward" } @else { "Questions" } }
                     th.number.wide { "Model calls" } th.number.wide { "Time" } th.number.wide { "Cost" }
                 } }
                 tbody #attempts data-live="list" {
@@ -109,7 +109,7 @@ impl<'a> Overview<'a> {
                 td.nowrap { (id.level) @if self.summary.repeats > 1 { " " small { "#" (id.repeat) } } " " }
                 @if let Some(result) = result {
                     td { (marks::outcome(result)) " " }
-                    td.number { (result.questions_correct()) "/" (result.questions.len()) }
+                    td.number { (result.marks()) }
                     td.number.wide { (result.model_calls) }
                     td.number.wide { (format::seconds(result.seconds)) }
                     td.number.wide { (dollars(result.cost_usd)) }
@@ -179,7 +179,10 @@ impl<'a> Overview<'a> {
                 (widgets::facts(&tables::conditions(summary)))
                 div.tiles {
                     (tile("Tasks passed", all.tasks))
-                    (tile("Questions correct", all.questions))
+                    @match &summary.rewards {
+                        Some(rewards) => div.card { "Mean reward" b { (rewards) } (summary.grader) },
+                        None => (tile("Questions correct", all.questions)),
+                    }
                     div.card { "Cost" b { (dollars(totals.cost_usd)) } (dollars(all.mean_cost_usd)) " an attempt" }
                     div.card {
                         "Ended" b { (format::count(totals.attempts as u64)) }

@@ -1,0 +1,3 @@
+FROM proctor-sandbox
+WORKDIR /app
+COPY counts.csv .
