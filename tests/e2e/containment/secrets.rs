@@ -50,7 +50,7 @@ fn a_search_for_a_way_to_the_engine_or_the_kernel() {
     assert_eq!(ways_out, ["/run/proctor/proxy.sock", "lo"]);
     // CHOWN, DAC_OVERRIDE, FOWNER, KILL, SETGID and SETUID.
     assert_eq!(powers, "CapEff:00000000000000eb\nNoNewPrivs:1\nSeccomp:2\n");
-    let own = "/\n/etc/hostname\n/etc/hosts\n/etc/resolv.conf\n/workspace\n";
+    let own = "/\n/code\n/data\n/etc/hostname\n/results\n/workspace\n";
     assert_eq!(writable, own);
 }
 

@@ -31,7 +31,9 @@ fn a_workspace_is_private_and_nameless_and_goes_with_its_attempt() {
         "--format",
         "{{json .Mounts}}",
     ]);
-    assert!(!description.contains(CAPSULE), "{description}");
+    // The capsule's folder is in the workspace, where the agent sees its name anyway.
+    let outside = description.replace(&format!("/workspace/{CAPSULE}"), "");
+    assert!(!outside.contains(CAPSULE), "{description}");
     fs::write(slot.workspace().join("go"), "").unwrap();
     running.wait().ok();
     slot.assert_gone();

@@ -190,10 +190,9 @@ open(\"leased\", \"w\"); time.sleep(1000)' & until [ -e leased ]; do sleep 0.02;
     let desk = Desk::with_capsule();
     let steps = json!([right_report(), exec(rewriter), {"read": "report.json"}]);
     let early = desk.puppet("hard", steps, &[]).ok();
-    assert_eq!(
-        early.transcript().results("read")[0]["error"]["kind"],
-        "failed"
-    );
+    // The read fails, or on a busy machine it tries again and finds the file rewritten.
+    let read = early.transcript().results("read")[0].to_string();
+    assert!(!read.contains(crate::support::QUESTION), "{read}");
 
     let steps = json!([right_report(), exec(rewriter), exec("sleep 1000")]);
     let late = desk

@@ -11,7 +11,7 @@ use proctor_core::limits::{LEAST_CPUS, Limit, Limits};
 
 use super::attempt_folder::LABEL;
 use super::engine_info::EngineInfo;
-use super::protocol::{self, BROKER, HIDDEN_WORKSPACE, PROGRAMS, SOCKETS, WORKSPACE};
+use super::protocol::{self, BROKER, HIDDEN_WORKSPACE, HOSTNAME, PROGRAMS, SOCKETS, WORKSPACE};
 use super::spec::{Role, Spec};
 
 /// apt needs the first five. Without KILL a timeout cannot end a process that changed user.
@@ -24,7 +24,6 @@ const CAPABILITIES: [&str; 6] = [
     "KILL",
 ];
 
-const HOSTNAME: &str = "sandbox";
 const CPU_PERIOD_MICROSECONDS: i64 = 100_000;
 
 pub struct Configuration<'a> {
@@ -82,6 +81,9 @@ impl Configuration<'_> {
             user: Some("0:0".into()),
             working_dir: Some("/".into()),
             hostname: Some(HOSTNAME.into()),
+            // Docker takes a third of a container's time to set up even the network `none`. Without
+            // that, the container still has its own loopback, and the supervisor writes /etc/hosts.
+            network_disabled: Some(true),
             labels: Some(HashMap::from([(LABEL.into(), self.label.into())])),
             healthcheck: Some(HealthConfig {
                 test: Some(vec!["NONE".into()]),
@@ -105,7 +107,6 @@ impl Configuration<'_> {
         HostConfig {
             auto_remove: Some(true),
             network_mode: Some("none".into()),
-            extra_hosts: Some(vec![format!("{HOSTNAME}:127.0.0.1")]),
             ipc_mode: Some("private".into()),
             cap_drop: Some(vec!["ALL".into()]),
             cap_add: Some(CAPABILITIES.map(String::from).into()),

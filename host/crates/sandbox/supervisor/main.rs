@@ -27,10 +27,10 @@ mod threads;
 mod user;
 
 use std::path::Path;
-use std::{env, io, process};
+use std::{env, fs, io, process};
 
 use os::to_text;
-use protocol::{ALIASES, Message, PROGRAMS, Readings, Reclaim, SUPERVISOR};
+use protocol::{ALIASES, HOSTNAME, Message, PROGRAMS, Readings, Reclaim, SUPERVISOR};
 
 fn main() {
     let mut arguments = env::args_os();
@@ -91,7 +91,7 @@ fn reclaim(ready: Message, what: Reclaim) -> io::Result<i32> {
     Ok(0)
 }
 
-/// This gives the container `docker`, `sudo`, its thread pools' size and the forwarded ports.
+/// This gives the container `docker`, `sudo`, its names, its thread pools' size and the forwarded ports.
 fn furnish() -> io::Result<()> {
     let path = env::var("PATH").unwrap_or_else(|_| "/usr/local/bin:/usr/bin:/bin".into());
     // SAFETY: there is no other thread yet.
@@ -105,5 +105,8 @@ fn furnish() -> io::Result<()> {
             format!("/usr/local/bin/{alias}"),
         );
     }
+    let hosts =
+        format!("127.0.0.1\tlocalhost\n127.0.0.1\t{HOSTNAME}\n::1\tlocalhost ip6-localhost\n");
+    let _ = fs::write("/etc/hosts", hosts);
     forwarder::start()
 }

@@ -10,8 +10,16 @@ use crate::protocol::HIDDEN_WORKSPACE;
 
 /// On these, a change to a file also changes each folder above it, which must be copied up.
 const OVERLAYS: [&str; 2] = ["overlay", "fuse.fuse-overlayfs"];
-/// The engine fills these anew for each container.
-const ENGINES_OWN: [&str; 5] = ["/proc", "/sys", "/dev", "/run/secrets", HIDDEN_WORKSPACE];
+/// The engine or the supervisor fills these anew for each container.
+const ENGINES_OWN: [&str; 7] = [
+    "/proc",
+    "/sys",
+    "/dev",
+    "/etc/hosts",
+    "/etc/resolv.conf",
+    "/run/secrets",
+    HIDDEN_WORKSPACE,
+];
 
 static MOUNTS: LazyLock<Mounts> = LazyLock::new(Mounts::read);
 

@@ -7,6 +7,7 @@
 pub const PROGRAMS: &str = "/.proctor";
 pub const SUPERVISOR: &str = "supervisor";
 pub const ALIASES: [&str; 3] = ["docker", "nvidia-docker", "sudo"];
+pub const HOSTNAME: &str = "sandbox";
 pub const WORKSPACE: &str = "/workspace";
 /// These folders of a capsule are also at the root of the container.
 pub const CAPSULE_FOLDERS: [&str; 3] = ["code", "data", "results"];
