@@ -127,6 +127,10 @@ fn verdict(scores: &Scores) -> String {
             " Abandoned tries: {tries}, which cost {cost} more."
         );
     }
+    if !summary.waived.is_empty() {
+        let names = Vec::from_iter(summary.waived.iter().map(ToString::to_string));
+        let _ = write!(verdict, " Waived limits: {}.", names.join(", "));
+    }
     if summary.cost_by_model_usd.len() > 1 {
         for (model, cost) in &summary.cost_by_model_usd {
             let model = text::one_line(model, 120);

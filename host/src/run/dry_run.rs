@@ -6,12 +6,17 @@ use proctor_core::text;
 use proctor_run::Plan;
 
 use crate::output;
-use crate::tasks::fetch;
+use crate::tasks::{fetch, images};
 
-pub async fn show(plan: &Plan, json: bool) -> Result<()> {
+/// A cluster's workers have images of their own, so `is_local` says whether to ask this engine.
+pub async fn show(plan: &Plan, is_local: bool, json: bool) -> Result<()> {
     let (manifest, attempts) = (plan.manifest(), plan.work().len());
     let (max_cost_usd, with_retries) = (plan.max_cost_usd(), plan.max_cost_with_retries_usd());
     let downloads = plan.downloads().await?;
+    let mut needed = plan.images();
+    if is_local {
+        needed.look_up().await;
+    }
     if json {
         let task =
             |task: &Task| serde_json::json!({"capsule": task.capsule.id, "level": task.level});
@@ -19,6 +24,7 @@ pub async fn show(plan: &Plan, json: bool) -> Result<()> {
         return output::print_json(&serde_json::json!({
             "tasks": tasks, "attempts": attempts, "max_cost_usd": max_cost_usd,
             "max_cost_with_retries_usd": with_retries, "downloads": downloads,
+            "images": needed.images, "images_unknown": needed.images_unknown,
         }));
     }
     for Task { capsule, level } in &manifest.tasks {
@@ -31,6 +37,7 @@ pub async fn show(plan: &Plan, json: bool) -> Result<()> {
     }
     output::print("")?;
     fetch::show(&downloads)?;
+    images::show(&needed)?;
     let retries = with_retries.filter(|&cost| cost > 0.0).map(|cost| {
         let cost = output::dollars(Some(cost));
         format!(", or {cost} if faults make every attempt start again")

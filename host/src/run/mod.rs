@@ -26,7 +26,8 @@ pub async fn run(mut args: Args) -> Result<Status> {
     args.original.translate(&mut args.config, resume)?;
     let mut plan = plan::from_flags(&args).await?;
     if args.dry_run {
-        return dry_run::show(&plan, args.json).await.map(|()| Status::Done);
+        dry_run::show(&plan, !args.cluster.is_given(), args.json).await?;
+        return Ok(Status::Done);
     }
     let machines = args.cluster.machines(args.keep_workspace).await?;
     plan.check_machines(&machines).await?;

@@ -1,4 +1,4 @@
-//! `proctor tasks fetch` downloads a set's capsules, as a run would.
+//! `proctor tasks fetch` downloads a set's capsules and images, as a run would.
 
 use std::sync::Arc;
 
@@ -7,17 +7,20 @@ use proctor_core::text;
 use proctor_run::fetch_selected;
 use proctor_tasks::Download;
 
+use super::images::{self, ImageArgs};
 use crate::interrupt::on_interrupt;
 use crate::output::{self, BARS};
 use crate::status::Status;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Show the downloads, and make none
+    /// Show the downloads and images, and fetch none
     #[arg(long)]
     dry_run: bool,
     #[command(flatten)]
     sets: super::list::Sets,
+    #[command(flatten)]
+    images: ImageArgs,
 }
 
 pub async fn run(args: Args) -> Result<Status> {
@@ -27,14 +30,14 @@ pub async fn run(args: Args) -> Result<Status> {
 }
 
 async fn fetch(args: &Args) -> Result<Status> {
-    let mut status = Status::Done;
-    for (set, selection) in args.sets.open().await? {
-        let capsules = selection.capsules(&set)?;
+    let (sets, mut status) = (args.sets.open().await?, Status::Done);
+    for (set, selection) in &sets {
+        let capsules = selection.capsules(set)?;
         if args.dry_run {
             show(&set.downloads(capsules.iter().map(Arc::as_ref)).await?)?;
             continue;
         }
-        match fetch_selected(&set, &selection, &BARS).await {
+        match fetch_selected(set, selection, &BARS).await {
             Ok(capsules) => output::print(format_args!(
                 "{}: capsules ready in {}: {}",
                 set.source,
@@ -46,6 +49,13 @@ async fn fetch(args: &Args) -> Result<Status> {
                 status = Status::Failed;
             }
         }
+    }
+    // A capsule names its image, so the images come second.
+    let needed = args.images.needed_by(&sets).await?;
+    if args.dry_run {
+        images::show(&needed)?;
+    } else if !matches!(images::fetch(&needed).await?, Status::Done) {
+        status = Status::Failed;
     }
     Ok(status)
 }

@@ -5,10 +5,12 @@ use proctor_core::digest::Digest;
 use proctor_core::task::{Level, QuestionKind, Task};
 use proctor_core::text;
 use proctor_report::format::counted;
+use proctor_run::NeededImages;
 use proctor_tasks::{Selection, TaskSet};
 use serde::Serialize;
 use serde_json::json;
 
+use super::images::{self, ImageArgs};
 use crate::output;
 use crate::status::Status;
 use crate::task_args::TaskArgs;
@@ -20,6 +22,8 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     sets: Sets,
+    #[command(flatten)]
+    images: ImageArgs,
 }
 
 #[derive(clap::Args)]
@@ -92,12 +96,13 @@ struct Summary {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
+    let sets = args.sets.open().await?;
     let (mut rows, mut skipped) = (Vec::new(), Vec::new());
-    for (set, selection) in args.sets.open().await? {
-        let tasks = selection.tasks(&set)?;
-        skipped.extend_from_slice(selection.skipped(&set));
+    for (set, selection) in &sets {
+        let tasks = selection.tasks(set)?;
+        skipped.extend_from_slice(selection.skipped(set));
         let by_capsule = tasks.chunk_by(|one, next| one.capsule.id == next.capsule.id);
-        rows.extend(by_capsule.map(|tasks| Row::new(&set, tasks)));
+        rows.extend(by_capsule.map(|tasks| Row::new(set, tasks)));
     }
     let sum = |count: fn(&Row) -> usize| rows.iter().map(count).sum();
     let summary = Summary {
@@ -107,15 +112,19 @@ pub async fn run(args: Args) -> Result<Status> {
         written: sum(|row| row.count(QuestionKind::Written)),
         vision: sum(|row| row.count(QuestionKind::Vision)),
     };
+    let needed = args.images.needed_by(&sets).await?;
     if args.json {
-        let mut json = json!({"summary": summary, "capsules": rows});
+        let mut json = json!({
+            "summary": summary, "capsules": rows,
+            "images": needed.images, "images_unknown": needed.images_unknown,
+        });
         if !skipped.is_empty() {
             let skip = |(capsule, reason)| json!({"capsule": capsule, "reason": reason});
             json["skipped"] = skipped.into_iter().map(skip).collect();
         }
         output::print_json(&json)?;
     } else {
-        print_table(&rows, &summary)?;
+        print_table(&rows, &needed, &summary)?;
         for (name, reason) in skipped {
             output::print(text::printable(&format!("Skipped {name}: {reason}.")))?;
         }
@@ -154,7 +163,7 @@ impl Row {
     }
 }
 
-fn print_table(rows: &[Row], summary: &Summary) -> Result<()> {
+fn print_table(rows: &[Row], needed: &NeededImages, summary: &Summary) -> Result<()> {
     let mut table = output::table(&[
         "Capsule", "Field", "Language", "Written", "Vision", "GPU", "Present", "Title",
     ]);
@@ -171,9 +180,10 @@ fn print_table(rows: &[Row], summary: &Summary) -> Result<()> {
             text::one_line(&row.title, 50),
         ]);
     }
+    output::print(format_args!("{}\n", table.trim_fmt()))?;
+    images::show(needed)?;
     output::print(format_args!(
-        "{}\n\n{}, {}, {} ({} written, {} vision)",
-        table.trim_fmt(),
+        "\n{}, {}, {} ({} written, {} vision)",
         counted(summary.capsules, "capsule"),
         counted(summary.tasks, "task"),
         counted(summary.questions, "question"),

@@ -5,6 +5,7 @@ mod check_tests;
 mod clean;
 pub mod fetch;
 mod findings;
+pub mod images;
 mod list;
 mod new;
 mod picks;
@@ -18,9 +19,9 @@ use super::status::Status;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// List a set's capsules, and count its tasks and questions
+    /// List a set's capsules and images, and count its tasks and questions
     List(list::Args),
-    /// Download a set's capsules, as a run would
+    /// Download a set's capsules and images, as a run would
     Fetch(fetch::Args),
     /// Turn a paper's repository into a task
     New(new::Args),

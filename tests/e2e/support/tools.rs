@@ -39,7 +39,8 @@ pub(super) fn install_image_for(command: &Command) {
     let arguments = Vec::from_iter(command.get_args().filter_map(|word| word.to_str()));
     let may_start_a_container = match arguments[..] {
         ["run", ..] => !arguments.contains(&"easy") && !arguments.contains(&"--level=easy"),
-        ["serve" | "worker" | "doctor", ..] | ["tasks", "check" | "record" | "vary", ..] => true,
+        ["serve" | "worker" | "doctor", ..]
+        | ["tasks", "check" | "fetch" | "record" | "vary", ..] => true,
         _ => false,
     };
     if may_start_a_container && program.as_encoded_bytes().starts_with(b"proctor") {

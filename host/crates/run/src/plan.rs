@@ -20,6 +20,7 @@ use crate::judge::Judge;
 use crate::limits::RETRY_DELAYS;
 use crate::machines::Machines;
 use crate::manifest::{Manifest, Skipped};
+use crate::needed_images::NeededImages;
 use crate::run::Run;
 use crate::test_verifier::missing_input;
 
@@ -131,6 +132,14 @@ impl Plan {
     pub async fn downloads(&self) -> Result<Vec<Download>> {
         let capsules = self.work().into_iter().map(|task| &*task.capsule);
         self.judge.tasks.downloads(capsules).await
+    }
+
+    pub fn images(&self) -> NeededImages {
+        let (set, conditions) = (&*self.judge.tasks, &self.manifest.config.conditions);
+        let mut work = self.work();
+        work.dedup();
+        let tasks = work.into_iter().map(|task| (set, task));
+        NeededImages::of(tasks, &conditions.image, conditions.image_for.clone())
     }
 
     /// Refuses machines that lack a resumed run's images, or the model's keys.

@@ -1,10 +1,11 @@
 //! Scores are what `run`, `grade` and `report` print as JSON.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 use proctor_attempt::PluginConfig;
 use proctor_core::digest::Digest;
+use proctor_core::limits::Limit;
 use proctor_core::transcript::chat::Spend;
 use serde::Serialize;
 
@@ -46,6 +47,9 @@ pub struct Summary {
     pub check_cost_usd: Option<f64>,
     /// This is the sum of the attempts', the abandoned tries' and the checks' costs.
     pub total_cost_usd: Option<f64>,
+    /// The operator let the attempts run without these limits.
+    #[serde(skip_serializing_if = "BTreeSet::is_empty")]
+    pub waived: BTreeSet<Limit>,
     pub grader: String,
     pub grader_digest: Digest,
     pub grader_options: BTreeMap<String, String>,
@@ -108,6 +112,7 @@ impl Scores {
             abandoned_cost_usd: Some(0.0),
             check_cost_usd: Some(0.0),
             total_cost_usd: cost_usd,
+            waived: BTreeSet::new(),
             grader: grader.name.clone(),
             grader_digest: grader.digest,
             grader_options: grader.options.iter().cloned().collect(),
@@ -143,6 +148,7 @@ impl Scores {
         ];
         summary.total_cost_usd = costs.into_iter().sum();
         self.summary.missing = manifest.attempt_count().saturating_sub(self.attempts.len());
+        self.summary.waived = manifest.config.conditions.waived.clone();
         self.summary.skipped = manifest.skipped.len();
         self.summary.network = Some(manifest.network());
         if let Some(mode) = manifest.config.verifier {

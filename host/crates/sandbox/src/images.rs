@@ -133,7 +133,10 @@ impl Engine {
                 Err(_) => return Ok(false),
             },
         };
-        Ok(self.image_id(&name).await?.is_some())
+        match name == DEFAULT_IMAGE {
+            true => recipe::is_current(self).await,
+            false => Ok(self.image_id(&name).await?.is_some()),
+        }
     }
 
     async fn describe_image(&self, name: String) -> Result<LocalImage> {

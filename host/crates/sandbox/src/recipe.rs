@@ -49,7 +49,7 @@ fn unavailable(error: anyhow::Error) -> Fault {
 }
 
 /// An image with no revision is the operator's own, and is never replaced unasked.
-async fn is_current(engine: &Engine) -> Result<bool, Fault> {
+pub(super) async fn is_current(engine: &Engine) -> Result<bool, Fault> {
     let image = match engine.docker().inspect_image(DEFAULT_IMAGE).await {
         Ok(image) => image,
         Err(DockerResponseServerError {
