@@ -39,6 +39,21 @@ apt_install() {
 is_installed() { [[ $(cat "$PROCTOR_TOOLS/$1/.installed" 2>/dev/null) == "${*:2}" ]]; }
 mark_installed() { echo "${*:2}" >"$PROCTOR_TOOLS/$1/.installed"; }
 
+# apt_unpack PACKAGE: its files alone, in $PROCTOR_TOOLS/PACKAGE. No service starts, and no package changes.
+apt_unpack() (
+    is_installed "$1" unpacked && exit
+    say "Installing $1"
+    mkdir -p "$PROCTOR_TOOLS/$1/lists/partial"
+    cd "$PROCTOR_TOOLS/$1" || exit
+    apt=(apt-get -qq -o "Dir::State::Lists=$PWD/lists" -o Dir::Cache::pkgcache= -o Dir::Cache::srcpkgcache=
+        -o APT::Sandbox::User=root -o Acquire::Languages=none)
+    "${apt[@]}" update || true
+    "${apt[@]}" download "$1"
+    dpkg-deb -x "$1"_*.deb .
+    rm -r lists "$1"_*.deb
+    mark_installed "$1" unpacked
+)
+
 # conda_env NAME SPEC...: conda-forge's packages, in $PROCTOR_TOOLS/NAME.
 conda_env() {
     is_installed "$@" && return

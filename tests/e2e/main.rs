@@ -7,6 +7,7 @@ mod cluster;
 mod containment;
 mod corebench_v1_1;
 mod downloads;
+mod engines;
 mod graders;
 mod languages;
 mod loading;
