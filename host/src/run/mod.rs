@@ -83,6 +83,7 @@ async fn execute(
         Err(error) if ended == 0 && !error.is::<CostLimitReached>() && !is_outage(&error) => {
             if has_model {
                 say_what_is_left();
+                tracing::info!("A resumed run keeps its settings. To change one, start a new run.");
             }
             return Err(error);
         }

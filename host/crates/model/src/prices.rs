@@ -10,7 +10,7 @@ use proctor_core::digest::Digest;
 use proctor_core::transcript::chat::Usage;
 use proctor_core::{storage, text};
 use regex::Regex;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, de};
 
 use super::name::{ModelName, Provider};
 use crate::limits::PRICE_FILE_BYTES;
@@ -45,11 +45,26 @@ pub struct Price {
     /// These prices hold from their `from`, a day in UTC.
     #[serde(skip_serializing_if = "Option::is_none")]
     later: Option<Box<Price>>,
-    #[serde(skip_serializing_if = "Option::is_none")]
+    #[serde(
+        default,
+        deserialize_with = "day",
+        skip_serializing_if = "Option::is_none"
+    )]
     from: Option<NaiveDate>,
     /// The model has no row, so these are its maker's dearest rates.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub assumed: bool,
+}
+
+/// A day may be a date of TOML's own, or in quotes.
+fn day<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<NaiveDate>, D::Error> {
+    let day = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text.parse().ok(),
+        toml::Value::Datetime(date) => date.to_string().parse().ok(),
+        _ => None,
+    };
+    day.map(Some)
+        .ok_or_else(|| de::Error::custom("a day is written as 2027-01-31"))
 }
 
 impl Price {
@@ -260,10 +275,13 @@ mod tests {
 
     #[test]
     fn a_rate_changes_on_its_day() {
-        let later = r#"later = { from = "2027-01-01", input = 2, output = 4 }"#;
-        let price: Price = toml::from_str(&format!("input = 1\noutput = 2\n{later}")).unwrap();
-        let input = |day: &str| price.on(day.parse().unwrap()).input;
-        assert_eq!([input("2026-12-31"), input("2027-01-01")], [1.0, 2.0]);
+        for from in ["2027-01-01", r#""2027-01-01""#] {
+            let later = format!("later = {{ from = {from}, input = 2, output = 4 }}");
+            let price: Price = toml::from_str(&format!("input = 1\noutput = 2\n{later}")).unwrap();
+            let stored: Price = serde_json::from_value(serde_json::json!(price)).unwrap();
+            let input = |day: &str| stored.on(day.parse().unwrap()).input;
+            assert_eq!([input("2026-12-31"), input("2027-01-01")], [1.0, 2.0]);
+        }
     }
 
     #[test]

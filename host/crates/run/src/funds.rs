@@ -3,7 +3,7 @@
 use anyhow::{Context, Result};
 use proctor_attempt::Outcome;
 use proctor_core::failure::Fault;
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 
 use crate::folder::RunFolder;
 use crate::limits::GRANT_MARGIN;
@@ -17,6 +17,8 @@ pub struct CostLimitReached;
 pub struct Funds {
     per_try_usd: f64,
     state: watch::Sender<State>,
+    /// The lock is fair, so tries get their grants in the order in which they asked.
+    queue: Mutex<()>,
 }
 
 struct State {
@@ -43,7 +45,11 @@ impl Funds {
             free_usd,
             open_grants: 0,
         });
-        Self { per_try_usd, state }
+        Self {
+            per_try_usd,
+            state,
+            queue: Mutex::default(),
+        }
     }
 
     pub fn free_usd(&self) -> f64 {
@@ -52,6 +58,7 @@ impl Funds {
 
     /// Waits until a try can have all that it may spend. A try that is alone takes what there is.
     pub async fn grant(&self) -> Result<f64, CostLimitReached> {
+        let _first = self.queue.lock().await;
         let mut changes = self.state.subscribe();
         loop {
             let mut granted = None;
