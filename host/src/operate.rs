@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use anyhow::Result;
-use proctor_board::{DataFolder, Order, Submission, time};
+use anyhow::{Context, Result};
+use proctor_board::{Access, DataFolder, Order, State, Submission, time};
 use proctor_core::text;
 use proctor_report::format::{counted, dollars, percent};
 use serde_json::json;
@@ -16,11 +16,25 @@ pub enum Command {
     /// Issue, list and revoke submitters' tokens
     #[command(subcommand)]
     Token(Token),
+    /// List, approve and block accounts
+    #[command(subcommand)]
+    Account(Account),
     /// Show every submission as it really is, private ones included
     List {
         #[arg(long)]
         json: bool,
     },
+    /// Show what each board's runs and audits have cost on the operator's keys
+    Spending {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Queue submissions that wait for approval. `list` shows the most that each can cost
+    Approve(Which),
+    /// Audit scored submissions on their board's present variants, or resume audits that stalled
+    Audit(Which),
+    /// Have a board make new variants for its audits, and delete the old ones
+    RenewVariants { board: String },
     /// Stop submissions that have not ended, and give back the quota of those that never showed a score
     Cancel(Which),
     /// Run submissions again under their board's present rules, at no cost to their quota
@@ -59,6 +73,19 @@ pub enum Token {
     },
 }
 
+#[derive(clap::Subcommand)]
+pub enum Account {
+    /// Show every account, and who vouches for it
+    List {
+        #[arg(long)]
+        json: bool,
+    },
+    /// Let an account submit
+    Approve { name: String },
+    /// Refuse an account's tokens and sessions. Its submissions stay
+    Block { name: String },
+}
+
 #[derive(clap::Args)]
 #[group(required = true, multiple = false)]
 pub struct Which {
@@ -73,6 +100,11 @@ pub fn run(command: Command, data: &Path) -> Result<()> {
     let (order, which, done) = match command {
         Command::Token(command) => return token(command, data),
         Command::List { json } => return list(&DataFolder::open(data)?, json),
+        Command::Account(command) => return account(command, &DataFolder::open(data)?),
+        Command::Spending { json } => return spending(&DataFolder::open(data)?, json),
+        Command::RenewVariants { board } => return renew(&DataFolder::open(data)?, &board),
+        Command::Approve(which) => (Order::Approve, which, "approved"),
+        Command::Audit(which) => (Order::Audit, which, "queued to be audited"),
         Command::Cancel(which) => (Order::Cancel, which, "cancelled"),
         Command::Rerun { which, unfinished } => {
             let keep_results = unfinished;
@@ -81,12 +113,14 @@ pub fn run(command: Command, data: &Path) -> Result<()> {
         Command::Regrade(which) => (Order::Regrade, which, "queued to be graded again"),
         Command::Withdraw { which, reason } => (Order::Withdraw { reason }, which, "withdrawn"),
     };
-    let store = DataFolder::open(data)?.store()?;
+    let data = DataFolder::open(data)?;
+    let store = data.store()?;
     let ids = match which.board {
         Some(board) => store.subject_to(&order, &board)?,
         None => BTreeSet::from_iter(which.ids).into_iter().collect(),
     };
     store.order(&order, &ids)?;
+    data.erase_spent_keys(&store.submissions()?)?;
     output::print(format_args!("{} {done}.", counted(ids.len(), "submission")))
 }
 
@@ -117,6 +151,55 @@ fn token(command: Token, data: &Path) -> Result<()> {
     }
 }
 
+fn account(command: Account, data: &DataFolder) -> Result<()> {
+    let store = data.store()?;
+    let (name, access) = match command {
+        Account::Approve { name } => (name, Access::Active),
+        Account::Block { name } => (name, Access::Blocked),
+        Account::List { json: true } => {
+            return output::print_json(&json!({"accounts": store.accounts()?}));
+        }
+        Account::List { json: false } => {
+            let mut table = output::table(&["Account", "Access", "Issuer", "Subject"]);
+            for one in store.accounts()? {
+                let [issuer, subject] = [one.issuer, one.subject].map(Option::unwrap_or_default);
+                table.add_row([
+                    one.name,
+                    one.access.to_string(),
+                    issuer,
+                    text::one_line(&subject, 60),
+                ]);
+            }
+            return output::print(table.trim_fmt());
+        }
+    };
+    store.set_access(&name, access)?;
+    output::print(format_args!("{} is {access}.", text::one_line(&name, 100)))
+}
+
+fn spending(data: &DataFolder, json: bool) -> Result<()> {
+    let boards = data.store()?.spending()?;
+    if json {
+        return output::print_json(&json!({"boards": boards}));
+    }
+    let mut table = output::table(&["Board", "This month", "In all"]);
+    for one in boards {
+        let [month, all] = [one.this_month_usd, one.total_usd].map(|usd| dollars(Some(usd)));
+        table.add_row([one.board, month, all]);
+    }
+    output::print(table.trim_fmt())
+}
+
+fn renew(data: &DataFolder, board: &str) -> Result<()> {
+    data.store()?.renew_variants(board)?.with_context(|| {
+        format!(
+            "{board:?} has made no variants of its own; if its `audit` names a file, replace that \
+             set and restart the server"
+        )
+    })?;
+    output::print("The server makes new variants before its next audit.")
+}
+
 fn list(data: &DataFolder, json: bool) -> Result<()> {
     let submissions = data.store()?.submissions()?;
     if json {
@@ -127,6 +210,11 @@ fn list(data: &DataFolder, json: bool) -> Result<()> {
                 "submitted": time(one.submitted_ms), "state": one.state, "regrade": one.regrade,
                 "shown": one.shown_ms.or(one.due_ms).map(time), "score": one.score,
                 "error": one.error, "reason": one.reason, "run": data.run(one).to_string_lossy(),
+                "agent": one.agent, "own_key": one.own_key, "most_cost_usd": one.most_cost_usd(),
+                "audits": Vec::from_iter(one.audits.iter().map(|audit| json!({
+                    "finding": audit.finding, "error": audit.error, "shown": audit.shown_ms.map(time),
+                    "folder": data.audit(one, audit).to_string_lossy(),
+                }))),
             })
         };
         let submissions = Vec::from_iter(submissions.iter().map(describe));
@@ -171,6 +259,22 @@ fn note(submission: &Submission) -> String {
             .cloned(),
     );
     notes.extend(submission.regrade.then(|| "to be regraded".to_owned()));
+    if submission.state == State::Unapproved {
+        notes.push(format!(
+            "may cost {}",
+            dollars(Some(submission.most_cost_usd()))
+        ));
+    }
+    notes.extend(
+        submission
+            .audits
+            .last()
+            .map(|audit| match (&audit.finding, &audit.error) {
+                (Some(finding), _) => format!("audit {}", finding.status),
+                (None, Some(error)) => format!("audit stalled: {error}"),
+                (None, None) => "audit pending".to_owned(),
+            }),
+    );
     if let Some(score) = &submission.score {
         notes.extend((!score.is_complete()).then(|| format!("{} unfinished", score.unfinished)));
         notes.extend(

@@ -70,7 +70,7 @@ pub async fn run(args: Args) -> Result<Status> {
     })?;
     let address = socket.local_addr()?;
     let data = DataFolder::create(&args.data)?;
-    let server = Server::open(site, data, machines)?;
+    let server = Server::open(site, data, machines, address)?;
     let stop = on_interrupt()?;
 
     if !address.ip().is_loopback() {

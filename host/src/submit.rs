@@ -1,33 +1,37 @@
 //! `proctor submit` sends an agent to a leaderboard.
 
-use std::path::Path;
+use std::fs::File;
+use std::io::{BufWriter, Read, Seek};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use bytes::Bytes;
+use proctor_attempt::Recipe;
 use proctor_attempt::bridge::agent_files;
-use proctor_board::Entry;
-use proctor_core::{storage, text};
-use proctor_wasm::limits::COMPONENT_BYTES;
+use proctor_board::{Entry, KEY_HEADER, is_local};
+use proctor_core::limits::BLOB_BYTES;
+use proctor_core::text;
 use proctor_wasm::{Plugin, World};
-use reqwest::{Client, RequestBuilder, StatusCode, redirect};
+use reqwest::header::{CONTENT_LENGTH, HeaderValue};
+use reqwest::{Body, Client, RequestBuilder, StatusCode, redirect};
 use serde::Deserialize;
 use serde_json::Value;
-use url::{Host, Url};
+use tokio_util::io::ReaderStream;
+use url::Url;
 
 use super::default_name;
 use super::output;
 use super::serve::DEFAULT_ADDRESS;
 use super::status::Status;
-use crate::limits::{CONNECT_TIME, POLL, RESPONSE_BYTES, RESPONSE_TIME, SLOWEST_POLL};
+use crate::limits::{CONNECT_TIME, PIECE_BYTES, POLL, RESPONSE_BYTES, RESPONSE_TIME, SLOWEST_POLL};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A .wasm file, a built-in agent, or a folder or tar archive with an executable `run` in it
+    /// A .wasm file, a built-in or named agent, or a folder or tar archive with an executable `run` in it
     agent: String,
     /// The leaderboard [default: this machine's, on port 8080]
     #[arg(long, value_name = "URL", env = "PROCTOR_SERVER")]
     server: Option<String>,
-    /// From the operator. The variable keeps it from other users of this machine
+    /// From your account's page, or the operator. The variable keeps it from other users of this machine
     #[arg(long, env = "PROCTOR_TOKEN", hide_env_values = true)]
     token: String,
     /// [default: the only open one]
@@ -39,7 +43,24 @@ pub struct Args {
     /// One that the board allows, or `none` [default: its only one]
     #[arg(long, value_name = "LABEL")]
     model: Option<String>,
-    /// Wait for the score
+    /// Your own API key for that model, to pay for the public run
+    #[arg(
+        long,
+        value_name = "KEY",
+        env = "PROCTOR_MODEL_KEY",
+        hide_env_values = true
+    )]
+    model_key: Option<String>,
+    /// For a named agent: text to add to each task's prompt
+    #[arg(long, value_name = "FILE")]
+    instructions: Option<PathBuf>,
+    /// Shown beside the agent
+    #[arg(long, value_name = "NAME")]
+    organisation: Option<String>,
+    /// A link to the agent's source
+    #[arg(long, value_name = "URL")]
+    source: Option<String>,
+    /// Wait for the score, and for its audit
     #[arg(long)]
     wait: bool,
     /// Print the submission as JSON
@@ -60,7 +81,7 @@ struct Board {
 }
 
 pub async fn run(args: Args) -> Result<Status> {
-    let file = read(&args.agent).await?;
+    let (named, (file, size)) = read(&args).await?;
     let server = Leaderboard::at(args.server.as_deref())?;
     let token = args.token.trim();
     ensure!(
@@ -72,10 +93,10 @@ pub async fn run(args: Args) -> Result<Status> {
         serde_json::from_value(boards).context("that is no Proctor leaderboard")?;
     let board = choose(&boards.boards, args.board.as_deref())?;
     ensure!(
-        file.len() as u64 <= board.upload_limit_bytes,
+        size <= board.upload_limit_bytes,
         "{} has {}, and the server's limit is {}",
         args.agent,
-        text::size(file.len() as u64),
+        text::size(size),
         text::size(board.upload_limit_bytes)
     );
     // A bad token is better found before the upload than after it.
@@ -85,7 +106,16 @@ pub async fn run(args: Args) -> Result<Status> {
     let request = server
         .client
         .post(server.api(&["boards", &board.id, "submissions"]));
-    let request = request.query(&[("name", Some(name)), ("model", args.model)]);
+    let mut request = request.header(CONTENT_LENGTH, size).query(&[
+        ("name", Some(name)),
+        ("model", args.model),
+        ("agent", named),
+        ("organisation", args.organisation),
+        ("source", args.source),
+    ]);
+    if let Some(key) = args.model_key.filter(|key| !key.trim().is_empty()) {
+        request = request.header(KEY_HEADER, server.key_header(&key)?);
+    }
     let mut json = server.send(request.bearer_auth(token).body(file)).await?;
     let page = server.url(&["submissions", &entry(&json)?.id.to_string()]);
     if args.wait {
@@ -93,6 +123,9 @@ pub async fn run(args: Args) -> Result<Status> {
         json = wait(&server, json).await?;
     }
     let entry = entry(&json)?;
+    if let Some(audit) = entry.audit_in_words() {
+        tracing::info!("Audit: {audit}.");
+    }
     if args.json {
         output::print_json(&json)?;
     } else {
@@ -106,20 +139,59 @@ pub async fn run(args: Args) -> Result<Status> {
     ))
 }
 
-async fn read(agent: &str) -> Result<Bytes> {
-    let path = Path::new(agent);
-    if path.is_dir() {
+/// Returns the name of a named agent, and what to send with its size. A file comes before a name.
+async fn read(args: &Args) -> Result<(Option<String>, (Body, u64))> {
+    let (agent, path) = (&args.agent, Path::new(&args.agent));
+    if !path.exists() && Recipe::built_in(agent).is_some() {
+        let instructions = args.instructions.as_deref().map(open).transpose()?;
+        return Ok((
+            Some(agent.clone()),
+            instructions.unwrap_or((Body::from(""), 0)),
+        ));
+    }
+    ensure!(
+        args.instructions.is_none(),
+        "--instructions is for a named agent: {}",
+        Recipe::names().join(", ")
+    );
+    let upload = if path.is_dir() {
         ensure!(
             path.join("run").symlink_metadata().is_ok(),
             "{agent} is a folder with no `run` in it; name a component, such as {}",
             path.join("agent.wasm").display()
         );
-        return Ok(agent_files::pack(path)?.into());
-    }
-    if path.exists() {
-        return Ok(storage::read(path, COMPONENT_BYTES)?.into());
-    }
-    Ok(Plugin::load(agent, World::Agent).await?.bytes)
+        let archive = tempfile::tempfile()?;
+        agent_files::pack_into(path, BufWriter::new(&archive))?;
+        stream(archive)?
+    } else if path.exists() {
+        open(path)?
+    } else {
+        let bytes = Plugin::load(agent, World::Agent).await?.bytes;
+        let size = bytes.len() as u64;
+        (bytes.into(), size)
+    };
+    Ok((None, upload))
+}
+
+/// A pipe has no size, so it is copied to a file that has one.
+fn open(path: &Path) -> Result<(Body, u64)> {
+    let opened = || {
+        let mut file = File::open(path)?;
+        if file.metadata()?.is_file() {
+            return stream(file);
+        }
+        let mut copy = tempfile::tempfile()?;
+        std::io::copy(&mut (&mut file).take(BLOB_BYTES + 1), &mut copy)?;
+        stream(copy)
+    };
+    opened().with_context(|| format!("cannot read {}", path.display()))
+}
+
+fn stream(mut file: File) -> Result<(Body, u64)> {
+    file.rewind()?;
+    let size = file.metadata()?.len();
+    let pieces = ReaderStream::with_capacity(tokio::fs::File::from_std(file), PIECE_BYTES);
+    Ok((Body::wrap_stream(pieces), size))
 }
 
 fn submission_name(agent: &str) -> String {
@@ -147,7 +219,7 @@ async fn wait(server: &Leaderboard, mut json: Value) -> Result<Value> {
     let (mut last_news, mut pause) = (String::new(), POLL);
     loop {
         let entry = entry(&json)?;
-        if !entry.status.is_under_way() {
+        if !entry.is_under_way() {
             return Ok(json);
         }
         tokio::time::sleep(pause).await;
@@ -180,8 +252,14 @@ fn entry(json: &Value) -> Result<Entry> {
 
 fn describe(entry: &Entry) -> String {
     let score = entry.accuracy_in_words().map(|accuracy| {
-        let (rank, cost) = (entry.rank.unwrap_or_default(), entry.cost_in_words());
-        format!("accuracy {accuracy}, cost {cost}, rank {rank}")
+        let rank = match (entry.rank, entry.audit_status()) {
+            (None, Some(audit)) => format!("no rank (audit {audit})"),
+            (rank, _) => format!("rank {}", rank.unwrap_or_default()),
+        };
+        format!(
+            "accuracy {accuracy}, cost {}, {rank}",
+            entry.cost_in_words()
+        )
     });
     let more = score.or(entry.state_in_words());
     let more = more.map(|words| format!(": {words}")).unwrap_or_default();
@@ -214,12 +292,7 @@ impl Leaderboard {
         let base = base.context("--server is a URL, such as https://board.example.org")?;
         // A redirect could take the token and the agent elsewhere.
         let mut client = Client::builder().redirect(redirect::Policy::none());
-        let is_local = match base.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.is_loopback(),
-            host => host == Some(Host::Domain("localhost")),
-        };
-        if is_local {
+        if is_local(&base) {
             client = client.no_proxy();
         } else if base.scheme() == "http" {
             tracing::warn!("the token travels unencrypted; use https if the server has it");
@@ -229,6 +302,17 @@ impl Leaderboard {
             .timeout(RESPONSE_TIME)
             .build()?;
         Ok(Self { base, client })
+    }
+
+    fn key_header(&self, key: &str) -> Result<HeaderValue> {
+        ensure!(
+            self.base.scheme() == "https" || is_local(&self.base),
+            "your API key would travel unencrypted; name the server with https://"
+        );
+        let mut header = HeaderValue::from_str(key.trim())
+            .context("the API key has a stray character in it; copy it again")?;
+        header.set_sensitive(true);
+        Ok(header)
     }
 
     fn url(&self, path: &[&str]) -> Url {

@@ -10,11 +10,15 @@ use crate::support::{QUESTION, repository};
 pub enum Step<'a> {
     /// Writes this as the answer.
     Report(f64),
+    /// Writes this as the whole report.
+    ReportAll(&'a str),
     Log(&'a str),
     Read(&'a str),
     Exec(&'a str),
     /// Says this to the model.
     Chat(&'a str),
+    /// Greets the model with these settings, in JSON.
+    ChatWith(&'a str),
     Trap,
 }
 
@@ -42,16 +46,25 @@ pub fn agent(steps: &[Step<'_>]) -> Vec<u8> {
                 ];
                 push(&both.concat()) + &push(&[REPLY]) + "call $write "
             }
+            Step::ReportAll(report) => {
+                push(&[place("report.json"), place(report)].concat())
+                    + &push(&[REPLY])
+                    + "call $write "
+            }
             Step::Log(text) => push(&place(text)) + "call $log ",
             Step::Read(path) => {
                 push(&place(path)) + "i64.const 0 " + &push(&[4096, REPLY]) + "call $read "
             }
             Step::Exec(command) => push(&place(command)) + &push(&[0, 0, REPLY]) + "call $exec ",
-            Step::Chat(text) => {
-                let ([start, length], [settings, two]) = (place(text), place("{}"));
+            Step::Chat(text) | Step::ChatWith(text) => {
+                let texts = match step {
+                    Step::Chat(_) => [text, "{}"],
+                    _ => ["Hello?", text],
+                };
+                let [[start, length], [settings, size]] = texts.map(&mut place);
                 let fields = [[MESSAGE, 1], [MESSAGE + 4, start], [MESSAGE + 8, length]];
                 String::from_iter(fields.map(|field| push(&field) + "i32.store "))
-                    + &push(&[MESSAGE, 1, 0, 0, settings, two, REPLY])
+                    + &push(&[MESSAGE, 1, 0, 0, settings, size, REPLY])
                     + "call $chat "
             }
             Step::Trap => "unreachable ".to_owned(),

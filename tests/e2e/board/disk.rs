@@ -1,12 +1,15 @@
 //! What a board keeps on its disks, and what it frees.
 
 use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
 use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
+use super::server::contents;
 use super::{BOARD, Server, Step, agent, desk};
-use crate::support::SmallDisk;
+use crate::support::{Ran, SmallDisk};
 
 #[test]
 fn nothing_is_compiled_beyond_a_quota_and_the_least_used_code_makes_room() {
@@ -80,4 +83,50 @@ fn a_run_is_published_only_where_there_is_room_and_a_withdrawn_ones_archive_goes
     server.wait(1, "withdrawn");
     assert!(!archive.exists() && desk.path("proctor-data/runs/1.1").exists());
     publish();
+}
+
+/// An ext4 filesystem in a file. That file holds only what has been sent to the disk.
+struct LoopDisk(PathBuf);
+
+impl LoopDisk {
+    fn mount(image: &Path, place: PathBuf) -> Self {
+        fs::create_dir_all(&place).unwrap();
+        Ran::of(
+            Command::new("mount")
+                .args(["-o", "loop"])
+                .arg(image)
+                .arg(&place),
+        )
+        .ok();
+        Self(place)
+    }
+}
+
+impl Drop for LoopDisk {
+    fn drop(&mut self) {
+        let _ = Command::new("umount").arg("--lazy").arg(&self.0).status();
+    }
+}
+
+#[test]
+#[cfg_attr(without_root, ignore = "needs root")]
+fn a_scored_run_survives_a_power_cut() {
+    let (desk, file) = (desk(), agent(&[Step::Report(super::ANSWERS[2])]));
+    let (image, after) = (desk.path("disk.img"), desk.path("after.img"));
+    Ran::of(Command::new("mkfs.ext4").arg("-q").arg(&image).arg("32M")).ok();
+    let disk = LoopDisk::mount(&image, desk.path("proctor-data"));
+    let server = Server::start(&desk, BOARD);
+    server.wait(
+        server.submit(&server.token("team"), "agent", &file),
+        "scored",
+    );
+    let before = contents(&desk, "proctor-data/runs").len();
+    fs::copy(&image, &after).unwrap();
+    drop((server, disk));
+
+    let _disk = LoopDisk::mount(&after, desk.path("proctor-data"));
+    assert_eq!(contents(&desk, "proctor-data/runs").len(), before);
+    let server = Server::start(&desk, BOARD);
+    assert_eq!(server.api("/submissions/1")["accuracy"], 0.5);
+    server.download(1);
 }

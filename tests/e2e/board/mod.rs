@@ -2,14 +2,19 @@
 
 mod agent;
 mod archives;
+mod audit_rule;
+mod audits;
 mod disk;
 mod operating;
 mod pages;
+mod paying;
 mod privacy;
 mod public;
+mod ranking;
 mod refusals;
 mod server;
 mod settings;
+mod sign_in;
 mod slow_clients;
 
 pub use agent::{Step, agent};
@@ -53,6 +58,22 @@ fn board_with(provider: &Provider) -> String {
     format!(
         "[models.mock]\nmodel = 'openai/gpt-4o'\nbase_url = '{url}'\n{BOARD}models = ['mock']\n"
     )
+}
+
+/// Packs executable files by their names, and folders where a name ends in a slash.
+fn bundle(files: &[(&str, &str)]) -> Vec<u8> {
+    let mut archive = tar::Builder::new(Vec::new());
+    for (name, text) in files {
+        let mut header = tar::Header::new_ustar();
+        header.set_size(text.len() as u64);
+        match name.ends_with('/') {
+            true => header.set_entry_type(tar::EntryType::Directory),
+            false => header.set_mode(0o755),
+        }
+        let added = archive.append_data(&mut header, name, text.as_bytes());
+        added.unwrap();
+    }
+    archive.into_inner().unwrap()
 }
 
 /// Keeps an agent waiting for longer than any test.

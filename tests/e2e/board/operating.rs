@@ -11,7 +11,7 @@ use super::{
 };
 use crate::support::nats::Nats;
 use crate::support::provider::{Provider, Reply};
-use crate::support::{Desk, QUESTION, Ran, guest, wait_for};
+use crate::support::{Desk, QUESTION, Ran, guest, repository, wait_for};
 
 fn talker() -> Vec<u8> {
     agent(&[Step::Chat("Hello?"), Step::Report(ANSWERS[2])])
@@ -352,4 +352,23 @@ fn a_new_token_keeps_the_submitters_quota() {
         server.operate(&["token", "list", "--json"]).json()["submitters"],
         json!([holding])
     );
+}
+
+#[test]
+fn a_database_of_version_1_is_served_whole_and_its_tokens_work() {
+    let desk = desk();
+    let database = desk.write("proctor-data/board.db", "");
+    let load =
+        "import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(open(sys.argv[2]).read())";
+    let mut python = std::process::Command::new("python3");
+    python.args(["-c", load]).arg(database);
+    Ran::of(python.arg(repository("tests/fixtures/board-1.sql"))).ok();
+    let server = Server::start(&desk, &format!("{BOARD}quotas.unfinished = 9"));
+    assert_eq!(server.api("/boards/main/submissions")["total"], 6);
+    assert_eq!(server.wait(6, "withdrawn")["reason"], "it recites");
+    assert_eq!(server.wait_in_truth(1, "scored")["score"]["cost_usd"], 1.5);
+    assert_eq!(server.used("valid")["submissions"], 5);
+    let post = server.post("revoked", "main", &[("name", "a")], &agent(&[]));
+    post.refused(401, "revoked");
+    server.wait(server.submit("valid", "new", &agent(&[])), "scored");
 }

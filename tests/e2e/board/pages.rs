@@ -1,5 +1,6 @@
 //! The pages, in a real browser.
 
+use super::audits::{AUDITED, audited_desk, reciter, verdict};
 use super::{ANSWERS, BOARD, Server, Step, agent, board_with, desk};
 use crate::support::browser::{Browser, DESKTOP, PHONE};
 use crate::support::provider::{Provider, Reply};
@@ -82,6 +83,7 @@ fn an_agent_is_uploaded_and_ranked_and_its_html_stays_text() {
     look(&browser, "ranking");
     for (name, path) in [
         ("all", "/boards/main/submissions"),
+        ("matrix", "/boards/main/matrix"),
         ("home", "/"),
         ("private", "/boards/secret"),
         ("private-submission", "/submissions/2"),
@@ -89,5 +91,46 @@ fn an_agent_is_uploaded_and_ranked_and_its_html_stays_text() {
         browser.open(&format!("{}{path}", server.url));
         look(&browser, name);
     }
+    assert_eq!(browser.errors(), [""; 0]);
+}
+
+#[test]
+fn an_audits_verdict_is_shown_and_a_reciter_is_listed_apart() {
+    let (desk, provider) = (audited_desk(4), Provider::script([Reply::text("Hello.")]));
+    let server = Server::start(&desk, &(board_with(&provider) + AUDITED));
+    let (token, url) = (server.token("Baselines"), &server.url);
+    server.submit(
+        &server.token("someone"),
+        "Claude Code (official)",
+        &reciter(),
+    );
+    let claims = [
+        "--organisation",
+        "A Lab",
+        "--source",
+        "https://example.org/rules",
+    ];
+    let submit = [
+        "submit", "rules", "--wait", "--server", url, "--token", &token,
+    ];
+    desk.proctor(&[&submit[..], &claims].concat()).ok();
+    verdict(&server, 1);
+
+    let browser = Browser::start(Some(url));
+    browser.open(url);
+    assert!(
+        browser
+            .text("#ranking > .card:first-of-type")
+            .contains("audit held")
+    );
+    assert!(
+        browser
+            .text("#unranked")
+            .contains("Claude Code (official) ")
+    );
+    look(&browser, "audited");
+    browser.follow("Claude Code (official)");
+    browser.wait_for_text("#audit", "did not carry over");
+    look(&browser, "failed");
     assert_eq!(browser.errors(), [""; 0]);
 }

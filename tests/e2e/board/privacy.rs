@@ -15,10 +15,15 @@ const SOON: &str = "release_after = '0.2s'\n";
 const SMUGGLED: &str = "what the agent saw";
 
 /// Every route, for the board `main` and its submission 1, and ways round them.
-const PATHS: [&str; 30] = [
+const PATHS: [&str; 44] = [
     "/",
     "/boards/main",
     "/boards/main?page=2",
+    "/boards/main?group=true&sort=cost",
+    "/boards/main?audit=failed",
+    "/boards/main/ranking.csv",
+    "/boards/main/matrix",
+    "/boards/main/matrix.csv",
     "/boards/main/submissions",
     "/boards/main/submit",
     "/submissions/1",
@@ -32,6 +37,15 @@ const PATHS: [&str; 30] = [
     "/submissions/2/run/..%2f1.1%2frun.json",
     "/submissions/..%2fboard.db",
     "/runs/1.1/run.json",
+    "/submissions/1/run/..%2f..%2faudits%2f1.1%2fvariants%2frun.json",
+    "/audits/1.1/variants/run.json",
+    "/keys/1",
+    "/sealing.key",
+    "/account",
+    "/account/tokens",
+    "/account/revoke",
+    "/sign-in/lab/callback",
+    "/sign-out",
     "/board.db",
     "/signing.key",
     "/style.css",
@@ -104,7 +118,7 @@ impl<'a> Scene<'a> {
 }
 
 #[track_caller]
-fn assert_same(a: &str, b: &str) {
+pub fn assert_same(a: &str, b: &str) {
     a.lines().zip(b.lines()).for_each(|(a, b)| assert_eq!(a, b));
     assert_eq!(a.len(), b.len());
 }

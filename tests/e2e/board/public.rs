@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use serde_json::{Value, json};
 
 use super::server::contents;
-use super::{ANSWERS, BOARD, Server, Step, agent, board_with, desk, silence};
+use super::{ANSWERS, BOARD, Server, Step, agent, board_with, bundle, desk, silence};
 use crate::support::provider::{Provider, Reply};
 use crate::support::{Desk, QUESTION, Ran, guest, wait_for};
 
@@ -261,4 +261,64 @@ fn a_bundle_runs_under_the_agent_command_as_a_folder_or_as_an_archive() {
         (&again["digest"], &again["accuracy"]),
         (&entry["digest"], &json!(1.0))
     );
+}
+
+#[test]
+fn a_bundle_from_a_mac_is_the_same_bundle() {
+    let desk = desk();
+    let server = Server::start(&desk, &format!("{BOARD}only = ['capsule-7100']"));
+    let (token, attributes) = (server.token("team"), "\0\x05\x16\x07\0\x02\0\0Mac OS X");
+    let (run, own) = ("#!/bin/sh\n", "a file of the agent's own");
+    let mac = bundle(&[
+        ("._mine", attributes),
+        (".DS_Store", "Bud1"),
+        ("__MACOSX/mine/._run", attributes),
+        ("mine/", ""),
+        ("mine/._run", attributes),
+        ("mine/run", run),
+        ("mine/._own", own),
+    ]);
+    let digest = |name, file: &[u8]| {
+        let id = server.submit(&token, name, file);
+        server.api(&format!("/submissions/{id}"))["digest"].take()
+    };
+    let plain = digest("plain", &bundle(&[("run", run), ("._own", own)]));
+    assert_eq!(digest("mac", &mac), plain);
+    let scratch = fs::read_dir(desk.path("proctor-data/scratch")).unwrap();
+    assert!(scratch.flatten().all(|entry| !entry.path().is_dir()));
+}
+
+#[test]
+fn a_large_bundle_is_never_held_in_memory() {
+    let (desk, provider) = (desk(), Provider::script([silence()]));
+    // It waits for approval, so that the test need not wait for its run.
+    let server = Server::start(
+        &desk,
+        &(board_with(&provider) + "budget.approve_above_usd = 0"),
+    );
+    let program = desk.write("large/run", "#!/bin/sh\n");
+    fs::set_permissions(program, Permissions::from_mode(0o755)).unwrap();
+    let weights = fs::File::create(desk.path("large/weights")).unwrap();
+    weights.set_len(160 << 20).unwrap();
+    let peak_kib = || -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", server.process.id())).unwrap();
+        let peak = status
+            .split_once("VmHWM:")
+            .unwrap()
+            .1
+            .split_whitespace()
+            .next();
+        peak.unwrap().parse().unwrap()
+    };
+    let (before, token) = (peak_kib(), server.token("team"));
+    let submit = [
+        "submit",
+        "large",
+        "--server",
+        &server.url,
+        "--token",
+        &token,
+    ];
+    assert!(desk.proctor(&submit).ok().stdout.contains("unapproved"));
+    assert!(peak_kib() < before + (64 << 10));
 }

@@ -64,6 +64,16 @@ fn an_upload_that_could_not_run_is_refused_with_the_cause() {
             422,
             "unpacks to more than 4 MiB",
         ),
+        (
+            super::bundle(&[("run", "#!/bin/sh\r\n")]),
+            422,
+            "Windows line endings",
+        ),
+        (
+            super::bundle(&[(&format!("{}run", "a/".repeat(101)), "")]),
+            422,
+            "100 folders deep",
+        ),
         (b"PK\x03\x04".to_vec(), 422, "it is a zip archive"),
         (vec![0x1f, 0x8b, 0, 0], 422, "not a sound tar archive"),
         (vec![0; 3 << 20], 413, "limit of 1 MiB"),
@@ -79,6 +89,10 @@ fn an_upload_that_could_not_run_is_refused_with_the_cause() {
         (
             &[("name", "a"), ("model", "openai/gpt-4o")],
             "board allows: none",
+        ),
+        (
+            &[("name", "a"), ("agent", "claude-code")],
+            "takes no named agent",
         ),
         (
             &[("name", "a"), ("time_limit", "9h")],

@@ -6,6 +6,8 @@ use super::{BOARD, CAPSULES, desk};
 use crate::support::nats::Nats;
 use crate::support::{Desk, QUESTION, Ran, repository};
 
+const UNPRICED: &str = "[models.local]\nmodel = 'openai/own'\nbase_url = 'http://127.0.0.1:9'\n";
+
 fn check(desk: &Desk, settings: &str) -> Ran {
     desk.write("boards.toml", settings);
     let mut command = desk.command(&["serve", "--check", "--config", "boards.toml"]);
@@ -32,14 +34,33 @@ fn a_board_that_could_not_keep_its_promises_is_refused() {
             "private = true\nnetwork = 'public'",
             "a private board has no network",
         ),
+        (
+            "audit = true\nnetwork = 'packages'",
+            "an audited board has no network",
+        ),
+        ("audit = true\nprivate = true", "take out `audit`"),
+        ("audit = 'tasks.json'", "a reciter would pass it"),
+        (
+            "private = true\nown_key = 'allowed'",
+            "could read the private tasks",
+        ),
+        ("agents = ['claude']", "not one of: claude-code"),
+        (
+            "[sign_in.github]\nclient_id = 'a'\nclient_secret_variable = 'UNSET_SECRET'",
+            "is not set",
+        ),
         ("models = ['absent']", "add a table [models.\"absent\"]"),
         (
             "models = ['anthropic/claude-sonnet-4-5']",
             "ANTHROPIC_API_KEY",
         ),
-        ("models = ['openai/unpriced']", "set limits.tokens"),
+        ("models = ['local']", "set limits.tokens"),
         (
-            "models = ['openai/unpriced']\nquotas.spend_usd = 9",
+            "models = ['local']\nquotas.spend_usd = 9",
+            "cannot be enforced",
+        ),
+        (
+            "models = ['local']\nbudget.total_usd = 9",
             "cannot be enforced",
         ),
         (
@@ -52,8 +73,12 @@ fn a_board_that_could_not_keep_its_promises_is_refused() {
         ("capsules = 'absent'", "there is no capsule at"),
         ("[boards.'a/b']\ntasks = 'sample'", "part of its address"),
     ] {
-        check(&desk, &format!("{BOARD}{more}")).refused(cause);
+        check(&desk, &format!("{UNPRICED}{BOARD}{more}")).refused(cause);
     }
+    let sign_in = "[sign_in.github]\nclient_id = 'a'\nclient_secret_variable = 'OPENAI_API_KEY'";
+    let open = format!("sign_up = 'open'\n{sign_in}\n{BOARD}private = true");
+    check(&desk, &open).refused("one person can have many accounts");
+    check(&desk, &format!("sign_up = 'open'\n{BOARD}")).refused("needs a provider");
     check(&desk, "title = 'Empty'").refused("there is no board");
     check(&desk, &format!("version = 2\n{BOARD}")).refused("upgrade Proctor");
     assert!(!desk.path("proctor-data").exists());
@@ -119,7 +144,8 @@ fn the_file_in_the_manual_is_valid_and_its_paths_start_beside_it() {
     let ran = Ran::of(
         command
             .current_dir(desk.path("capsules"))
-            .env("OPENAI_API_KEY", "unused"),
+            .env("OPENAI_API_KEY", "unused")
+            .env("GITHUB_CLIENT_SECRET", "unused"),
     );
     let boards = ran.ok().json()["boards"].take();
     assert_eq!(

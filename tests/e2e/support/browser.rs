@@ -1,4 +1,4 @@
-//! Headless Chromium, through chromedriver. It can reach one address and no other.
+//! Headless Chromium, through chromedriver. It can reach the test's own servers and no other.
 
 use std::fs::{self, File};
 use std::os::unix::process::CommandExt;
@@ -60,6 +60,10 @@ fn start_driver(home: &Path) -> (Child, u16) {
 impl Browser {
     /// `server` is the test's own, as `http://127.0.0.1:PORT`. With None, only files open.
     pub fn start(server: Option<&str>) -> Self {
+        Self::reaching(server.as_slice())
+    }
+
+    pub fn reaching(servers: &[&str]) -> Self {
         let home = tempfile::tempdir().unwrap();
         let (driver, port) = start_driver(home.path());
         let client = Client::builder()
@@ -72,9 +76,9 @@ impl Browser {
             _home: home,
         };
 
-        // Every name and address fails to resolve, but for the server's.
+        // Every name and address fails to resolve, but for the servers'.
         let mut rules = "--host-resolver-rules=".to_owned();
-        if let Some(server) = server {
+        for server in servers {
             let address = server
                 .trim_start_matches("http://")
                 .split('/')

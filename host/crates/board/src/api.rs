@@ -8,15 +8,21 @@ use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 use axum::{Json, Router};
-use serde::Deserialize;
 use serde_json::{Value, json};
 
+use super::choices::Asked;
+use super::credential::Credential;
+use super::entry::Entry;
 use super::handler::{Paging, Reply, Shared};
 use super::problem::Problem;
 use super::server::Server;
 use super::snapshot::Page;
 use super::store::Accepted;
-use super::submit::SubmitRequest;
+use super::view::View;
+use crate::limits::PAGE_ROWS;
+
+/// A submitter sends their own API key in this header.
+pub const KEY_HEADER: &str = "proctor-model-key";
 
 pub fn routes() -> Router<Arc<Server>> {
     Router::new()
@@ -38,10 +44,19 @@ async fn board(State(server): Shared, Path(id): Path<String>) -> Reply {
     Ok(Json(server.site.describe_board(server.board(&id)?.0)).into_response())
 }
 
-async fn ranking(State(server): Shared, Path(id): Path<String>, Paging(number): Paging) -> Reply {
+async fn ranking(
+    State(server): Shared,
+    Path(id): Path<String>,
+    Paging(number): Paging,
+    view: View,
+) -> Reply {
     let (_, snapshot) = server.board(&id)?;
-    listing(snapshot.cached("ranking.json", number, || {
-        let mut json = page(&Page::of(snapshot.ranked(), number)?);
+    listing(view.page(&snapshot, ("ranking.json", number), || {
+        let rows = view.rows(&snapshot).into_iter();
+        let ranked = Vec::from_iter(rows.flat_map(|row| row.runs));
+        let mut json = page(&Page::of(ranked.into_iter(), number, PAGE_ROWS)?);
+        let apart = snapshot.set_apart().filter(|entry| view.admits(entry));
+        json["unranked"] = json!(Vec::from_iter(apart.take(PAGE_ROWS)));
         let points = snapshot.points().into_iter();
         let frontier = points.filter_map(|(entry, _, is_best)| is_best.then_some(entry.id));
         json["frontier"] = frontier.collect();
@@ -56,11 +71,11 @@ async fn submissions(
 ) -> Reply {
     let (_, snapshot) = server.board(&id)?;
     listing(snapshot.cached("submissions.json", number, || {
-        Some(page(&Page::of(snapshot.newest(), number)?).to_string())
+        Some(page(&Page::of(snapshot.newest(), number, PAGE_ROWS)?).to_string())
     }))
 }
 
-fn page(page: &Page<'_>) -> Value {
+fn page(page: &Page<&Entry>) -> Value {
     json!({"page": page.number, "pages": page.count, "total": page.total, "submissions": page.entries})
 }
 
@@ -76,14 +91,6 @@ async fn submission(State(server): Shared, Path(id): Path<i64>) -> Reply {
     Ok(Json(json).into_response())
 }
 
-/// Anything else, such as a limit, is the operator's to decide, and is refused rather than ignored.
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Choices {
-    name: String,
-    model: Option<String>,
-}
-
 async fn submit(
     State(server): Shared,
     Path(id): Path<String>,
@@ -93,12 +100,14 @@ async fn submit(
 ) -> Result<Response, Problem> {
     let mut file = body.into_data_stream();
     let accepted = async {
-        let token = bearer(&headers).to_owned();
-        server.submitter(&token)?;
-        let choices = Query::try_from_uri(&uri).map_err(|why| Problem::invalid(why.body_text()));
-        let Query(Choices { name, model }) = choices?;
-        let given = SubmitRequest { token, name, model };
-        server.submit(server.board(&id)?.0, &given, &mut file).await
+        let credential = bearer(&headers);
+        server.submitter(&credential)?;
+        let asked = Query::try_from_uri(&uri).map_err(|why| Problem::invalid(why.body_text()));
+        let Query::<Asked>(mut asked) = asked?;
+        let key = headers.get(KEY_HEADER);
+        asked.key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+        let board = server.board(&id)?.0;
+        server.submit(board, &credential, &asked, &mut file).await
     };
     let (status, id) = match accepted.await {
         Ok(Accepted::New(id)) => (StatusCode::CREATED, id),
@@ -113,7 +122,7 @@ async fn submit(
 }
 
 async fn me(State(server): Shared, headers: HeaderMap) -> Reply {
-    let submitter = server.submitter(bearer(&headers))?;
+    let submitter = server.submitter(&bearer(&headers))?;
     let mut boards = serde_json::Map::new();
     for board in &server.site.boards {
         let used = server.store.used(&submitter, board)?;
@@ -126,10 +135,13 @@ async fn me(State(server): Shared, headers: HeaderMap) -> Reply {
     Ok(([(header::CACHE_CONTROL, "no-store")], me).into_response())
 }
 
-fn bearer(headers: &HeaderMap) -> &str {
+/// The API takes no cookie, so it needs no CSRF defence.
+fn bearer(headers: &HeaderMap) -> Credential {
     let value = headers.get(header::AUTHORIZATION);
-    match value.and_then(|value| value.to_str().ok()?.split_once(' ')) {
-        Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token,
-        _ => "",
-    }
+    Credential::Token(
+        match value.and_then(|value| value.to_str().ok()?.split_once(' ')) {
+            Some((scheme, token)) if scheme.eq_ignore_ascii_case("bearer") => token.to_owned(),
+            _ => String::new(),
+        },
+    )
 }

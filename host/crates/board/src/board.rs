@@ -4,25 +4,27 @@ use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use anyhow::{Context, Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use indicatif::MultiProgress;
-use proctor_attempt::COMMAND_AGENT;
 use proctor_attempt::bridge::{NetworkPolicy, Reach};
-use proctor_attempt::total_allowance;
+use proctor_attempt::{COMMAND_AGENT, Recipe, total_allowance};
 use proctor_core::digest::Digest;
 use proctor_core::limits::{LEAST_CPUS, LEAST_MEMORY_BYTES, LEAST_PROCESSES, Limits};
 use proctor_core::task::{Level, Task};
-use proctor_core::transcript::Options;
+use proctor_core::transcript::{Capability, Options};
 use proctor_run::limits::REPEATS;
 use proctor_run::{Capacity, Config, InputError, Judge, Machines, fetch_selected};
 use proctor_tasks::{Selection, TaskSet};
 use proctor_wasm::{Grader, Plugin, World};
 use serde_json::json;
 
-use super::names::{check_board_id, title_or};
+use super::audit::AuditPolicy;
+use super::names::{check_id, title_or};
 use super::offers::Offer;
 use super::secrecy::Secrecy;
-use super::settings::{BoardSettings, LimitSettings, Quotas, Settings};
+use super::settings::{
+    AuditSetting, BoardSettings, Budget, LimitSettings, OwnKey, Quotas, Settings,
+};
 
 pub struct Board {
     pub id: String,
@@ -31,8 +33,13 @@ pub struct Board {
     pub closed: bool,
     /// A public board has none.
     pub secrecy: Option<Secrecy>,
+    pub audit: Option<AuditPolicy>,
     pub quotas: Quotas,
+    pub budget: Budget,
     pub offers: Vec<Offer>,
+    pub own_key: OwnKey,
+    /// A submitter may choose these named agents.
+    pub agents: Vec<String>,
     /// This names the agent `command`, with no files and no model. Each submission fills in its own.
     pub config: Config,
     pub agent_options: Options,
@@ -44,13 +51,13 @@ pub struct Board {
     pub terms: Digest,
     /// This digest changes with the answers and the grader.
     pub grading: Digest,
-    set: Arc<TaskSet>,
+    pub set: Arc<TaskSet>,
     grader: Grader,
 }
 
 impl Board {
     pub async fn load(id: &str, site: &Settings, machines: &Machines) -> Result<Self> {
-        check_board_id(id)?;
+        check_id(id)?;
         let settings = &site.boards[id];
         let set = open_tasks(settings, site).await?;
         let grader = settings.grader.as_deref().unwrap_or(set.defaults.grader);
@@ -63,7 +70,18 @@ impl Board {
         configure(settings, private, &mut config)?;
         let tasks = provide_tasks(&config.selection, &set).await?;
         let offers = Offer::all(settings, site)?;
-        let terms = terms(settings, private, &set, &tasks, &config)?;
+        let own_key = own_key(settings, private, machines, &offers)?;
+        let audit = AuditPolicy::load(settings, site, &set, &tasks).await?;
+        let mut terms = terms(settings, private, &set, &tasks, &config)?;
+        // The sample tasks need no network, so the default board's scores stand, audited or not.
+        if audit.is_some() && !site.is_default && loses_network(settings, &tasks) {
+            tracing::warn!(
+                board = id,
+                "an audited board reaches no package registry, and none of its tasks' own hosts; \
+                 name mirrors of your own in `mirrors`"
+            );
+            terms = Digest::of(format!("{terms} with no network"));
+        }
         // A built-in grader goes by its name, so that an upgrade of Proctor leaves a ranking alone.
         let graded_by = (!is_built_in).then_some(config.grader.digest);
         let grading = json!([
@@ -74,7 +92,13 @@ impl Board {
         ]);
 
         let needs_gpu = (tasks.iter()).any(|task| task.needs_gpu(&set.pristine(&task.capsule)));
-        check_machines(machines, &offers, needs_gpu).await?;
+        let operator_pays = own_key != OwnKey::Required || audit.is_some();
+        check_machines(
+            machines,
+            if operator_pays { &offers } else { &[] },
+            needs_gpu,
+        )
+        .await?;
         let limits = &mut config.conditions.limits;
         if machines.is_local() {
             fit_to_machine(&settings.limits, limits)?;
@@ -98,8 +122,12 @@ impl Board {
             description: settings.description.replace("\r\n", "\n"),
             closed: settings.closed,
             secrecy: secrecy.transpose()?,
+            audit,
             quotas: settings.quotas,
+            budget: settings.budget,
+            agents: named_agents(settings)?,
             offers,
+            own_key,
             config,
             agent_options: settings.agent_options.clone(),
             tasks,
@@ -142,9 +170,23 @@ impl Board {
         each.unwrap_or(0.0) * self.attempts() as f64
     }
 
+    /// An audit tries each task once as a variant, and may try it once more unaltered.
+    pub fn audit_reserve_usd(&self, model: Option<&str>) -> f64 {
+        let rounds = if self.audit.is_some() { 2.0 } else { 0.0 };
+        rounds * self.reserve_usd(model) / f64::from(self.config.repeats)
+    }
+
+    pub fn takes_own_key(&self, label: &str) -> bool {
+        self.own_key != OwnKey::Refused && self.offer(label).is_some_and(Offer::has_one_provider)
+    }
+
     pub fn judge(&self) -> Judge {
+        self.judge_on(self.set.clone())
+    }
+
+    pub fn judge_on(&self, set: Arc<TaskSet>) -> Judge {
         let options = self.config.grader.options.clone();
-        Judge::new(self.grader.clone(), options, self.set.clone())
+        Judge::new(self.grader.clone(), options, set)
     }
 
     pub fn capsule_folders(&self) -> BTreeSet<PathBuf> {
@@ -153,7 +195,11 @@ impl Board {
     }
 
     fn check_spend_quota(&self) -> Result<()> {
-        for offer in &self.offers {
+        for offer in self
+            .offers
+            .iter()
+            .filter(|_| self.own_key != OwnKey::Required)
+        {
             let reserve_usd = self.reserve_usd(Some(&offer.label));
             ensure!(
                 self.quotas
@@ -214,14 +260,72 @@ fn is_private(settings: &BoardSettings, set: &TaskSet) -> Result<bool> {
         "its tasks are variants, which one published run would spoil; take out `private = false`"
     );
     let private = set.is_variant() || settings.private == Some(true);
+    ensure!(
+        !(private && is_audited(settings)),
+        "a private board's answers are secret already; take out `audit`"
+    );
     let has_secrecy = settings.round_to.is_some()
         || settings.cost_bands_usd.is_some()
-        || settings.release_after.is_some();
+        || (settings.release_after.is_some() && !is_audited(settings));
     ensure!(
         private || !has_secrecy,
         "round_to, cost_bands_usd and release_after are for a private board; add `private = true`"
     );
     Ok(private)
+}
+
+fn is_audited(settings: &BoardSettings) -> bool {
+    settings.audit != AuditSetting::Own(false)
+}
+
+fn own_key(
+    settings: &BoardSettings,
+    private: bool,
+    machines: &Machines,
+    offers: &[Offer],
+) -> Result<OwnKey> {
+    let obstacle = match (private, machines.is_local()) {
+        (true, _) => Some("its owner could read the private tasks at the provider"),
+        (_, false) => Some("a cluster's workers use keys of their own"),
+        _ => None,
+    };
+    let own_key = match (settings.own_key, obstacle) {
+        (Some(OwnKey::Allowed | OwnKey::Required), Some(obstacle)) => {
+            bail!("it can take no submitter's key, since {obstacle}; take out `own_key`")
+        }
+        (_, Some(_)) => OwnKey::Refused,
+        (asked, None) => asked.unwrap_or(OwnKey::Allowed),
+    };
+    for offer in offers {
+        ensure!(
+            own_key != OwnKey::Required || offer.has_one_provider(),
+            "the model {:?} has several providers or addresses, which one key cannot serve; \
+             give it one, or set own_key = \"allowed\"",
+            offer.label
+        );
+    }
+    Ok(own_key)
+}
+
+/// Every named agent needs a model.
+fn named_agents(settings: &BoardSettings) -> Result<Vec<String>> {
+    let has_model = !settings.models.is_empty() && !settings.deny.contains(&Capability::Model);
+    let Some(agents) = &settings.agents else {
+        let all = Recipe::names().into_iter().filter(|_| has_model);
+        return Ok(all.map(str::to_owned).collect());
+    };
+    for agent in agents {
+        ensure!(
+            Recipe::built_in(agent).is_some(),
+            "agents: {agent:?} is not one of: {}",
+            Recipe::names().join(", ")
+        );
+        ensure!(
+            has_model,
+            "agents: {agent} needs a model; name one in `models`"
+        );
+    }
+    Ok(agents.clone())
 }
 
 fn configure(settings: &BoardSettings, private: bool, config: &mut Config) -> Result<()> {
@@ -252,21 +356,34 @@ fn configure(settings: &BoardSettings, private: bool, config: &mut Config) -> Re
     apply_limits(&settings.limits, &mut conditions.limits).context("limits")
 }
 
-/// Whatever host an agent can reach, it can tell of the tasks.
+/// Whatever host an agent can reach, it can tell of the tasks. An audited board's public runs keep
+/// its audits' rules, or an agent could tell the two apart.
 fn network(settings: &BoardSettings, private: bool) -> Result<NetworkPolicy> {
+    let has_secrets = private || is_audited(settings);
     ensure!(
-        !private || matches!(settings.network, None | Some(Reach::None)),
-        "a private board has no network, since an agent could send the tasks away; name a mirror \
-         of your own in `mirrors`"
+        !has_secrets || matches!(settings.network, None | Some(Reach::None)),
+        "{} board has no network, since an agent could send its secret tasks away; name a mirror \
+         of your own in `mirrors`",
+        if private { "a private" } else { "an audited" }
     );
     if settings.network == Some(Reach::Public) {
         tracing::warn!("with network = \"public\", any submitter can reach any host from here");
     }
     let mut policy = NetworkPolicy::only(settings.mirrors.clone());
-    if !private {
+    if !has_secrets {
         (policy.reach, policy.ignores_task_hosts) = (settings.network, false);
     }
     Ok(policy)
+}
+
+/// Says whether the tasks would reach more than the mirrors on a board with no secrets.
+fn loses_network(settings: &BoardSettings, tasks: &[Task]) -> bool {
+    let usual = NetworkPolicy {
+        reach: settings.network,
+        ..NetworkPolicy::default()
+    };
+    let mut rules = tasks.iter().map(|task| usual.rules(task));
+    rules.any(|rules| rules.reach != Reach::None || !rules.hosts().is_empty())
 }
 
 fn file_name(path: &str) -> String {

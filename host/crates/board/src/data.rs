@@ -1,6 +1,7 @@
 //! The data folder has a place for each thing that a server keeps.
 
 use std::fs::{self, DirBuilder, File};
+use std::io::ErrorKind;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
@@ -10,10 +11,15 @@ use proctor_core::digest::Digest;
 use proctor_core::transcript::Blobs;
 use tempfile::NamedTempFile;
 
-use super::store::{Store, Submission};
+use super::durable::settle;
+use super::store::{Audit, Store, Submission};
 
 const DATABASE: &str = "board.db";
 const SIGNING_KEY: &str = "signing.key";
+const SEALING_KEY: &str = "sealing.key";
+const OWN_KEYS: &str = "keys";
+const AUDITS: &str = "audits";
+const VARIANTS: &str = "variants";
 const UPLOADS: &str = "uploads";
 const RUNS: &str = "runs";
 const PUBLISHED: &str = "published";
@@ -25,7 +31,9 @@ pub struct DataFolder(PathBuf);
 impl DataFolder {
     /// Makes what is missing. Only the owner may enter: there are private tasks and a key in it.
     pub fn create(path: &Path) -> Result<Self> {
-        for inner in [UPLOADS, RUNS, PUBLISHED, SCRATCH] {
+        for inner in [
+            UPLOADS, RUNS, PUBLISHED, SCRATCH, OWN_KEYS, AUDITS, VARIANTS,
+        ] {
             let mut builder = DirBuilder::new();
             let made = builder.recursive(true).mode(0o700).create(path.join(inner));
             made.with_context(|| format!("cannot make the data folder {}", path.display()))?;
@@ -73,6 +81,53 @@ impl DataFolder {
         proctor_run::read_signing_key(&path)
     }
 
+    /// This key encrypts submitters' own. It is made at the first start.
+    pub(super) fn sealing_key(&self) -> Result<Vec<u8>> {
+        let path = self.0.join(SEALING_KEY);
+        if !path.exists() {
+            self.keep(&rand::random::<[u8; 32]>(), &path)?;
+        }
+        fs::read(&path).with_context(|| format!("cannot read {}", path.display()))
+    }
+
+    pub(super) fn own_key(&self, id: i64) -> PathBuf {
+        self.0.join(OWN_KEYS).join(id.to_string())
+    }
+
+    /// Erases the key of each submission whose run has ended. `submissions` is in the order of ids.
+    pub fn erase_spent_keys(&self, submissions: &[Submission]) -> Result<()> {
+        for file in fs::read_dir(self.0.join(OWN_KEYS))? {
+            let file = file?;
+            if let Ok(id) = file.file_name().to_string_lossy().parse::<i64>()
+                && let Ok(index) = submissions.binary_search_by_key(&id, |one| one.id)
+                && (submissions[index].state.has_ended() || !submissions[index].own_key)
+                && let Err(error) = fs::remove_file(file.path())
+            {
+                // The server and an operator's command may both be at it.
+                ensure!(error.kind() == ErrorKind::NotFound, error);
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a file that only the owner may read, and returns once it would outlast a power cut.
+    pub(super) fn keep(&self, bytes: &[u8], place: &Path) -> Result<()> {
+        let file = self.scratch_file()?;
+        fs::write(file.path(), bytes)?;
+        settle(file.path(), place)
+    }
+
+    pub(super) fn variants(&self, board: &str) -> PathBuf {
+        self.0.join(VARIANTS).join(board)
+    }
+
+    /// This holds a run folder for each of the audit's rounds.
+    pub fn audit(&self, submission: &Submission, audit: &Audit) -> PathBuf {
+        self.0
+            .join(AUDITS)
+            .join(format!("{}.{}", submission.id, audit.id))
+    }
+
     pub(super) fn scratch(&self) -> PathBuf {
         self.0.join(SCRATCH)
     }
@@ -99,14 +154,4 @@ impl DataFolder {
     pub(super) fn archive(&self, id: i64) -> PathBuf {
         self.0.join(PUBLISHED).join(format!("{id}.tar.gz"))
     }
-}
-
-/// Moves a file into place, and waits for the disk.
-pub fn settle(file: &Path, place: &Path) -> Result<()> {
-    let moved = || {
-        File::open(file)?.sync_all()?;
-        fs::rename(file, place)?;
-        File::open(place.with_file_name(""))?.sync_all()
-    };
-    moved().with_context(|| format!("cannot write {}", place.display()))
 }

@@ -9,6 +9,7 @@ use proctor_report::format::{dollars, percent};
 use serde::{Deserialize, Serialize};
 
 use super::DataFolder;
+use super::audit::{AuditStatus, Finding};
 use super::board::Board;
 use super::score::Score;
 use super::secrecy::Band;
@@ -17,6 +18,8 @@ use super::store::{Kind, State, Submission, time};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
+    /// It waits for the operator to approve what it may cost.
+    Unapproved,
     Queued,
     Running,
     Stalled,
@@ -46,6 +49,21 @@ pub struct Entry {
     pub rank: Option<usize>,
     /// A private board rounds this.
     pub accuracy: Option<f64>,
+    /// The board supplied this named agent.
+    pub agent: Option<String>,
+    pub agent_version: Option<String>,
+    /// `model` is the board's label for this.
+    pub model_name: Option<String>,
+    /// The submitter claims these two, as they do the name.
+    pub organisation: Option<String>,
+    pub source: Option<String>,
+    #[serde(default)]
+    pub own_key: bool,
+    /// The operator is asked to approve this.
+    pub most_cost_usd: Option<f64>,
+    /// An account's scores with the same agent and model have the id of the first of them.
+    pub group: Option<i64>,
+    pub audit: Option<Finding>,
 
     // Only a private board sets these.
     pub due: Option<DateTime<Utc>>,
@@ -54,6 +72,7 @@ pub struct Entry {
     // Only a public board sets these.
     pub digest: Option<Digest>,
     pub progress: Option<Progress>,
+    pub model_called: Option<bool>,
     pub score: Option<Score>,
     /// The run is in this folder, if anyone may read it.
     #[serde(skip)]
@@ -67,7 +86,8 @@ pub struct Progress {
 }
 
 impl Status {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
+        Self::Unapproved,
         Self::Queued,
         Self::Running,
         Self::Stalled,
@@ -79,7 +99,7 @@ impl Status {
     ];
 
     /// Says whether it will change with no word from the operator.
-    pub fn is_under_way(self) -> bool {
+    fn is_under_way(self) -> bool {
         matches!(self, Self::Queued | Self::Running | Self::Pending)
     }
 
@@ -90,6 +110,7 @@ impl Status {
         let is_current =
             (submission.terms, submission.grading) == (Some(board.terms), Some(board.grading));
         match submission.state {
+            State::Unapproved => Self::Unapproved,
             State::Cancelled => Self::Cancelled,
             State::Withdrawn => Self::Withdrawn,
             State::Scored if is_shown && is_current => Self::Scored,
@@ -121,6 +142,11 @@ impl Entry {
     ) -> Self {
         let status = Status::of(submission, board, now_ms);
         let is_withdrawn = status == Status::Withdrawn;
+        let claim = |words: &Option<String>| words.clone().filter(|_| !is_withdrawn);
+        let offer = submission
+            .model
+            .as_deref()
+            .and_then(|label| board.offer(label));
         let mut entry = Self {
             id: submission.id,
             board: board.id.clone(),
@@ -134,6 +160,16 @@ impl Entry {
             queue_position: None,
             rank: None,
             accuracy: None,
+            agent: submission.agent.clone(),
+            agent_version: None,
+            model_name: offer.map(|offer| offer.config.main().name.to_string()),
+            organisation: claim(&submission.organisation),
+            source: claim(&submission.source),
+            own_key: submission.own_key,
+            most_cost_usd: (status == Status::Unapproved).then(|| submission.most_cost_usd()),
+            group: None,
+            audit: None,
+            model_called: None,
             due: submission
                 .due_ms
                 .filter(|_| status == Status::Pending)
@@ -154,6 +190,8 @@ impl Entry {
         else {
             return entry;
         };
+        entry.agent_version = score.agent_version.clone();
+        entry.model_name = score.model.clone().or(entry.model_name.take());
         if let Some(secrecy) = &board.secrecy {
             entry.accuracy = Some(secrecy.round(score.tasks.correct, score.tasks.total));
             // With a model that has no price, a known cost would tell that it was never called.
@@ -164,8 +202,39 @@ impl Entry {
             entry.accuracy = Some(score.tasks.value);
             entry.score = Some(score.clone());
             entry.run = Some(data.run(submission));
+            entry.model_called = score.model_calls.map(|calls| calls > 0);
+            entry.audit = shown_audit(submission, now_ms);
         }
         entry
+    }
+
+    /// Says whether it, or its audit, will change with no word from the operator.
+    pub fn is_under_way(&self) -> bool {
+        self.status.is_under_way() || self.audit_status() == Some(AuditStatus::Pending)
+    }
+
+    pub fn audit_status(&self) -> Option<AuditStatus> {
+        self.audit.map(|audit| audit.status)
+    }
+
+    /// Says whether it has a score, but no rank for its audit's sake.
+    pub fn is_set_apart(&self) -> bool {
+        self.audit.is_some_and(|audit| audit.bars_a_rank())
+    }
+
+    /// Names the agent as the board knows it, whatever its submitter calls it.
+    pub fn agent_in_words(&self) -> String {
+        match (&self.agent, &self.agent_version) {
+            (Some(agent), Some(version)) => format!("{agent} {version}"),
+            (Some(agent), None) => agent.clone(),
+            (None, _) => format!("uploaded {}", self.kind),
+        }
+    }
+
+    pub fn audit_in_words(&self) -> Option<String> {
+        let Finding { status, coverage } = self.audit?;
+        let covers = coverage.map(|share| format!(", covering {:.0}% of the score", share * 100.0));
+        Some(format!("{status}{}", covers.unwrap_or_default()))
     }
 
     pub fn title(&self) -> String {
@@ -209,7 +278,21 @@ impl Entry {
         let due = self
             .due
             .map(|due| format!("due {}", due.format("%F %R UTC")));
-        let parts = Vec::from_iter([place, due, self.reason.clone()].into_iter().flatten());
+        let cost = (self.most_cost_usd)
+            .map(|most| format!("it may cost the operator {}", dollars(Some(most))));
+        let parts = Vec::from_iter(
+            [cost, place, due, self.reason.clone()]
+                .into_iter()
+                .flatten(),
+        );
         (!parts.is_empty()).then(|| parts.join(", "))
     }
+}
+
+/// An earlier verdict stands until a later one is due.
+fn shown_audit(submission: &Submission, now_ms: i64) -> Option<Finding> {
+    let mut audits = submission.audits.iter();
+    let shown = audits.rfind(|audit| audit.shown_ms.is_some_and(|ms| ms <= now_ms));
+    let pending = (!submission.audits.is_empty()).then_some(Finding::PENDING);
+    shown.and_then(|audit| audit.finding).or(pending)
 }

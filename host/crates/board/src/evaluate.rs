@@ -3,24 +3,24 @@
 
 use std::sync::Arc;
 
-use anyhow::{Context, Result};
-use proctor_attempt::{AttemptId, COMMAND_AGENT};
-use proctor_model::ModelConfig;
-use proctor_run::{AttemptResult, Manifest, Observer, Plan, RunFolder};
-use proctor_wasm::{Agent, Plugin, World};
+use anyhow::{Context, Result, ensure};
+use proctor_attempt::AttemptId;
+use proctor_model::ApiKey;
+use proctor_run::{AttemptResult, Observer, Plan, RunFolder};
 use tokio::task::block_in_place;
 use tokio_util::sync::CancellationToken;
 
 use super::board::Board;
-use super::offers::Offer;
+use super::durable::sync_tree;
 use super::permits::Permits;
 use super::publish::publish;
+use super::runner::{Runner, Scope};
 use super::score::FinalScore;
 use super::server::Server;
-use super::store::{Kind, Submission};
+use super::store::Submission;
 
-/// Every uploaded component has this name in its run. A name of the submitter's could be `command`.
-pub const AGENT_NAME: &str = "agent.wasm";
+/// A submission's own run has this name in the record of spending.
+const PART: &str = "run";
 
 /// Returns whether it came to a score, rather than being cancelled.
 pub async fn evaluate(
@@ -30,12 +30,8 @@ pub async fn evaluate(
     cancel: CancellationToken,
 ) -> Result<bool> {
     let board = server.site.board(&submission.board).context("no board")?;
-    let offer = submission.model.as_deref().map(|label| {
-        let offer = board.offer(label);
-        offer.with_context(|| format!("the board no longer has the model {label:?}"))
-    });
-    let offer = offer.transpose()?;
-    let Some(plan) = plan(&server, board, &mut submission, offer).await? else {
+    let key = own_key(&server, board, &submission)?;
+    let Some(plan) = plan(&server, board, &mut submission).await? else {
         return Ok(false);
     };
     let run = block_in_place(|| plan.start(&server.data.run(&submission)))?;
@@ -46,20 +42,40 @@ pub async fn evaluate(
         is_public: !board.is_private(),
     });
     watcher.advance(board.attempts().saturating_sub(unfinished.len()));
-    let executor = run.executor(&server.machines, |model| {
-        if let Some(offer) = offer {
-            set_addresses(model, Some(&offer.config));
-            model.concurrency = offer.config.concurrency;
-        }
-    });
-    let executor = permits.around(executor.await?, unfinished, !board.is_private());
-    run.execute(executor, board.jobs, watcher, &cancel).await?;
+    let runner = Runner::new(&server, board, &submission)?;
+    let ran = async {
+        let Some(executor) = runner.executor(&run, key, &cancel).await? else {
+            return Ok(());
+        };
+        let executor = permits.around(executor, unfinished, !board.is_private());
+        run.execute(executor, board.jobs, watcher, &cancel).await
+    };
+    let ran = ran.await;
+    if !submission.own_key {
+        server.record_spending(&submission, &folder, PART)?;
+    }
+    ran?;
     if cancel.is_cancelled() {
         return Ok(false);
     }
     let score = conclude(&server, board, &submission, &folder)?;
     server.store.finish(&submission, board, &score)?;
     Ok(true)
+}
+
+/// The board may have changed since it took the key. Its owner can read the prompts at the provider.
+fn own_key(server: &Server, board: &Board, submission: &Submission) -> Result<Option<ApiKey>> {
+    if !submission.own_key {
+        return Ok(None);
+    }
+    ensure!(
+        submission
+            .model
+            .as_deref()
+            .is_some_and(|label| board.takes_own_key(label)),
+        "it came with its submitter's key, which the board no longer takes; cancel it"
+    );
+    server.own_keys.get(submission.id).map(Some)
 }
 
 /// Grades the stored reports with the board's grader and answers of today.
@@ -74,19 +90,11 @@ pub async fn regrade(
 }
 
 /// Resumes the submission's run if it can go on. Returns None if the operator has stepped in.
-async fn plan(
-    server: &Server,
-    board: &Board,
-    submission: &mut Submission,
-    offer: Option<&Offer>,
-) -> Result<Option<Plan>> {
+async fn plan(server: &Server, board: &Board, submission: &mut Submission) -> Result<Option<Plan>> {
     while let Ok(folder) = RunFolder::open(&server.data.run(submission)) {
-        let changed = match change(server, board, offer, &folder.manifest()?).await {
-            Some(changed) => changed,
-            None => match resumed_plan(board, folder).await? {
-                plan if plan.check_archives().is_ok() => return Ok(Some(plan)),
-                _ => "a capsule's archive",
-            },
+        let changed = match resume(&Runner::new(server, board, submission)?, folder).await? {
+            Ok(plan) => return Ok(Some(plan)),
+            Err(changed) => changed,
         };
         tracing::info!(submission = submission.id, changed, "starting afresh");
         if !server.store.next_run(submission)? {
@@ -98,91 +106,54 @@ async fn plan(
         ..submission.clone()
     };
     abandon(server, &earlier).await;
-    new_plan(server, board, submission, offer).await.map(Some)
+    let scope = Scope {
+        config: board.config.clone(),
+        tasks: board.tasks.clone(),
+        judge: board.judge(),
+    };
+    let (runner, path) = (
+        Runner::new(server, board, submission)?,
+        server.data.run(submission),
+    );
+    runner.new_plan(scope, &path).await.map(Some)
 }
 
-/// A run is first brought up to the board's grader and answers, if those have changed.
-async fn resumed_plan(board: &Board, folder: RunFolder) -> Result<Plan> {
-    let (was, now) = (folder.manifest()?.config, &board.config);
+/// Brings a run up to the board's grader and answers. The inner error says why it cannot go on.
+async fn resume(runner: &Runner<'_>, folder: RunFolder) -> Result<Result<Plan, &'static str>> {
+    if folder.path().join(RunFolder::MANIFEST).metadata()?.len() == 0 {
+        return Ok(Err("a power cut emptied its manifest"));
+    }
+    let (board, manifest) = (runner.board, folder.manifest()?);
+    if let Some(changed) = runner.change(&manifest).await {
+        return Ok(Err(changed));
+    }
+    let (was, now) = (&manifest.config, &board.config);
     if (&was.grader, was.tasks.digest) != (&now.grader, now.tasks.digest) {
         board.judge().regrade(&folder, now).await?;
     }
-    let config = folder.manifest()?.config;
-    let agent = Agent::new(folder.plugin(&config.conditions.agent).await?)?;
-    Plan::resume(folder, &config, agent, board.judge())
+    let plan = runner.resumed_plan(folder, board.judge()).await?;
+    Ok(plan
+        .check_archives()
+        .map(|()| plan)
+        .map_err(|_| "a capsule's archive"))
 }
 
-/// Names a change that keeps a run from going on, though it would not outdate a finished score.
-async fn change(
-    server: &Server,
-    board: &Board,
-    offer: Option<&Offer>,
-    manifest: &Manifest,
-) -> Option<&'static str> {
-    let was = &manifest.config.conditions;
-    let settings = |model: &ModelConfig| {
-        let names = [model.main(), &model.vision].map(|choice| choice.name.clone());
-        (names, model.options.clone())
-    };
-    if was.runtime != board.config.conditions.runtime {
-        Some("the runtime")
-    } else if was.model.as_ref().map(settings) != offer.map(|offer| settings(&offer.config)) {
-        Some("the model")
-    } else {
-        let lost = server.machines.lost_images(manifest).await;
-        let is_replaced = lost.iter().any(|image| image.is_replaced);
-        is_replaced.then_some("an image")
-    }
-}
-
-/// Stops whatever a killed server left under way for the submission's run.
+/// Stops whatever a killed server left under way for the submission's run, and counts its cost.
 pub async fn abandon(server: &Server, submission: &Submission) {
-    let folder = RunFolder::open(&server.data.run(submission));
-    if let Ok(manifest) = folder.and_then(|folder| folder.manifest()) {
+    if let Ok(folder) = RunFolder::open(&server.data.run(submission))
+        && let Ok(manifest) = folder.manifest()
+    {
         server.machines.abandon(&manifest).await;
-    }
-}
-
-async fn new_plan(
-    server: &Server,
-    board: &Board,
-    submission: &Submission,
-    offer: Option<&Offer>,
-) -> Result<Plan> {
-    let upload = block_in_place(|| server.data.uploads().get(submission.digest))?;
-    let mut config = board.config.clone();
-    let conditions = &mut config.conditions;
-    let (plugin, files) = match submission.kind {
-        Kind::Component => {
-            let plugin = Plugin::compile(AGENT_NAME, upload.into()).await?;
-            conditions.agent = (&plugin).into();
-            conditions.agent.options = board.agent_options.clone();
-            (plugin, None)
+        if !submission.own_key
+            && let Err(error) = server.record_spending(submission, &folder, PART)
+        {
+            let error = format!("{error:#}");
+            tracing::warn!(submission = submission.id, error, "its cost is unknown");
         }
-        Kind::Bundle => (
-            Plugin::load(COMMAND_AGENT, World::Agent).await?,
-            Some(upload),
-        ),
-    };
-    if let Some(offer) = offer {
-        conditions.limits.cost_usd = offer.cost_limit_usd;
-        set_addresses(conditions.model.insert(offer.config.clone()), None);
-    }
-    let (name, tasks) = (submission.name.clone(), board.tasks.clone());
-    let (agent, judge) = (Agent::new(plugin)?, board.judge());
-    Ok(block_in_place(|| {
-        Plan::new(name, config, tasks, agent, files, judge)
-    }))
-}
-
-/// The operator's model servers are kept out of the manifest, which may be published.
-fn set_addresses(model: &mut ModelConfig, from: Option<&ModelConfig>) {
-    model.vision.base_url = from.and_then(|from| from.vision.base_url.clone());
-    if let Some(chat) = &mut model.chat {
-        chat.base_url = from.and_then(|from| from.main().base_url.clone());
     }
 }
 
+/// The whole run is on the disk before its score is.
 fn conclude(
     server: &Server,
     board: &Board,
@@ -193,6 +164,7 @@ fn conclude(
         if !board.is_private() {
             publish(folder, &server.key, &server.data, submission.id)?;
         }
+        sync_tree(folder.path())?;
         FinalScore::of(folder)
     })
 }

@@ -1,28 +1,33 @@
 //! An inspection finds out what a stranger's upload is, and refuses one that could not run.
 
-use std::fs;
-use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::fs::{self, File};
+use std::io::{self, BufReader, Read};
 
 use anyhow::anyhow;
-use axum::http::StatusCode;
 use flate2::read::MultiGzDecoder;
-use proctor_attempt::bridge::agent_files;
 use proctor_core::digest::Digest;
 use proctor_core::text;
+use proctor_wasm::limits::COMPONENT_BYTES;
 use proctor_wasm::{Agent, Plugin};
 use tempfile::NamedTempFile;
 use tokio::task::block_in_place;
 
 use super::DataFolder;
-use super::evaluate::AGENT_NAME;
+use super::bundle::repack;
 use super::problem::Problem;
 use super::store::Kind;
-use crate::limits::{BUNDLE_EXPANSION, REFUSAL_CHARACTERS};
 
-/// This file starts a bundle.
-const PROGRAM: &str = "run";
+/// Every uploaded component has this name in its run. A name of the submitter's could be `command`.
+pub const AGENT_NAME: &str = "agent.wasm";
+
+/// These archives are known by their first bytes, only so as to say what to send instead.
+const OTHER_ARCHIVES: [(&[u8], &str); 5] = [
+    (b"PK\x03\x04", "a zip"),
+    (b"BZh", "a bzip2"),
+    (b"\xfd7zXZ", "an xz"),
+    (b"\x28\xb5\x2f\xfd", "a zstd"),
+    (b"7z\xbc\xaf", "a 7z"),
+];
 
 pub struct Upload {
     pub kind: Kind,
@@ -38,83 +43,69 @@ pub async fn inspect(
     most_bytes: u64,
     only_digest: bool,
 ) -> Result<Upload, Problem> {
-    let bytes = tokio::fs::read(file.path()).await?;
-    if bytes.starts_with(b"PK\x03\x04") {
-        return Err(refused(anyhow!(
-            "it is a zip archive; send a bundle as .tar or .tar.gz"
-        )));
-    }
-    let is_gzip = bytes.starts_with(&[0x1f, 0x8b]);
-    let is_tar = !bytes.starts_with(b"\0asm") && bytes.get(257..262) == Some(b"ustar");
-    let (kind, digest) = if is_gzip || is_tar {
-        let archive: Box<dyn Read> = match is_gzip {
-            true => Box::new(MultiGzDecoder::new(&bytes[..])),
-            false => Box::new(&bytes[..]),
-        };
-        let digest = block_in_place(|| repack(archive, file.path(), data, most_bytes))?;
-        (Kind::Bundle, digest)
-    } else if only_digest {
-        (Kind::Component, Digest::of(&bytes))
-    } else {
-        let agent = Plugin::compile(AGENT_NAME, bytes.into()).await;
-        let agent = agent.and_then(Agent::new).map_err(|error| {
-            let is_the_hosts = error.root_cause().is::<io::Error>();
-            if is_the_hosts {
-                error.into()
-            } else {
-                refused(error)
-            }
-        })?;
-        (Kind::Component, agent.plugin.digest)
+    let (kind, digest) = match block_in_place(|| archive(&file))? {
+        Some(archive) => {
+            let digest = block_in_place(|| repack(archive, file.path(), data, most_bytes))?;
+            (Kind::Bundle, digest)
+        }
+        None => (Kind::Component, component(&file, only_digest).await?),
     };
     Ok(Upload { kind, file, digest })
 }
 
-/// Writes the bundle to `place`, packed as any agent's files are.
-fn repack(
-    archive: impl Read,
-    place: &Path,
-    data: &DataFolder,
-    most_bytes: u64,
-) -> Result<Digest, Problem> {
-    let scratch = tempfile::tempdir_in(data.scratch())?;
-    let folder = scratch.path().join("files");
-    let most_bytes = BUNDLE_EXPANSION * most_bytes;
-    let mut archive = archive.take(most_bytes + 1);
-    let unpacked = agent_files::unpack(&mut archive, &folder);
-    let most = text::size(most_bytes);
-    let too_large = || refused(anyhow!("the bundle unpacks to more than {most}"));
-    if archive.limit() == 0 {
-        return Err(too_large());
+/// Instructions are the same however their file was saved.
+pub fn instructions(file: NamedTempFile) -> Result<Upload, Problem> {
+    let bytes = fs::read(file.path())?;
+    let words = text::decode(&bytes);
+    let words = words.map_err(|error| Problem::refused(error.context("the instructions")))?;
+    let words = words.trim().replace("\r\n", "\n");
+    if words.contains('\0') {
+        return Err(Problem::refused(anyhow!("the instructions are not text")));
     }
-    unpacked.map_err(|error| refused(error.context("the bundle is not a sound tar archive")))?;
+    fs::write(file.path(), &words)?;
+    let (kind, digest) = (Kind::Named, Digest::of(words));
+    Ok(Upload { kind, file, digest })
+}
 
-    let top = top_of(folder)?;
-    let program = fs::symlink_metadata(top.join(PROGRAM));
-    if !program.is_ok_and(|file| !file.is_dir() && file.permissions().mode() & 0o100 != 0) {
-        return Err(refused(anyhow!(
-            "a bundle needs an executable file `{PROGRAM}` at its top"
+/// Returns the tar archive that the file holds, if it holds one.
+fn archive(file: &NamedTempFile) -> Result<Option<Box<dyn Read + Send>>, Problem> {
+    let mut head = Vec::new();
+    File::open(file.path())?.take(512).read_to_end(&mut head)?;
+    let whole = BufReader::new(File::open(file.path())?);
+    if !head.starts_with(b"\0asm") && head.get(257..262) == Some(b"ustar") {
+        return Ok(Some(Box::new(whole)));
+    }
+    if head.starts_with(&[0x1f, 0x8b]) {
+        return Ok(Some(Box::new(MultiGzDecoder::new(whole))));
+    }
+    match OTHER_ARCHIVES
+        .iter()
+        .find(|(start, _)| head.starts_with(start))
+    {
+        Some((_, format)) => Err(Problem::refused(anyhow!(
+            "it is {format} archive; send a bundle as .tar or .tar.gz, as `tar -czf bundle.tar.gz \
+             FOLDER` makes"
+        ))),
+        None => Ok(None),
+    }
+}
+
+async fn component(file: &NamedTempFile, only_digest: bool) -> Result<Digest, Problem> {
+    if file.as_file().metadata()?.len() > COMPONENT_BYTES {
+        return Err(Problem::refused(anyhow!(
+            "it is no tar archive, and a component has at most {}",
+            text::size(COMPONENT_BYTES)
         )));
     }
-    let packed = agent_files::pack(&top)?;
-    // It has an entry for each folder, which the upload may have left out.
-    if packed.len() as u64 > most_bytes {
-        return Err(too_large());
+    let bytes = tokio::fs::read(file.path()).await?;
+    if only_digest {
+        return Ok(Digest::of(&bytes));
     }
-    fs::write(place, &packed)?;
-    Ok(Digest::of(packed))
-}
-
-/// `tar -cf bundle.tar my-agent` puts everything in one folder.
-fn top_of(folder: PathBuf) -> io::Result<PathBuf> {
-    let entries = fs::read_dir(&folder)?.take(2);
-    Ok(match &entries.collect::<io::Result<Vec<_>>>()?[..] {
-        [only] if only.file_type()?.is_dir() => only.path(),
-        _ => folder,
-    })
-}
-
-fn refused(error: anyhow::Error) -> Problem {
-    let message = text::one_line(&format!("{error:#}"), REFUSAL_CHARACTERS);
-    Problem::new(StatusCode::UNPROCESSABLE_ENTITY, "refused", message)
+    let agent = Plugin::compile(AGENT_NAME, bytes.into()).await;
+    match agent.and_then(Agent::new) {
+        Ok(agent) => Ok(agent.plugin.digest),
+        // Such a failure is the host's own.
+        Err(error) if error.root_cause().is::<io::Error>() => Err(error.into()),
+        Err(error) => Err(Problem::refused(error)),
+    }
 }

@@ -26,13 +26,13 @@ pub fn title_or(title: &Option<String>, default: &str) -> String {
     title.unwrap_or(default).to_owned()
 }
 
-pub fn check_board_id(id: &str) -> Result<()> {
+pub fn check_id(id: &str) -> Result<()> {
     let is_plain = |c: char| c.is_ascii_alphanumeric() || "-_.".contains(c);
     ensure!(
         id.len() <= LABEL_CHARACTERS
             && id.starts_with(|c: char| c.is_ascii_alphanumeric())
             && id.chars().all(is_plain),
-        "a board's id is part of its address, so it has up to {LABEL_CHARACTERS} letters, digits, \
+        "its name is part of its address, so it has up to {LABEL_CHARACTERS} letters, digits, \
          `-`, `_` and `.`, and starts with a letter or digit"
     );
     Ok(())

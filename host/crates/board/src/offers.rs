@@ -1,5 +1,7 @@
 //! An offer is a model that a board lets its submitters choose.
 
+use std::collections::BTreeMap;
+
 use anyhow::{Context, Result, bail, ensure};
 use proctor_core::limits::Limits;
 use proctor_model::limits::CONCURRENT_REQUESTS;
@@ -30,6 +32,14 @@ impl Offer {
         board.models.iter().map(offer).collect()
     }
 
+    /// Says whether one key serves all its models, and so goes to no server that it is not for.
+    pub fn has_one_provider(&self) -> bool {
+        let main = self.config.main();
+        self.config.choices().all(|choice| {
+            (choice.name.provider, &choice.base_url) == (main.name.provider, &main.base_url)
+        })
+    }
+
     fn new(
         label: &str,
         board: &BoardSettings,
@@ -38,18 +48,20 @@ impl Offer {
     ) -> Result<Self> {
         ensure!(label != NO_MODEL, "that label stands for no model");
         let config = match settings.models.get(label) {
-            Some(model) => configure(model, prices)?,
+            Some(model) => configure(model, settings, prices)?,
             None if label.contains('/') => {
-                configure(&ModelSettings::named(label.parse()?), prices)?
+                configure(&ModelSettings::named(label.parse()?), settings, prices)?
             }
             None => bail!("name it as PROVIDER/NAME, or add a table [models.{label:?}]"),
         };
-        let choices = config.chat.iter().chain([&config.vision]);
-        let is_priced = choices.filter(|choice| choice.price.is_none()).count() == 0;
+        let is_priced = config.choices().all(|choice| choice.price.is_some());
+        let counts_dollars = board.limits.cost_usd.is_some()
+            || board.quotas.spend_usd.is_some()
+            || board.budget.is_set();
         ensure!(
-            is_priced || (board.limits.cost_usd.is_none() && board.quotas.spend_usd.is_none()),
-            "it has no known price, so cost_usd and spend_usd cannot be enforced; give its price \
-             in a file named by `prices`"
+            is_priced || !counts_dollars,
+            "it has no known price, so cost_usd, spend_usd and a budget cannot be enforced; give \
+             its price in a file named by `prices`"
         );
         ensure!(
             is_priced || board.limits.tokens.is_some(),
@@ -72,13 +84,14 @@ impl ModelSettings {
             vision_model: None,
             base_url: None,
             vision_base_url: None,
+            extra_models: BTreeMap::new(),
             options: Vec::new(),
             concurrency: None,
         }
     }
 }
 
-fn configure(model: &ModelSettings, prices: &Prices) -> Result<ModelConfig> {
+fn configure(model: &ModelSettings, settings: &Settings, prices: &Prices) -> Result<ModelConfig> {
     let choice = |name: &ModelName, url: Option<&String>| {
         let url = url.cloned().map(BaseUrl::try_from).transpose()?;
         anyhow::Ok(ModelChoice::new(name, url, prices))
@@ -93,5 +106,17 @@ fn configure(model: &ModelSettings, prices: &Prices) -> Result<ModelConfig> {
     let options = Options::from_pairs(&options).context("options")?;
     let mut config = ModelConfig::new(Some(chat), vision, options, prices)?;
     config.concurrency = model.concurrency.unwrap_or(CONCURRENT_REQUESTS);
+    for (alias, label) in &model.extra_models {
+        let extra = match settings.models.get(label) {
+            Some(other) => choice(&other.model, other.base_url.as_ref()),
+            None => label.parse().and_then(|name: ModelName| {
+                let shares_address = name.provider == model.model.provider;
+                choice(&name, model.base_url.as_ref().filter(|_| shares_address))
+            }),
+        };
+        let added = extra.and_then(|extra| config.add_extra(alias, extra));
+        added.with_context(|| format!("extra_models.{alias}"))?;
+    }
+    config.warn_of_assumed_prices();
     Ok(config)
 }

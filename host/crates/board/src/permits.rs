@@ -13,9 +13,10 @@ use tokio_util::sync::{CancellationToken, DropGuard};
 use super::publish::redact_fault;
 
 /// The queue goes on once each of this submission's attempts has had a permit, or this is dropped.
+#[derive(Clone)]
 pub struct Permits {
     queue: Arc<Semaphore>,
-    all_started: DropGuard,
+    all_started: Arc<DropGuard>,
 }
 
 struct PermittedExecutor {
@@ -27,7 +28,7 @@ struct PermittedExecutor {
 
 impl Permits {
     pub fn new(queue: Arc<Semaphore>, all_started: CancellationToken) -> Self {
-        let all_started = all_started.drop_guard();
+        let all_started = Arc::new(all_started.drop_guard());
         Self { queue, all_started }
     }
 

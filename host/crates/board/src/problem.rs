@@ -5,6 +5,9 @@ use std::time::Duration;
 use axum::Extension;
 use axum::http::{HeaderValue, StatusCode, header};
 use axum::response::{IntoResponse, Response};
+use proctor_core::text;
+
+use crate::limits::REFUSAL_CHARACTERS;
 
 #[derive(Clone, Debug)]
 pub struct Problem {
@@ -32,6 +35,17 @@ impl Problem {
 
     pub fn invalid(message: impl Into<String>) -> Self {
         Self::new(StatusCode::BAD_REQUEST, "invalid", message)
+    }
+
+    /// The upload is no agent, for a reason that may quote it.
+    pub fn refused(error: anyhow::Error) -> Self {
+        let message = text::one_line(&format!("{error:#}"), REFUSAL_CHARACTERS);
+        Self::new(StatusCode::UNPROCESSABLE_ENTITY, "refused", message)
+    }
+
+    pub fn no_room() -> Self {
+        let message = "the server's disk has no room for so large an upload; tell its operator";
+        Self::new(StatusCode::INSUFFICIENT_STORAGE, "no-room", message)
     }
 
     pub fn too_often(what: &str, wait: Duration) -> Self {

@@ -11,14 +11,14 @@ use flate2::write::GzEncoder;
 use proctor_attempt::Outcome;
 use proctor_core::failure::Fault;
 use proctor_core::limits::MIB;
-use proctor_core::transcript::{Event, Line, Reader};
+use proctor_core::transcript::{Ending, Event, Line, Reader};
 use proctor_core::{storage, text};
 use proctor_run::RunFolder;
 use proctor_sandbox::Space;
 use walkdir::WalkDir;
 
 use super::DataFolder;
-use super::data::settle;
+use super::durable::settle;
 
 /// Makes the archive once, so that a download is cheap and never sees half a regrading.
 pub fn publish(folder: &RunFolder, key: &SigningKey, data: &DataFolder, id: i64) -> Result<()> {
@@ -72,7 +72,7 @@ pub fn redact_fault(outcome: &mut Outcome, transcript: &Path) -> Result<()> {
     outcome.detail = Some(kind.to_owned());
     if transcript.exists() {
         replace_first_words(transcript, kind)?;
-        replace_last_words(transcript, kind)?;
+        replace_end(transcript, Ending::Fault, kind)?;
     }
     Ok(())
 }
@@ -95,7 +95,8 @@ fn replace_first_words(transcript: &Path, words: &str) -> Result<()> {
     storage::write_atomically(transcript, json.as_bytes())
 }
 
-fn replace_last_words(transcript: &Path, words: &str) -> Result<()> {
+/// Has a transcript end in this way, whether or not it has an end.
+pub fn replace_end(transcript: &Path, ending: Ending, words: &str) -> Result<()> {
     let file = OpenOptions::new().read(true).write(true).open(transcript)?;
     let length = file.metadata()?.len();
     let mut tail = vec![0; length.min(MIB) as usize];
@@ -103,15 +104,21 @@ fn replace_last_words(transcript: &Path, words: &str) -> Result<()> {
     file.read_exact_at(&mut tail, start)?;
     let last = tail.split_inclusive(|&byte| byte == b'\n').next_back();
     let last = last.unwrap_or_default();
-    if let Ok(mut line) = serde_json::from_slice::<Line>(last)
-        && let Event::End { detail, .. } = &mut line.event
-    {
-        *detail = Some(words.to_owned());
-        let place = length - last.len() as u64;
-        file.set_len(place)?;
-        file.write_all_at((serde_json::to_string(&line)? + "\n").as_bytes(), place)?;
-    }
-    Ok(())
+    let (ms, place) = match serde_json::from_slice::<Line>(last) {
+        Ok(Line {
+            ms,
+            event: Event::End { .. },
+        }) => (ms, length - last.len() as u64),
+        Ok(Line { ms, .. }) => (ms, length),
+        Err(_) => return Ok(()),
+    };
+    let detail = Some(words.to_owned());
+    let line = Line {
+        ms,
+        event: Event::End { ending, detail },
+    };
+    file.set_len(place)?;
+    Ok(file.write_all_at((serde_json::to_string(&line)? + "\n").as_bytes(), place)?)
 }
 
 #[cfg(test)]

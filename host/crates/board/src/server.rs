@@ -1,22 +1,26 @@
 //! The server holds what the pages and the queues share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
+use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use anyhow::Result;
 use ed25519_dalek::SigningKey;
 use proctor_core::locking::Locked;
-use proctor_run::Machines;
+use proctor_run::{Machines, RunFolder};
 use serde_json::Value;
 use tokio::sync::{Semaphore, watch};
 use tokio_util::sync::CancellationToken;
+use url::Url;
 
 use super::board::Board;
 use super::intake::Intake;
 use super::metrics::Metrics;
+use super::own_keys::OwnKeys;
 use super::per_client_limit::PerClientLimit;
 use super::problem::Problem;
+use super::score::FinalScore;
 use super::snapshot::Snapshot;
 use super::store::{State, Store, Submission, now_ms};
 use super::{DataFolder, Entry, Site};
@@ -27,6 +31,9 @@ pub struct Server {
     pub(super) data: DataFolder,
     pub(super) store: Store,
     pub(super) key: SigningKey,
+    pub(super) own_keys: OwnKeys,
+    /// A browser finds the server here.
+    pub(super) origin: Url,
     pub(super) machines: Machines,
     pub(super) intake: Intake,
     pub(super) metrics: Metrics,
@@ -37,6 +44,8 @@ pub struct Server {
     pub(super) unsent_by_client: PerClientLimit,
     /// This wakes the queues when there may be new work.
     pub(super) wakeup: watch::Sender<()>,
+    /// These models are down, so no run starts on the operator's key for them.
+    pub(super) down: Mutex<HashSet<String>>,
     active: Mutex<HashMap<i64, Active>>,
     /// A refresh holds this throughout, so that an older snapshot never replaces a newer.
     seen: Mutex<Seen>,
@@ -61,14 +70,23 @@ struct Seen {
 }
 
 impl Server {
-    pub fn open(site: Site, data: DataFolder, machines: Machines) -> Result<Self> {
+    pub fn open(
+        site: Site,
+        data: DataFolder,
+        machines: Machines,
+        address: SocketAddr,
+    ) -> Result<Self> {
+        let origin = site.sign_in.origin(address)?;
         let lock = data.occupy()?;
         let store = data.store()?;
         let resumed = store.recover()?;
         if resumed > 0 {
             tracing::info!(submissions = resumed, "resuming");
         }
+        store.complete_scores(|old| FinalScore::of(&RunFolder::open(&data.run(old)).ok()?).ok())?;
         let server = Self {
+            own_keys: OwnKeys::open(&data)?,
+            origin,
             key: data.signing_key()?,
             intake: Intake::new(&site),
             metrics: Metrics::new(),
@@ -76,6 +94,7 @@ impl Server {
             unsent: Arc::new(Semaphore::new(UNSENT_BYTES as usize)),
             unsent_by_client: PerClientLimit::new(CLIENT_UNSENT_BYTES),
             wakeup: watch::Sender::new(()),
+            down: Mutex::default(),
             active: Mutex::default(),
             seen: Mutex::default(),
             snapshots: Mutex::default(),
@@ -106,8 +125,11 @@ impl Server {
             let done = HashMap::from_iter(active.iter().map(|(id, active)| (*id, active.done)));
             drop(active);
             let now = now_ms();
-            let mut releases = seen.submissions.iter().filter_map(|one| one.shown_ms);
-            if is_changed || done != seen.done || releases.any(|ms| seen.at_ms < ms && ms <= now) {
+            let is_due = |ms: Option<i64>| ms.is_some_and(|ms| seen.at_ms < ms && ms <= now);
+            let has_release = |one: &Submission| {
+                is_due(one.shown_ms) || one.audits.iter().any(|audit| is_due(audit.shown_ms))
+            };
+            if is_changed || done != seen.done || seen.submissions.iter().any(has_release) {
                 self.publish(Snapshot::all(
                     &self.site,
                     &self.data,
@@ -126,13 +148,26 @@ impl Server {
         if revision == seen.revision {
             return Ok(false);
         }
-        for board in self.site.boards.iter().filter(|board| board.is_private()) {
-            self.store.timetable(board)?;
+        for board in &self.site.boards {
+            if board.is_private() {
+                self.store.timetable(board)?;
+            }
+            // The default board has no audit while its engine is down, and has it back afterwards.
+            if board.audit.is_none()
+                && !self.site.is_default
+                && self.store.drop_open_audits(board)?
+            {
+                tracing::warn!(
+                    board = board.id,
+                    "its audits are dropped, since it has no `audit`"
+                );
+            }
         }
         // The lock is held across the reading, so that none starts in between and is taken for
         // cancelled.
         let active = self.active();
         seen.submissions = self.store.submissions()?;
+        self.data.erase_spent_keys(&seen.submissions)?;
         seen.revision = revision;
         for submission in &seen.submissions {
             if let Some(active) = active.get(&submission.id)
@@ -157,6 +192,19 @@ impl Server {
                 let _old = self.snapshots.locked().insert(id, Arc::new(snapshot));
             }
         }
+    }
+
+    /// Counts all that a run has cost the operator so far, with the tries that came to nothing.
+    pub(super) fn record_spending(
+        &self,
+        submission: &Submission,
+        folder: &RunFolder,
+        part: &str,
+    ) -> Result<()> {
+        let spent = folder.spent(&folder.manifest()?)?.cost_usd;
+        // A cost that cannot be read counts at the most that it could be.
+        self.store
+            .spend(submission, part, spent.unwrap_or(submission.reserved_usd))
     }
 
     pub(super) fn active(&self) -> MutexGuard<'_, HashMap<i64, Active>> {

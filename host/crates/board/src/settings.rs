@@ -27,6 +27,10 @@ const SAMPLE: &str = "[boards.sample]\ntitle = 'Sample tasks'\ntasks = 'sample'"
 pub struct Settings {
     version: Option<u32>,
     pub title: Option<String>,
+    pub url: Option<String>,
+    pub sign_up: Option<SignUp>,
+    #[serde(default)]
+    pub sign_in: BTreeMap<String, ProviderSettings>,
     pub jobs: Option<NonZeroUsize>,
     pub upload_limit: Option<Size>,
     pub uploads_per_hour: Option<NonZeroU32>,
@@ -41,6 +45,29 @@ pub struct Settings {
     /// The file's relative paths start here.
     #[serde(skip)]
     pub folder: PathBuf,
+    /// The operator named no file.
+    #[serde(skip)]
+    pub is_default: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum SignUp {
+    Open,
+    Approval,
+    /// Nobody signs in, and the operator issues every token.
+    Tokens,
+}
+
+/// A provider with no `issuer` is GitHub.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ProviderSettings {
+    pub title: Option<String>,
+    pub issuer: Option<String>,
+    pub github_url: Option<String>,
+    pub client_id: String,
+    pub client_secret_variable: String,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +77,9 @@ pub struct ModelSettings {
     pub vision_model: Option<ModelName>,
     pub base_url: Option<String>,
     pub vision_base_url: Option<String>,
+    /// Each alias stands for another table's label, or for `PROVIDER/NAME`.
+    #[serde(default)]
+    pub extra_models: BTreeMap<String, String>,
     #[serde(default, deserialize_with = "options")]
     pub options: Options,
     pub concurrency: Option<NonZeroU32>,
@@ -83,6 +113,8 @@ pub struct BoardSettings {
     pub agent_options: Options,
     #[serde(default)]
     pub models: Vec<String>,
+    pub agents: Option<Vec<String>>,
+    pub own_key: Option<OwnKey>,
 
     pub image: Option<String>,
     pub runtime: Option<String>,
@@ -95,11 +127,51 @@ pub struct BoardSettings {
     pub limits: LimitSettings,
     #[serde(default)]
     pub quotas: Quotas,
+    #[serde(default)]
+    pub budget: Budget,
 
+    #[serde(default)]
+    pub audit: AuditSetting,
     pub private: Option<bool>,
     pub round_to: Option<NonZeroU32>,
     pub cost_bands_usd: Option<Vec<Positive>>,
     pub release_after: Option<Time>,
+}
+
+/// This says whether a submitter pays for the public run with a key of their own.
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum OwnKey {
+    Allowed,
+    Required,
+    Refused,
+}
+
+#[derive(PartialEq, Eq, Deserialize)]
+#[serde(
+    untagged,
+    expecting = "audit is true, false or the path of a set of variants"
+)]
+pub enum AuditSetting {
+    /// The board makes its own variants, or has no audit.
+    Own(bool),
+    File(String),
+}
+
+impl Default for AuditSetting {
+    fn default() -> Self {
+        Self::Own(false)
+    }
+}
+
+/// These bound what a whole board costs its operator.
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Budget {
+    pub total_usd: Option<Positive>,
+    pub monthly_usd: Option<Positive>,
+    #[serde(deserialize_with = "zero_or_more")]
+    pub approve_above_usd: Option<f64>,
 }
 
 /// These limits hold for each attempt.
@@ -142,7 +214,11 @@ impl Settings {
     /// With no file, there is one public board on the sample set.
     pub fn read(path: Option<&Path>) -> Result<Self> {
         let Some(path) = path else {
-            return Self::parse(SAMPLE.as_bytes());
+            let (sample, is_default) = (Self::parse(SAMPLE.as_bytes())?, true);
+            return Ok(Self {
+                is_default,
+                ..sample
+            });
         };
         let bytes = storage::read(path, SETTINGS_BYTES)?;
         let mut settings = Self::parse(&bytes).with_context(|| path.display().to_string())?;
@@ -207,6 +283,13 @@ fn as_flag<'de, D: Deserializer<'de>, T>(
     parse(unquoted(toml::Value::deserialize(reader)?).trim()).map_err(D::Error::custom)
 }
 
+fn zero_or_more<'de, D: Deserializer<'de>>(reader: D) -> Result<Option<f64>, D::Error> {
+    as_flag(reader, |text| match text.parse() == Ok(0.0) {
+        true => Ok(Some(0.0)),
+        false => values::positive(text).map(Some),
+    })
+}
+
 fn unquoted(value: toml::Value) -> String {
     match value {
         toml::Value::String(text) => text,
@@ -264,6 +347,9 @@ mod tests {
             ("limits.cost_usd = nan", "a number above zero"),
             ("quotas.spend_usd = '1,000'", "a number above zero"),
             ("repeats = 0", "nonzero"),
+            ("audit = 1", "true, false or the path"),
+            ("own_key = 'yes'", "`allowed`, `required`, `refused`"),
+            ("budget.approve_above_usd = -1", "a number above zero"),
         ] {
             let file = format!("[boards.a]\ntasks = 'sample'\n{line}\n");
             let error = Settings::parse(file.as_bytes()).err().unwrap().to_string();

@@ -2,8 +2,9 @@
 //! that.
 
 use std::collections::{BTreeMap, HashMap};
-use std::sync::Mutex;
+use std::sync::{Arc, Mutex};
 
+use anyhow::Result;
 use bytes::Bytes;
 use proctor_core::locking::Locked;
 use proctor_report::plot::{self, Point};
@@ -11,7 +12,6 @@ use proctor_report::plot::{self, Point};
 use super::entry::{Entry, Status};
 use super::store::Submission;
 use super::{DataFolder, Site};
-use crate::limits::PAGE_ROWS;
 
 #[derive(Default)]
 pub struct Snapshot {
@@ -19,12 +19,14 @@ pub struct Snapshot {
     pub entries: Vec<Entry>,
     /// These are indexes into `entries`, the best first.
     ranking: Vec<usize>,
-    pages: Mutex<HashMap<(&'static str, usize), Bytes>>,
+    pages: Mutex<HashMap<(&'static str, usize), CachedPage>>,
 }
 
+type CachedPage = Arc<Mutex<Option<Bytes>>>;
+
 /// A page holds some of a list.
-pub struct Page<'a> {
-    pub entries: Vec<&'a Entry>,
+pub struct Page<T> {
+    pub entries: Vec<T>,
     /// Pages are counted from 1.
     pub number: usize,
     pub count: usize,
@@ -33,16 +35,30 @@ pub struct Page<'a> {
 
 impl Snapshot {
     /// Takes a snapshot of every board. `done` has the progress of the submissions that are running.
-    pub fn all(
+    pub fn all<'a>(
         site: &Site,
         data: &DataFolder,
-        submissions: &[Submission],
+        submissions: &'a [Submission],
         done: &HashMap<i64, usize>,
         now_ms: i64,
     ) -> BTreeMap<String, Self> {
-        let see = |submission: &Submission| {
+        let mut groups = HashMap::new();
+        let see = |submission: &'a Submission| {
             let (board, done) = (site.board(&submission.board)?, done.get(&submission.id));
-            let entry = Entry::of(submission, board, data, done.copied(), now_ms);
+            let mut entry = Entry::of(submission, board, data, done.copied(), now_ms);
+            if entry.status == Status::Scored {
+                let Submission {
+                    board,
+                    submitter,
+                    digest,
+                    agent,
+                    model,
+                    ..
+                } = submission;
+                let versions = [entry.agent_version.clone(), entry.model_name.clone()];
+                let same = (board, submitter, digest, agent, model, versions);
+                entry.group = Some(*groups.entry(same).or_insert(entry.id));
+            }
             Some((submission.ticket, entry))
         };
         let mut seen = Vec::from_iter(submissions.iter().filter_map(see));
@@ -71,7 +87,8 @@ impl Snapshot {
     fn rank(&mut self) {
         let entries = &mut self.entries;
         let mut ranking = Vec::from_iter(0..entries.len());
-        ranking.retain(|&index| entries[index].accuracy.is_some());
+        ranking
+            .retain(|&index| entries[index].accuracy.is_some() && !entries[index].is_set_apart());
         ranking.sort_by(|&a, &b| {
             let [a, b] = [a, b].map(|index| &entries[index]);
             let accuracy = |entry: &Entry| entry.accuracy.unwrap_or(0.0);
@@ -99,6 +116,18 @@ impl Snapshot {
 
     pub fn newest(&self) -> impl ExactSizeIterator<Item = &Entry> {
         self.entries.iter().rev()
+    }
+
+    /// Lists the scores that an audit keeps from a rank, the newest first.
+    pub fn set_apart(&self) -> impl Iterator<Item = &Entry> {
+        self.newest().filter(|entry| entry.is_set_apart())
+    }
+
+    pub fn under_way(&self) -> usize {
+        self.entries
+            .iter()
+            .filter(|entry| entry.is_under_way())
+            .count()
     }
 
     pub fn count(&self, status: Status) -> usize {
@@ -137,26 +166,41 @@ impl Snapshot {
         number: usize,
         make: impl FnOnce() -> Option<String>,
     ) -> Option<Bytes> {
-        let mut pages = self.pages.locked();
-        if let Some(page) = pages.get(&(kind, number)) {
-            return Some(page.clone());
+        self.try_cached(kind, number, || Ok(make())).ok()?
+    }
+
+    pub fn try_cached(
+        &self,
+        kind: &'static str,
+        number: usize,
+        make: impl FnOnce() -> Result<Option<String>>,
+    ) -> Result<Option<Bytes>> {
+        // Each page has a lock of its own, so a slow one holds up no other.
+        let slot = self
+            .pages
+            .locked()
+            .entry((kind, number))
+            .or_default()
+            .clone();
+        let mut page = slot.locked();
+        if page.is_none() {
+            let made = make();
+            if !matches!(made, Ok(Some(_))) {
+                self.pages.locked().remove(&(kind, number));
+            }
+            *page = made?.map(Bytes::from);
         }
-        let page = Bytes::from(make()?);
-        pages.insert((kind, number), page.clone());
-        Some(page)
+        Ok(page.clone())
     }
 }
 
-impl<'a> Page<'a> {
+impl<T> Page<T> {
     /// An empty list has a first page.
-    pub fn of(list: impl ExactSizeIterator<Item = &'a Entry>, number: usize) -> Option<Self> {
+    pub fn of(list: impl ExactSizeIterator<Item = T>, number: usize, size: usize) -> Option<Self> {
         let total = list.len();
-        let count = total.div_ceil(PAGE_ROWS).max(1);
+        let count = total.div_ceil(size).max(1);
         (1..=count).contains(&number).then(|| Self {
-            entries: list
-                .skip((number - 1) * PAGE_ROWS)
-                .take(PAGE_ROWS)
-                .collect(),
+            entries: list.skip((number - 1) * size).take(size).collect(),
             number,
             count,
             total,

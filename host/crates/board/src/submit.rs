@@ -6,106 +6,131 @@ use axum::http::StatusCode;
 use bytes::Bytes;
 use futures::{Stream, StreamExt};
 use proctor_core::text;
+use proctor_sandbox::Space;
 use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
 use super::board::Board;
-use super::inspect::inspect;
-use super::names::check_name;
-use super::offers::NO_MODEL;
+use super::choices::{Asked, Choices};
+use super::credential::Credential;
+use super::inspect::{Upload, inspect, instructions};
 use super::problem::Problem;
 use super::server::Server;
-use super::store::{Accepted, NewSubmission, Submitter};
-use crate::limits::{UPLOAD_BYTES, UPLOAD_TIME};
-
-/// This holds all that a submitter may choose, but for the file.
-#[derive(Default)]
-pub struct SubmitRequest {
-    pub token: String,
-    pub name: String,
-    pub model: Option<String>,
-}
+use super::store::{Accepted, NewSubmission, Refusal};
+use crate::limits::{DISCARDED_BYTES, INSTRUCTIONS_BYTES, SMALL_UPLOAD_BYTES, UPLOAD_TIME};
 
 impl Server {
-    pub(super) fn submitter(&self, token: &str) -> Result<Submitter, Problem> {
-        self.store.holder(token)?.ok_or_else(|| {
-            let message = "the token is missing, wrong or revoked; the operator issues tokens";
-            Problem::new(StatusCode::UNAUTHORIZED, "unauthorized", message)
-        })
-    }
-
-    /// Once this returns a submission, it is on the disk.
+    /// Once this returns a submission, it is on the disk. A named agent's file is its instructions.
     pub(super) async fn submit(
         &self,
         board: &Board,
-        given: &SubmitRequest,
+        credential: &Credential,
+        asked: &Asked,
         file: &mut (impl Stream<Item = Result<Bytes, impl Error>> + Unpin),
     ) -> Result<Accepted, Problem> {
-        let submitter = self.submitter(&given.token)?;
+        let submitter = self.submitter(credential)?;
         if board.closed {
             let message = "this board takes no more submissions";
             return Err(Problem::new(StatusCode::FORBIDDEN, "closed", message));
         }
-        let name = check_name(&given.name).map_err(Problem::invalid)?;
-        let model = choose_model(board, given.model.as_deref())?;
+        let choices = &Choices::check(board, asked)?;
         let intake = &self.intake;
         let lock = intake.admit(submitter.id).await?;
         // Beyond a quota, nothing is compiled. The upload may still be one that was sent before.
-        let used = self.store.used(&submitter, board)?;
-        let spent = board.quotas.admit(&used, board.reserve_usd(model)).err();
-        let only_digest = spent.is_some();
-        let upload = tokio::time::timeout(UPLOAD_TIME, self.receive(file)).await;
+        let refusal = self.store.refusal(&submitter, board, choices)?;
+        let (only_digest, is_named) = (refusal.is_some(), choices.agent.is_some());
+        let upload = tokio::time::timeout(UPLOAD_TIME, self.receive(file, is_named)).await;
         let upload = upload.map_err(|_| Problem::invalid("the upload took too long"))??;
         let permit = intake.inspections.clone().acquire_owned().await;
         let (data, most_bytes) = (self.data.clone(), self.site.upload_bytes);
         // It keeps the lock and the permit until it ends, even if the client hangs up.
         let inspected = intake.workers.spawn(async move {
             let _permit = permit;
-            (inspect(upload, &data, most_bytes, only_digest).await, lock)
+            match is_named {
+                true => (instructions(upload), lock),
+                false => (inspect(upload, &data, most_bytes, only_digest).await, lock),
+            }
         });
         let (upload, _lock) = inspected.await.map_err(anyhow::Error::from)?;
         let upload = upload?;
 
         // The token may have been revoked in the minutes that all this can take.
         let new = NewSubmission {
-            submitter: &self.submitter(&given.token)?,
-            name,
+            submitter: &self.submitter(credential)?,
             kind: upload.kind,
             digest: upload.digest,
-            model,
+            choices,
         };
-        let keep = || self.data.keep_upload(upload.file.path(), upload.digest);
-        let accepted = match spent {
-            Some(spent) => self.store.sent_before(board, &new)?.ok_or(spent),
-            None => self.store.accept(board, &new, keep)?,
-        };
-        let accepted = accepted
-            .map_err(|spent| Problem::new(StatusCode::TOO_MANY_REQUESTS, "quota", spent))?;
-        if let Accepted::New(id) = accepted {
-            let (board, submitter) = (&board.id, &submitter.name);
-            tracing::info!(submission = id, board, submitter, "accepted");
-        }
+        let accepted = self.accept(board, &new, &upload, refusal)?;
         self.refresh()?;
         Ok(accepted)
+    }
+
+    fn accept(
+        &self,
+        board: &Board,
+        new: &NewSubmission<'_>,
+        upload: &Upload,
+        refusal: Option<Refusal>,
+    ) -> Result<Accepted, Problem> {
+        let key = new.choices.key.as_deref();
+        let keep_key = |id| key.map_or(Ok(()), |key| self.own_keys.keep(id, key));
+        let keep = |id| {
+            self.data.keep_upload(upload.file.path(), upload.digest)?;
+            keep_key(id)
+        };
+        let accepted = match refusal {
+            Some(refusal) => self.store.sent_before(board, new)?.ok_or(refusal),
+            None => self.store.accept(board, new, keep)?,
+        };
+        let spent = |code, why| Problem::new(StatusCode::TOO_MANY_REQUESTS, code, why);
+        match accepted {
+            Err(Refusal::Quota(why)) => Err(spent("quota", why)),
+            Err(Refusal::Budget(why)) => Err(spent("budget", why)),
+            Ok(Accepted::New(id)) => {
+                let (board, submitter) = (&board.id, &new.submitter.name);
+                tracing::info!(submission = id, board, submitter, "accepted");
+                Ok(Accepted::New(id))
+            }
+            Ok(Accepted::Already(id)) => {
+                if key.is_some() {
+                    self.store.replace_key(id, || keep_key(id))?;
+                }
+                Ok(Accepted::Already(id))
+            }
+        }
     }
 
     async fn receive(
         &self,
         file: &mut (impl Stream<Item = Result<Bytes, impl Error>> + Unpin),
+        is_named: bool,
     ) -> Result<NamedTempFile, Problem> {
         let spool = self.data.scratch_file()?;
         let mut writer = tokio::fs::File::from_std(spool.reopen()?);
-        let mut room = self.site.upload_bytes;
+        let (what, most) = match is_named {
+            true => ("the text of the instructions", INSTRUCTIONS_BYTES),
+            false => ("the file", self.site.upload_bytes),
+        };
+        let mut room = most;
         let broken = |_| Problem::invalid("the upload broke off; send it again");
         while let Some(chunk) = file.next().await.transpose().map_err(broken)? {
             room = room.checked_sub(chunk.len() as u64).ok_or_else(|| {
-                let most = text::size(self.site.upload_bytes);
-                let message = format!("the file is larger than this server's limit of {most}");
+                let most = text::size(most);
+                let message = format!("{what} is larger than this server's limit of {most}");
                 Problem::new(StatusCode::PAYLOAD_TOO_LARGE, "too-large", message)
             })?;
+            // The database shares the disk, so only an upload that is no danger to it may go on.
+            if most - room > SMALL_UPLOAD_BYTES
+                && Space::of(spool.path()).is_some_and(|space| space.free < space.reserve)
+            {
+                return Err(Problem::no_room());
+            }
             writer.write_all(&chunk).await?;
         }
+        // The file is on the disk before the database is locked to accept it.
         writer.flush().await?;
+        writer.sync_all().await?;
         Ok(spool)
     }
 
@@ -114,7 +139,7 @@ impl Server {
         &self,
         file: &mut (impl Stream<Item = Result<Bytes, E>> + Unpin),
     ) {
-        let mut room = 2 * self.site.upload_bytes.max(UPLOAD_BYTES);
+        let mut room = self.site.upload_bytes + DISCARDED_BYTES;
         let rest = async {
             while let Some(Ok(chunk)) = file.next().await
                 && let Some(left) = room.checked_sub(chunk.len() as u64)
@@ -124,20 +149,4 @@ impl Server {
         };
         let _ = tokio::time::timeout(UPLOAD_TIME, rest).await;
     }
-}
-
-/// A board with several models makes the submitter choose, rather than spend a quota on a guess.
-fn choose_model<'a>(board: &'a Board, asked: Option<&str>) -> Result<Option<&'a str>, Problem> {
-    let offer = match (asked.filter(|label| !label.is_empty()), &board.offers[..]) {
-        (Some(NO_MODEL), _) | (None, []) => return Ok(None),
-        (None, [only]) => Some(only),
-        (asked, _) => asked.and_then(|label| board.offer(label)),
-    };
-    offer
-        .map(|offer| Some(offer.label.as_str()))
-        .ok_or_else(|| {
-            let labels = board.offers.iter().map(|offer| offer.label.as_str());
-            let labels = Vec::from_iter(labels.chain([NO_MODEL])).join(", ");
-            Problem::invalid(format!("choose a model that this board allows: {labels}"))
-        })
 }

@@ -6,10 +6,18 @@ use crate::server::Server;
 
 pub fn frame(server: &Server) -> Frame {
     let has_several = server.site.boards.len() > 1;
+    let account = server
+        .site
+        .sign_in
+        .is_offered()
+        .then_some(("Account", "account"));
     Frame {
         root: "/".to_owned(),
         site: server.site.title.clone(),
         home: "",
-        links: Vec::from_iter(has_several.then_some(("Boards", ""))),
+        links: [has_several.then_some(("Boards", "")), account]
+            .into_iter()
+            .flatten()
+            .collect(),
     }
 }

@@ -1,11 +1,19 @@
 //! The pages work with no script, and `maud` escapes all that a submitter wrote.
 
+mod account;
+mod byline;
+mod description;
 mod frame;
 mod lists;
+mod matrix;
 mod parts;
+mod ranking;
 mod run;
+mod sign_in;
+mod spreadsheet;
 mod submission;
 mod upload;
+mod upload_form;
 
 use std::sync::Arc;
 
@@ -13,7 +21,7 @@ use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::http::header;
 use axum::response::Response;
-use axum::routing::get;
+use axum::routing::{get, post};
 use maud::{Markup, html};
 
 use self::frame::frame;
@@ -22,10 +30,13 @@ use super::problem::Problem;
 
 pub fn routes() -> Router<Arc<Server>> {
     // The form counts its own bytes, as they come.
-    let form = get(upload::form).post(upload::take);
+    let form = get(upload_form::get).post(upload::take);
     Router::new()
         .route("/", get(lists::home))
-        .route("/boards/{board}", get(lists::ranking))
+        .route("/boards/{board}", get(ranking::page))
+        .route("/boards/{board}/ranking.csv", get(spreadsheet::ranking))
+        .route("/boards/{board}/matrix", get(matrix::page))
+        .route("/boards/{board}/matrix.csv", get(spreadsheet::matrix))
         .route("/boards/{board}/submissions", get(lists::submissions))
         .route(
             "/boards/{board}/submit",
@@ -34,6 +45,12 @@ pub fn routes() -> Router<Arc<Server>> {
         .route("/submissions/{id}", get(submission::page))
         .route("/submissions/{id}/run/", get(run::page))
         .route("/submissions/{id}/run/{name}", get(run::page))
+        .route("/account", get(account::page))
+        .route("/account/tokens", post(account::make_token))
+        .route("/account/revoke", post(account::revoke_token))
+        .route("/sign-in/{provider}", get(sign_in::begin))
+        .route("/sign-in/{provider}/callback", get(sign_in::finish))
+        .route("/sign-out", post(account::sign_out))
 }
 
 pub fn problem(server: &Server, problem: &Problem) -> Markup {

@@ -1,17 +1,26 @@
 //! Several of the leaderboard's pages show these parts.
 
+use axum::response::{Html, IntoResponse};
+use bytes::Bytes;
 use maud::{Markup, html};
 use proctor_core::text;
 use proctor_report::format::{counted, dollars, seconds};
 use proctor_report::web::widgets;
 
+use super::byline;
+use super::description::description;
 use crate::board::Board;
+use crate::handler::Reply;
+use crate::problem::Problem;
+use crate::settings::OwnKey;
 use crate::snapshot::Page;
-use crate::{Entry, Status};
+use crate::store::Access;
+use crate::{Entry, Site, Status};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tab {
     Ranking,
+    Matrix,
     Submissions,
     Submit,
 }
@@ -19,14 +28,15 @@ pub enum Tab {
 pub fn heading(board: &Board, shown: Tab) -> Markup {
     let tabs = [
         (Tab::Ranking, "", "Ranking"),
+        (Tab::Matrix, "/matrix", "Tasks"),
         (Tab::Submissions, "/submissions", "Submissions"),
         (Tab::Submit, "/submit", "Submit"),
     ];
     html! {
         h1 { (board.title) " " (labels(board)) }
-        @if !board.description.is_empty() { p { (board.description) } }
+        (description(&board.description))
         nav.tabs.sections {
-            @for (tab, path, label) in tabs {
+            @for (tab, path, label) in tabs.into_iter().filter(|it| it.0 != Tab::Matrix || !board.is_private()) {
                 a href={"/boards/" (board.id) (path)} aria-current=[(tab == shown).then_some("page")] {
                     (label)
                 }
@@ -44,6 +54,7 @@ pub fn labels(board: &Board) -> Markup {
         } @else {
             span.badge.warn { "Public answers" }
         }
+        @if board.audit.is_some() { " " span.badge.good { "Audited" } }
         @if board.closed { " " span.badge { "Closed" } }
     }
 }
@@ -52,6 +63,11 @@ pub fn labels(board: &Board) -> Markup {
 pub fn caveat(board: &Board) -> Markup {
     html! {
         @match &board.secrecy {
+            None if board.audit.is_some() => p.muted {
+                "The answers to these tasks are public, so each agent is run again on secret variants "
+                "of the tasks that it passed. One whose success does not carry over has no rank. An "
+                "inconclusive audit is no evidence either way."
+            },
             None => p.notice {
                 "The answers to these tasks are public, so an agent may simply contain them. "
                 "Read a submission's transcripts before you trust its score."
@@ -61,6 +77,19 @@ pub fn caveat(board: &Board) -> Markup {
                 (counted(secrecy.round_to as usize, "point")) ", cost is shown as a band, and each "
                 "result appears at a time that is set beforehand. Nothing else is shown, even to the submitter."
             },
+        }
+    }
+}
+
+/// Says how a stranger comes to be allowed to submit.
+pub fn how_to_join(site: &Site) -> Markup {
+    html! {
+        @if !site.sign_in.is_offered() {
+            "You need a token, which the operator of this board issues."
+        } @else {
+            "You need an account, which you get by " a href="/account" { "signing in" }
+            @if site.sign_in.first_access == Access::Unapproved { " and the operator then approves" }
+            "."
         }
     }
 }
@@ -108,6 +137,15 @@ pub fn rules(board: &Board) -> Markup {
             .tokens
             .map(|tokens| ("Tokens for an attempt", tokens.to_string())),
     );
+    if !board.offers.is_empty() {
+        let payer = match board.own_key {
+            OwnKey::Required => "the submitter's",
+            OwnKey::Allowed => "the operator's, or the submitter's",
+            OwnKey::Refused => "the operator's",
+        };
+        facts.push(("API key", payer.to_owned()));
+        facts.push(("Named agents", list(board.agents.clone())));
+    }
     facts.push(("Memory", text::size(limits.memory_bytes)));
     facts.push(("CPUs", limits.cpus.to_string()));
     let denied = &config.conditions.denied;
@@ -120,13 +158,11 @@ pub fn rules(board: &Board) -> Markup {
     html! { section.card { h3 { "Rules" } (widgets::facts(&facts)) } }
 }
 
-/// Names are isolated, so that one in another script cannot turn its neighbours around.
 pub fn agent(entry: &Entry) -> Markup {
     html! {
         td.agent {
-            a href={"/submissions/" (entry.id)} { bdi { (entry.title()) } } " " (flags(entry))
-            br;
-            small { bdi { (entry.submitter) } @if let Some(model) = &entry.model { " · " (model) } }
+            (byline::name(entry)) " " (flags(entry))
+            small.facets { (byline::agent(entry)) (byline::model(entry)) (byline::account(entry)) }
         }
     }
 }
@@ -135,7 +171,7 @@ pub fn status(entry: &Entry) -> Markup {
     let tone = match entry.status {
         Status::Scored => "good",
         Status::Queued | Status::Running | Status::Pending => "busy",
-        Status::Stalled | Status::Outdated => "warn",
+        Status::Unapproved | Status::Stalled | Status::Outdated => "warn",
         Status::Cancelled | Status::Withdrawn => "bad",
     };
     html! { span class={"badge " (tone)} { (entry.status) } }
@@ -156,6 +192,11 @@ pub fn flags(entry: &Entry) -> Markup {
             @for (flag, count) in &score.flags {
                 span.badge.warn title="Attempts with this flag. It is a hint to read them." { (count) " " (flag) } " "
             }
+            @if score.provider_errors > 0 {
+                span.badge.warn title="Attempts that never got past a refusal or an error of the provider's." {
+                    (counted(score.provider_errors, "provider error"))
+                } " "
+            }
             @if score.unfinished > 0 {
                 span.badge.bad title="Through no fault of the agent's. They count as failed." {
                     (score.unfinished) " unfinished"
@@ -165,18 +206,23 @@ pub fn flags(entry: &Entry) -> Markup {
     }
 }
 
-pub fn pager(path: &str, page: &Page<'_>) -> Markup {
+/// `query` is empty, or ends with `&`.
+pub fn pager<T>(path: &str, query: &str, page: &Page<T>) -> Markup {
     html! {
         @if page.count > 1 {
             nav.pager {
-                @if page.number > 1 { a href={(path) "?page=" (page.number - 1)} rel="prev" { "← Previous" } }
+                @if page.number > 1 { a href={(path) "?" (query) "page=" (page.number - 1)} rel="prev" { "← Previous" } }
                 span.muted { "Page " (page.number) " of " (page.count) }
                 @if page.number < page.count {
-                    a href={(path) "?page=" (page.number + 1)} rel="next" { "Next →" }
+                    a href={(path) "?" (query) "page=" (page.number + 1)} rel="next" { "Next →" }
                 }
             }
         }
     }
+}
+
+pub fn found(page: Option<Bytes>) -> Reply {
+    Ok(Html(page.ok_or_else(|| Problem::not_found("page"))?).into_response())
 }
 
 pub fn capitalised(words: &str) -> String {

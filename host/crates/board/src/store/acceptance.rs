@@ -1,19 +1,20 @@
-//! The store accepts a submission if its submitter's quotas allow it.
+//! The store accepts a submission if its submitter's quotas and the board's budget allow it.
 
 use anyhow::Result;
 use proctor_core::digest::Digest;
 use rusqlite::{Connection, OptionalExtension, params};
 
-use super::{Kind, Store, Submitter, now_ms, queue};
+use super::submissions::UNFINISHED;
+use super::{Kind, State, Store, Submitter, now_ms, queue, spending};
 use crate::board::Board;
+use crate::choices::Choices;
 use crate::quota::{DAY_MS, Used};
 
 pub struct NewSubmission<'a> {
     pub submitter: &'a Submitter,
-    pub name: &'a str,
     pub kind: Kind,
     pub digest: Digest,
-    pub model: Option<&'a str>,
+    pub choices: &'a Choices,
 }
 
 pub enum Accepted {
@@ -22,13 +23,24 @@ pub enum Accepted {
     Already(i64),
 }
 
-/// This holds if a submitter has yet to see the end of it. `?3` is the time.
-const UNFINISHED: &str =
-    "(state IN ('queued', 'running', 'stalled') OR (state = 'scored' AND shown_ms > ?3))";
+/// Each says what is spent.
+pub enum Refusal {
+    Quota(String),
+    Budget(String),
+}
 
 impl Store {
     pub(crate) fn used(&self, submitter: &Submitter, board: &Board) -> Result<Used> {
         self.read(|database| used(database, submitter, board))
+    }
+
+    pub(crate) fn refusal(
+        &self,
+        submitter: &Submitter,
+        board: &Board,
+        choices: &Choices,
+    ) -> Result<Option<Refusal>> {
+        self.read(|database| refusal(database, submitter, board, choices))
     }
 
     pub(crate) fn sent_before(
@@ -39,44 +51,83 @@ impl Store {
         self.read(|database| sent_before(database, board, new))
     }
 
-    /// The inner error says which quota is spent. `keep` stores the upload, if it is wanted.
+    /// `keep` stores the upload and the key under the new id, if they are wanted.
     pub(crate) fn accept(
         &self,
         board: &Board,
         new: &NewSubmission<'_>,
-        keep: impl FnOnce() -> Result<()>,
-    ) -> Result<Result<Accepted, String>> {
-        let (submitter, digest) = (new.submitter.id, new.digest.to_string());
-        let reserved_usd = board.reserve_usd(new.model);
+        keep: impl FnOnce(i64) -> Result<()>,
+    ) -> Result<Result<Accepted, Refusal>> {
         self.write(|database| {
             if let Some(already) = sent_before(database, board, new)? {
                 return Ok(Ok(already));
             }
-            let used = used(database, new.submitter, board)?;
-            if let Err(spent) = board.quotas.admit(&used, reserved_usd) {
-                return Ok(Err(spent));
+            if let Some(refusal) = refusal(database, new.submitter, board, new.choices)? {
+                return Ok(Err(refusal));
             }
-            keep()?;
-            database.execute(
-                "INSERT INTO submissions
-                     (board, submitter, name, kind, digest, model, submitted_ms, reserved_usd, state, turn)
-                 SELECT ?, ?, ?, ?, ?, ?, ?, ?, 'queued', coalesce(max(turn), 0) + 1 FROM submissions",
-                params![
-                    board.id,
-                    submitter,
-                    new.name,
-                    new.kind.to_string(),
-                    digest,
-                    new.model,
-                    now_ms(),
-                    reserved_usd
-                ],
-            )?;
-            let id = database.last_insert_rowid();
+            let id = insert(database, board, new)?;
+            keep(id)?;
             queue::timetable(database, board)?;
             Ok(Ok(Accepted::New(id)))
         })
     }
+
+    /// Has `keep` store another key for a run that has not ended, and resumes one that stalled.
+    pub(crate) fn replace_key(&self, id: i64, keep: impl FnOnce() -> Result<()>) -> Result<()> {
+        self.write(|database| {
+            let changed = database.execute(
+                "UPDATE submissions SET state = iif(state = 'stalled', 'queued', state), error = NULL
+                 WHERE id = ? AND state != 'scored'",
+                [id],
+            )?;
+            if changed > 0 { keep() } else { Ok(()) }
+        })
+    }
+}
+
+fn refusal(
+    database: &Connection,
+    submitter: &Submitter,
+    board: &Board,
+    choices: &Choices,
+) -> Result<Option<Refusal>> {
+    let used = used(database, submitter, board)?;
+    if let Err(spent) = board.quotas.admit(&used, choices.reserved_usd) {
+        return Ok(Some(Refusal::Quota(spent)));
+    }
+    let admitted = spending::admit_new(database, board, choices.most_cost_usd())?;
+    Ok(admitted.err().map(Refusal::Budget))
+}
+
+fn insert(database: &Connection, board: &Board, new: &NewSubmission<'_>) -> Result<i64> {
+    let choices = new.choices;
+    let state = match board.budget.needs_approval(choices.most_cost_usd()) {
+        true => State::Unapproved,
+        false => State::Queued,
+    };
+    database.execute(
+        "INSERT INTO submissions
+             (board, submitter, name, kind, digest, model, submitted_ms, reserved_usd,
+              audit_reserved_usd, agent, organisation, source, own_key, state, turn)
+         SELECT ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, coalesce(max(turn), 0) + 1 FROM submissions",
+        params![
+            board.id,
+            new.submitter.id,
+            choices.name,
+            new.kind.to_string(),
+            new.digest.to_string(),
+            choices.model,
+            now_ms(),
+            choices.reserved_usd,
+            choices.audit_reserved_usd,
+            choices.agent,
+            choices.organisation,
+            choices.source,
+            choices.key.is_some(),
+            state.to_string(),
+        ],
+    )?;
+    Ok(database.last_insert_rowid())
 }
 
 fn sent_before(
@@ -84,13 +135,22 @@ fn sent_before(
     board: &Board,
     new: &NewSubmission<'_>,
 ) -> Result<Option<Accepted>> {
-    let (submitter, digest) = (new.submitter.id, new.digest.to_string());
+    let choices = new.choices;
     let same = database.query_row(
         &format!(
             "SELECT id FROM submissions WHERE submitter = ?1 AND board = ?2 AND {UNFINISHED}
-             AND name = ?4 AND digest = ?5 AND model IS ?6"
+             AND name = ?4 AND digest = ?5 AND model IS ?6 AND agent IS ?7 AND own_key = ?8"
         ),
-        params![submitter, board.id, now_ms(), new.name, digest, new.model],
+        params![
+            new.submitter.id,
+            board.id,
+            now_ms(),
+            choices.name,
+            new.digest.to_string(),
+            choices.model,
+            choices.agent,
+            choices.key.is_some(),
+        ],
         |row| row.get(0),
     );
     Ok(same.optional()?.map(Accepted::Already))

@@ -10,11 +10,12 @@ use chrono::{DateTime, Utc};
 use proctor_core::locking::Locked;
 use proctor_core::storage;
 use rusqlite::{Connection, TransactionBehavior};
+use serde::de::DeserializeOwned;
 
 use crate::limits::DATABASE_WAIT;
 
 /// Each takes the schema to the next version. One that has been released is never changed.
-const MIGRATIONS: &[&str] = &[include_str!("1.sql")];
+const MIGRATIONS: &[&str] = &[include_str!("1.sql"), include_str!("2.sql")];
 
 pub struct Store(Mutex<Connection>);
 
@@ -69,6 +70,11 @@ fn migrate(database: &Connection, path: &Path, migrations: &[&str]) -> Result<()
         database.pragma_update(None, "user_version", version)?;
     }
     Ok(())
+}
+
+/// Reads a value that is stored as the string that stands for it in JSON.
+pub(super) fn word<T: DeserializeOwned>(text: Option<String>) -> Result<T> {
+    Ok(serde_json::from_value(text.into())?)
 }
 
 /// Every time in the database is in milliseconds since 1970.

@@ -4,9 +4,12 @@ use anyhow::{Context, Result, ensure};
 use rusqlite::{Connection, params};
 
 use super::submissions::select;
-use super::{State, Store, Submission, now_ms};
+use super::{State, Store, Submission, audits, now_ms};
 
 pub enum Order {
+    Approve,
+    /// This audits a score once more, or resumes its audit if that has stalled.
+    Audit,
     /// This stops it for good, and gives the quota back unless a result of it has been shown.
     Cancel,
     /// This runs it from nothing, or makes only the attempts that are missing or met a fault.
@@ -21,17 +24,22 @@ pub enum Order {
 
 impl Order {
     fn check(&self, submission: &Submission) -> Result<()> {
-        use State::{Cancelled, Queued, Running, Scored, Stalled, Withdrawn};
+        use State::{Cancelled, Queued, Running, Scored, Stalled, Unapproved, Withdrawn};
         let Submission { id, state, .. } = submission;
         let (states, wanted): (&[State], _) = match self {
-            Self::Cancel => (&[Queued, Running, Stalled], "is cancelled before its end"),
+            Self::Approve => (&[Unapproved], "is approved once, before it is queued"),
+            Self::Audit => (&[Scored], "is audited once it is scored"),
+            Self::Cancel => (
+                &[Unapproved, Queued, Running, Stalled],
+                "is cancelled before its end",
+            ),
             Self::Rerun { .. } => (
                 &[Stalled, Scored, Cancelled, Withdrawn],
                 "is rerun once it has ended, or has been cancelled",
             ),
             Self::Regrade => (&[Scored], "is regraded once it is scored"),
             Self::Withdraw { .. } => (
-                &[Queued, Running, Stalled, Scored, Cancelled],
+                &[Unapproved, Queued, Running, Stalled, Scored, Cancelled],
                 "is withdrawn once",
             ),
         };
@@ -46,8 +54,9 @@ impl Order {
         Ok(())
     }
 
-    fn carry_out(&self, database: &Connection, id: i64) -> Result<()> {
-        if !matches!(self, Self::Regrade) {
+    fn carry_out(&self, database: &Connection, submission: &Submission) -> Result<()> {
+        let id = submission.id;
+        if !matches!(self, Self::Regrade | Self::Audit) {
             // A result that was not yet shown never will be, nor its cost, and its slot is free.
             database.execute(
                 "UPDATE submissions SET due_ms = NULL,
@@ -56,6 +65,12 @@ impl Order {
             )?;
         }
         match self {
+            Self::Audit => return audits::open(database, submission.ticket, None),
+            Self::Approve => database.execute(
+                "UPDATE submissions SET state = 'queued',
+                        turn = (SELECT max(turn) + 1 FROM submissions) WHERE id = ?",
+                [id],
+            ),
             Self::Cancel => database.execute(
                 "UPDATE submissions SET state = 'cancelled' WHERE id = ?",
                 [id],
@@ -86,10 +101,11 @@ impl Store {
         self.write(|database| {
             for &id in ids {
                 let found = select(database, "WHERE id = ?", [id])?.pop();
-                order.check(&found.with_context(|| {
+                let found = found.with_context(|| {
                     format!("there is no submission {id}; `proctor serve list` shows them all")
-                })?)?;
-                order.carry_out(database, id)?;
+                })?;
+                order.check(&found)?;
+                order.carry_out(database, &found)?;
             }
             Ok(())
         })

@@ -2,7 +2,7 @@
 
 use rusqlite::Connection;
 
-use super::{Kind, State, Store};
+use super::{Access, Kind, State, Store};
 
 #[test]
 fn a_database_of_version_1_opens_with_its_tokens_scores_and_queue() {
@@ -26,5 +26,8 @@ fn a_database_of_version_1_opens_with_its_tokens_scores_and_queue() {
     let score = all[0].score.as_ref().unwrap();
     assert_eq!((score.tasks.value, score.cost_usd), (0.25, Some(1.5)));
     assert_eq!((all[1].kind, all[1].run), (Kind::Bundle, 2));
+    assert!(all.iter().all(|one| !one.own_key && one.audits.is_empty()));
+    assert_eq!(store.accounts().unwrap()[0].access, Access::Active);
+    assert_eq!(store.spending().unwrap()[0].total_usd, 1.5);
     assert_eq!(store.recover().unwrap(), 2);
 }

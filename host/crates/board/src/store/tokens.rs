@@ -2,16 +2,17 @@
 
 use anyhow::{Result, anyhow, ensure};
 use proctor_core::digest::Digest;
-use rusqlite::{OptionalExtension, params};
+use rusqlite::{Connection, params};
 use serde::Serialize;
 
-use super::{Store, now_ms};
+use super::{Store, Submitter, accounts, now_ms};
 use crate::names::check_name;
 
-#[derive(Clone, Debug)]
-pub struct Submitter {
-    pub id: i64,
-    pub name: String,
+/// Its holder sees this of a token that is in force.
+pub struct Token {
+    pub sha256: String,
+    pub purpose: Option<String>,
+    pub issued_ms: i64,
 }
 
 #[derive(Serialize)]
@@ -26,16 +27,39 @@ impl Store {
     /// Quotas belong to the submitter, so a new token does not renew them.
     pub fn issue_token(&self, submitter: &str) -> Result<String> {
         let name = check_name(submitter).map_err(|flaw| anyhow!(flaw))?;
-        let token = format!("proctor_{}", hex::encode(rand::random::<[u8; 32]>()));
         self.write(|database| {
             database.execute("INSERT OR IGNORE INTO submitters (name) VALUES (?)", [name])?;
-            database.execute(
-                "INSERT INTO tokens (sha256, submitter, issued_ms)
-                 SELECT ?, id, ? FROM submitters WHERE name = ?",
-                params![Digest::of(&token).to_string(), now_ms(), name],
-            )?;
-            Ok(token)
+            insert(database, name, None)
         })
+    }
+
+    pub(crate) fn make_token(&self, submitter: &Submitter, purpose: &str) -> Result<String> {
+        self.write(|database| insert(database, &submitter.name, Some(purpose)))
+    }
+
+    pub(crate) fn tokens_of(&self, submitter: &Submitter) -> Result<Vec<Token>> {
+        self.read(|database| {
+            let mut query = database.prepare(
+                "SELECT sha256, purpose, issued_ms FROM tokens
+                 WHERE submitter = ? AND revoked_ms IS NULL ORDER BY issued_ms",
+            )?;
+            let tokens = query.query_map([submitter.id], |row| {
+                Ok(Token {
+                    sha256: row.get(0)?,
+                    purpose: row.get(1)?,
+                    issued_ms: row.get(2)?,
+                })
+            })?;
+            Ok(tokens.collect::<Result<_, _>>()?)
+        })
+    }
+
+    /// Does nothing unless the token is the submitter's own.
+    pub(crate) fn revoke_token(&self, submitter: &Submitter, sha256: &str) -> Result<()> {
+        let query = "UPDATE tokens SET revoked_ms = ?
+                     WHERE revoked_ms IS NULL AND submitter = ? AND sha256 = ?";
+        let values = params![now_ms(), submitter.id, sha256];
+        self.write(|database| Ok(database.execute(query, values).map(drop)?))
     }
 
     /// Revokes all of a submitter's tokens, and returns how many.
@@ -56,20 +80,12 @@ impl Store {
 
     /// Returns None for a token that was revoked, as for one that never was.
     pub fn holder(&self, token: &str) -> Result<Option<Submitter>> {
-        self.read(|database| {
-            let found = database.query_row(
-                "SELECT id, name FROM tokens JOIN submitters ON id = submitter
-                 WHERE sha256 = ? AND revoked_ms IS NULL",
-                [Digest::of(token.trim()).to_string()],
-                |row| {
-                    Ok(Submitter {
-                        id: row.get(0)?,
-                        name: row.get(1)?,
-                    })
-                },
-            );
-            Ok(found.optional()?)
-        })
+        let rest =
+            "WHERE id = (SELECT submitter FROM tokens WHERE sha256 = ? AND revoked_ms IS NULL)";
+        let digest = Digest::of(token.trim()).to_string();
+        Ok(self
+            .read(|database| accounts::select(database, rest, [digest]))?
+            .pop())
     }
 
     pub fn token_counts(&self) -> Result<Vec<TokenCounts>> {
@@ -90,4 +106,14 @@ impl Store {
             Ok(token_counts.collect::<Result<_, _>>()?)
         })
     }
+}
+
+fn insert(database: &Connection, submitter: &str, purpose: Option<&str>) -> Result<String> {
+    let token = format!("proctor_{}", hex::encode(rand::random::<[u8; 32]>()));
+    database.execute(
+        "INSERT INTO tokens (sha256, submitter, issued_ms, purpose)
+         SELECT ?, id, ?, ? FROM submitters WHERE name = ?",
+        params![Digest::of(&token).to_string(), now_ms(), purpose, submitter],
+    )?;
+    Ok(token)
 }
