@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 use serde_json::{Map, Value, json};
 
 use crate::support::provider::{Provider, Reply, Request, Wire};
-use crate::support::{Desk, repository};
+use crate::support::{ANSWER, Desk, QUESTION, repository};
 
 /// The answers of the sample capsule that the conversation is about.
 fn answers(request: &Request, tasks: &[Value]) -> Map<String, Value> {
@@ -14,7 +14,7 @@ fn answers(request: &Request, tasks: &[Value]) -> Map<String, Value> {
     task["results"][0].as_object().unwrap().clone()
 }
 
-fn write_report(report: Map<String, Value>) -> Reply {
+pub(super) fn write_report(report: Map<String, Value>) -> Reply {
     let content = Value::Object(report).to_string();
     Reply::call(
         "write_file",
@@ -128,4 +128,25 @@ fn core_agent_answers_from_the_shell_and_the_vision_model_through_a_full_context
         .map(|request| request.texts().concat().len());
     let sizes = Vec::from_iter(sizes);
     assert!(sizes[3] < sizes[2], "{sizes:?}");
+}
+
+#[test]
+fn a_tool_call_that_the_server_cannot_parse_is_asked_for_again() {
+    let groq = json!({"error": {
+        "message": "Failed to call a function.", "code": "tool_use_failed",
+        "failed_generation": "<function=fn_list_folder{",
+    }});
+    for failure in [
+        Reply::raw(400, &groq.to_string()),
+        Reply::json(groq),
+        Reply::error(400, "The model's output does not match the tool's schema."),
+        Reply::error(500, "error parsing tool call: unexpected end of JSON input"),
+    ] {
+        let report = write_report(Map::from_iter([(QUESTION.into(), json!(ANSWER))]));
+        let provider = Provider::script([failure.clone(), report.and_call("finish", json!({}))]);
+        let (desk, agent) = (Desk::with_capsule(), ["--agent=core-agent", "--level=easy"]);
+        let ran = desk.run(&[&agent[..], &provider.flags(Wire::OpenAi)].concat());
+        let attempt = ran.ok().attempt();
+        assert_eq!(attempt["passed"], true, "{failure:?}: {attempt}");
+    }
 }

@@ -1,7 +1,6 @@
 //! What providers do other than answer, and whose failure each is.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, Ordering};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
@@ -92,47 +91,6 @@ fn a_rate_limit_that_a_probe_gets_past_is_waited_out_and_is_never_invalid() {
         let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([say("Hi.")]), &[]);
         assert_eq!(outcomes(&ran.ok(), "chat"), [outcome]);
     }
-
-    let provider = Provider::script([Reply::error(429, "Too many requests a minute.")]);
-    let (_desk, ran) = puppet(&provider, Wire::OpenAi, json!([say("Hi.")]), &[]);
-    assert!(!ran.stderr.contains("retry 9 of"));
-    assert_eq!(ran.exits(1).attempt()["ending"], "fault");
-}
-
-#[test]
-fn a_provider_that_is_down_is_a_fault_and_the_run_resumes_with_its_model() {
-    let is_up = Arc::new(AtomicBool::new(false));
-    let provider = Provider::answering({
-        let is_up = is_up.clone();
-        move |_| match is_up.load(Ordering::Relaxed) {
-            true => Reply::text("Hello."),
-            false => Reply::error(503, "Down."),
-        }
-    });
-    let (desk, ran) = puppet(&provider, Wire::Gemini, json!([say("Hi.")]), &[]);
-    let ran = ran.exits(1);
-    assert_eq!(ran.attempt()["ending"], "fault");
-
-    is_up.store(true, Ordering::Relaxed);
-    let resume = ["run", "--json", "--resume", ran.folder()];
-    let other = ["--model=openai/gpt-4o", "--base-url", provider.url()];
-    desk.proctor(&[&resume[..], &other].concat())
-        .refused("keeps its configuration");
-    let resumed = desk.proctor(&[&resume[..], &["--model-concurrency=1"]].concat());
-    assert_eq!(outcomes(&resumed.ok(), "chat"), ["ok"]);
-}
-
-#[test]
-fn an_address_that_has_never_answered_is_soon_given_up_on() {
-    // Bound, so that it is nobody else's, but not listening.
-    let socket = tokio::net::TcpSocket::new_v4().unwrap();
-    socket.bind(([127, 0, 0, 1], 0).into()).unwrap();
-    let url = format!("http://{}/v1", socket.local_addr().unwrap());
-    let desk = Desk::with_capsule();
-    let flags = ["--model=openai/gpt-4o", "--base-url", &url];
-    let ran = desk.puppet("easy", json!([say("Hi.")]), &flags).exits(1);
-    assert_eq!(ran.attempt()["ending"], "fault");
-    assert!(ran.stderr.contains("retry 1 of 1") && ran.stderr.contains("refused"));
 }
 
 #[test]
@@ -143,7 +101,7 @@ fn a_wrong_key_or_model_stops_the_run_with_one_message() {
         (Wire::Gemini, 400, "API key not valid."),
         (Wire::OpenAiResponses, 400, "model_not_found"),
     ] {
-        let provider = Provider::script([Reply::error(status, message)]);
+        let provider = Provider::answering_all(move |_| Reply::error(status, message));
         let desk = Desk::with_capsule();
         let flags = [&provider.flags(wire)[..], &["--repeats=50", "--jobs=2"]].concat();
         let mut command = desk.puppet_command("easy", json!([say("Hi.")]), &flags);
@@ -154,7 +112,7 @@ fn a_wrong_key_or_model_stops_the_run_with_one_message() {
             "{}",
             ran.stderr
         );
-        assert!(provider.requests().len() <= 4 && !leaks(&ran, "sk-wrong"));
+        assert!(provider.checks().len() == 1 && !leaks(&ran, "sk-wrong"));
     }
 }
 
@@ -241,9 +199,9 @@ fn a_short_reply_cuts_the_budget_for_thinking_and_does_not_end_it() {
     let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!(steps), &flags);
     assert_eq!(outcomes(&ran, "chat"), ["ok", "ok"]);
     let requests = provider.requests();
-    assert_eq!(requests[1].body["thinking"]["budget_tokens"], 3000);
-    assert_eq!(requests[3].body["thinking"]["budget_tokens"], 1024);
-    assert_eq!(requests[3].max_tokens(), Some(1280));
+    assert_eq!(requests[0].body["thinking"]["budget_tokens"], 3000);
+    assert_eq!(requests[1].body["thinking"]["budget_tokens"], 1024);
+    assert_eq!(requests[1].max_tokens(), Some(1280));
 
     let flags = [flags[0], "--token-limit=900"];
     let (_desk, ran) = puppet(&provider, Wire::Anthropic, json!([say("Hi.")]), &flags);

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{assert_cost, details, outcomes, puppet, results, say};
+use super::{assert_cost, details, outcomes, puppet, results, right_report, say};
 use crate::support::provider::{Provider, Reply, Tokens, Wire};
-use crate::support::{ANSWER, Desk, QUESTION, Running, wait_for};
+use crate::support::{Desk, Running, wait_for};
 
 #[test]
 fn each_class_of_token_has_its_own_price() {
@@ -48,7 +48,7 @@ fn missing_usage_is_estimated_and_marked_and_never_free() {
 }
 
 /// Counts a token for each byte, and writes all that it may: the dearest that a model can be.
-fn spendthrift() -> Provider {
+pub(super) fn spendthrift() -> Provider {
     Provider::answering(|request| {
         Reply::text("More.").tokens(Tokens {
             input: request.texts().concat().len() as u64,
@@ -60,8 +60,7 @@ fn spendthrift() -> Provider {
 
 #[test]
 fn a_limit_is_spent_almost_exactly_and_never_overshot_and_the_work_is_graded() {
-    let report = json!({QUESTION: ANSWER}).to_string();
-    let steps = json!([{"converse": 100}, {"write": "report.json", "text": report}]);
+    let steps = json!([{"converse": 100}, right_report()]);
     for wire in Wire::ALL {
         let provider = spendthrift();
         let (_desk, ran) = puppet(&provider, wire, steps.clone(), &["--cost-limit=0.5"]);
@@ -144,6 +143,49 @@ fn an_unpriced_models_cost_is_unknown_and_not_zero() {
     assert_eq!(ran.attempt().get("cost_usd"), Some(&Value::Null));
     assert_eq!(ran.json()["summary"].get("cost_usd"), Some(&Value::Null));
     assert!(ran.stderr.contains("no known price"));
+}
+
+#[test]
+fn a_makers_model_that_has_no_row_is_charged_its_dearest_rate_and_keeps_its_limit() {
+    for model in [
+        "openai/gpt-99",
+        "anthropic/claude-opus-99",
+        "gemini/gemini-99-pro",
+    ] {
+        let (desk, provider) = (Desk::with_capsule(), spendthrift());
+        let flags = ["--model", model, "--base-url", provider.url()];
+        let ran = desk.puppet("easy", json!([{"converse": 100}]), &flags).ok();
+        assert_eq!(outcomes(&ran, "chat").last().unwrap(), "exhausted");
+        let cost = ran.attempt()["cost_usd"].as_f64().unwrap();
+        assert!((3.0..=4.0).contains(&cost), "{model}: {cost}");
+        assert!(ran.stderr.contains("dearest rate"), "{}", ran.stderr);
+    }
+}
+
+#[test]
+fn a_rate_applies_from_its_day() {
+    for (day, usd) in [("2001-01-01", 0.0012), ("2999-01-01", 0.00012)] {
+        let (desk, provider) = (
+            Desk::with_capsule(),
+            Provider::script([Reply::text("Hello.")]),
+        );
+        let later = format!("later = {{ from = '{day}', input = 10, output = 10 }}");
+        let row = format!("[models.'openai/m']\ninput = 1\noutput = 1\n{later}");
+        desk.write("prices.toml", row);
+        let flags = [
+            "--model=openai/m",
+            "--prices=prices.toml",
+            "--base-url",
+            provider.url(),
+        ];
+        assert_cost(
+            &desk
+                .puppet("easy", json!([say("Hi.")]), &flags)
+                .ok()
+                .attempt(),
+            usd,
+        );
+    }
 }
 
 #[test]

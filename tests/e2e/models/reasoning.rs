@@ -31,7 +31,7 @@ fn reasoning_survives_a_tool_round_trip_without_the_agent_holding_its_signature(
             Wire::OpenAi => "/messages/2/reasoning_content",
             Wire::OpenAiResponses => "/input/2/encrypted_content",
             Wire::Anthropic => "/messages/1/content/0/signature",
-            Wire::Gemini => "/contents/1/parts/0/thoughtSignature",
+            Wire::Gemini => "/contents/1/parts/1/thoughtSignature",
         };
         let kept = match wire {
             Wire::OpenAi => "Hmm.",

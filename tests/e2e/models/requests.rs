@@ -160,7 +160,8 @@ fn the_operators_options_stand_and_a_name_is_sent_as_it_is() {
     ];
     Desk::with_capsule().puppet("easy", steps, &flags).ok();
     let sent = json!({
-        "model": "org/local-max", "stream": false, "messages": [{"role": "user", "content": "Hi."}],
+        "model": "org/local-max", "messages": [{"role": "user", "content": "Hi."}],
+        "stream": true, "stream_options": {"include_usage": true},
         "temperature": 0.25, "stop": ["END"], "max_tokens": 700,
     });
     assert_eq!(provider.requests()[0].body, sent);
@@ -239,5 +240,42 @@ fn a_model_that_is_withheld_or_not_named_is_denied() {
             [outcomes(&ran, "chat"), outcomes(&ran, "ask")],
             [[chat], [ask]]
         );
+    }
+}
+
+#[test]
+fn openrouter_and_azure_have_their_own_keys_and_addresses() {
+    for (model, variable, header, path) in [
+        (
+            "openrouter/openai/gpt-6.1-sol",
+            "OPENROUTER_API_KEY",
+            "authorization",
+            "/api/v1/chat/completions",
+        ),
+        (
+            "azure/gpt-6.1-sol",
+            "AZURE_OPENAI_API_KEY",
+            "api-key",
+            "/openai/v1/responses",
+        ),
+    ] {
+        let (desk, provider) = (
+            Desk::with_capsule(),
+            Provider::script([Reply::text("Hello.")]),
+        );
+        let host = provider.url().trim_end_matches("/v1");
+        let flags = ["--model", model, "--base-url", host];
+        let mut command = desk.puppet_command("easy", json!([say("Hi.")]), &flags);
+        let ran = Ran::of(
+            command
+                .env(variable, "its-own")
+                .env("OPENAI_API_KEY", "other"),
+        )
+        .ok();
+        let [request] = provider.requests().try_into().unwrap();
+        assert_eq!([&request.path, &request.key], [path, "its-own"]);
+        assert!(request.headers.contains_key(header));
+        assert_eq!(request.body["model"], model.split_once('/').unwrap().1);
+        assert!(ran.attempt()["cost_usd"].as_f64() > Some(0.0));
     }
 }

@@ -179,8 +179,9 @@ fn response_text(name: &str, key: &str, holder: &Value) -> Vec<Value> {
 fn anthropic(whole: &Value) -> Events {
     let mut begun = with(whole, json!({"content": [], "stop_reason": null}));
     if whole["usage"].is_object() {
+        let first = whole["usage"]["output_tokens"].as_u64().min(Some(1));
         let input = without(&whole["usage"], &["output_tokens_details"]);
-        begun["usage"] = with(&input, json!({"output_tokens": 1}));
+        begun["usage"] = with(&input, json!({"output_tokens": first}));
     }
     let mut opening = vec![
         json!({"type": "message_start", "message": without(&begun, &["stop_details"])}),

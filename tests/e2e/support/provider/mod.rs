@@ -12,8 +12,6 @@
 //! assert!(provider.requests()[1].last_text().contains("task.txt"));
 //! ```
 
-#![allow(dead_code)]
-
 mod bodies;
 mod events;
 mod reply;

@@ -102,6 +102,7 @@ fn overlay(whole: &mut Value, piece: Value) {
 fn merge(whole: &mut Value, key: &str, piece: Value) {
     match (&mut *whole, piece) {
         (_, Value::Null) => {}
+        (Value::Null, empty) if empty == json!([]) || empty == json!({}) => *whole = empty,
         (_, Value::Object(fields)) => {
             for (key, value) in fields {
                 merge(place(whole, &[&key]), &key, value);
