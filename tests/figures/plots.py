@@ -12,9 +12,8 @@ curves.legend(loc="lower left", framealpha=1)
 figure.colorbar(image.imshow(np.add.outer(x, np.sin(x))))
 figure.suptitle("Damped response ± 5%", fontsize=20)
 
-for name in ("png", "jpg", "webp", "tif", "pdf", "svg", "svgz", "eps"):
+for name in ("png", "jpg", "webp", "tif", "pdf", "svg", "svgz", "eps", "ps"):
     figure.savefig(f"plot.{name}")
-figure.savefig("plot.ps", papertype="figure")
 figure.savefig("landscape.eps", orientation="landscape")
 figure.savefig("lzw.tif", pil_kwargs={"compression": "tiff_lzw"}, transparent=True)
 with plt.rc_context({"svg.fonttype": "none", "ps.fonttype": 42}):

@@ -77,7 +77,7 @@ fn check_describes_a_component() {
     for part in [
         "world      agent",
         "proctor:eval@1.1.0",
-        "model.chat, shell.exec",
+        "model.chat, model.chat-batch, shell.exec",
         "KiB",
         &digest,
     ] {

@@ -1,6 +1,10 @@
 //! A component's batch of requests, which run at once and are each a call of their own.
 
+use std::sync::Arc;
+use std::time::Duration;
+
 use serde_json::{Value, json};
+use tokio::sync::Barrier;
 
 use super::{outcomes, puppet, results};
 use crate::support::provider::{Provider, Reply, Wire};
@@ -17,6 +21,28 @@ fn echo() -> Provider {
 fn texts(replies: &[Value]) -> Vec<&str> {
     let texts = replies.iter().map(|reply| &reply["ok"]["turn"]["text"]);
     texts.map(|text| text.as_str().unwrap()).collect()
+}
+
+/// Answers nobody until `size` requests are waiting, and then the first of them last.
+fn rendezvous(size: usize) -> Provider {
+    let barrier = Arc::new(Barrier::new(size));
+    Provider::answering(move |request| match request.last_text() {
+        "after" => Reply::text("after"),
+        "0" => (Reply::text("0").meeting(&barrier)).after(Duration::from_millis(200)),
+        text => Reply::text(text).meeting(&barrier),
+    })
+}
+
+#[test]
+fn the_requests_of_a_batch_are_at_the_provider_together_and_the_run_replays() {
+    let steps = json!([batch(4), {"chat": {"messages": ["history", {"user": "after"}]}}]);
+    let provider = rendezvous(4);
+    let (desk, ran) = puppet(&provider, Wire::OpenAi, steps, &[]);
+    assert_eq!(texts(&results(&ran, "chat")), ["0", "1", "2", "3", "after"]);
+    // The puppet carries on from the last request of the batch, and its reply.
+    assert_eq!(provider.requests()[4].texts(), ["3", "3", "after"]);
+    let replayed = desk.proctor(&["replay", "--json", ran.folder()]).ok();
+    assert_eq!(replayed.json()["summary"]["same"], 1);
 }
 
 #[test]

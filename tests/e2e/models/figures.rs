@@ -58,6 +58,19 @@ fn load_all(desk: &Desk, first: Value, names: &[String]) -> BTreeMap<String, Rgb
     names.iter().cloned().zip(pictures).collect()
 }
 
+/// Returns each file that the script writes, as a model would see it.
+fn written_by_python(script: &str) -> BTreeMap<String, RgbImage> {
+    let desk = Desk::with_capsule();
+    let folder = desk.path(&in_results("figures"));
+    fs::create_dir_all(&folder).unwrap();
+    let mut python = Command::new(tool("figures/bin/python"));
+    python.arg(repository("tests/figures").join(script));
+    Ran::of(python.current_dir(&folder)).ok();
+    let files = fs::read_dir(folder).unwrap();
+    let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+    load_all(&desk, json!({"log": script}), &Vec::from_iter(names))
+}
+
 /// The colours are those at the middle of each quarter, in reading order.
 fn quarters(image: &RgbImage) -> [[u8; 3]; 4] {
     let (width, height) = image.dimensions();
@@ -88,6 +101,14 @@ fn assert_all_alike(maker: &str, plots: &BTreeMap<String, RgbImage>) {
 }
 
 #[test]
+fn a_plot_by_matplotlib_looks_the_same_in_every_format() {
+    install("image");
+    let plots = written_by_python("plots.py");
+    assert_eq!(plots.len(), 13);
+    assert_all_alike("matplotlib", &plots);
+}
+
+#[test]
 fn a_plot_by_r_looks_the_same_in_every_format() {
     install("image");
     let desk = Desk::with_capsule();
@@ -98,6 +119,27 @@ fn a_plot_by_r_looks_the_same_in_every_format() {
     let names = Vec::from_iter(names.split(' ').map(str::to_owned));
     let draw = json!({"exec": "cd /results/figures && Rscript plots.R"});
     assert_all_alike("r", &load_all(&desk, draw, &names));
+}
+
+#[test]
+fn a_tiff_is_legible_whatever_its_colour_model_sample_type_or_range() {
+    let tiffs = written_by_python("tiffs.py");
+    assert!(tiffs.len() > 40);
+    for (name, tiff) in tiffs {
+        let expected = match name.split('-').next().unwrap() {
+            "grey" => [0, 85, 170, 255].map(|level| [level; 3]),
+            "mask" => [0, 255, 0, 255].map(|level| [level; 3]),
+            "gap" => [0, 128, 255, 255].map(|level| [level; 3]),
+            _ => [RED, [0, 255, 0], BLUE, WHITE],
+        };
+        let seen = quarters(&tiff);
+        let mut levels = seen.as_flattened().iter().zip(expected.as_flattened());
+        // Eight bits of Lab cannot hold a pure colour.
+        let tolerance = if name.contains("lab.") { 25 } else { 4 };
+        let is_close = levels.all(|(seen, expected)| seen.abs_diff(*expected) <= tolerance);
+        assert!(is_close, "{name}: {seen:?}");
+        assert_eq!(tiff.dimensions(), (70, 46), "{name}");
+    }
 }
 
 #[test]

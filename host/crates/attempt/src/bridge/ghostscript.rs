@@ -53,7 +53,7 @@ impl Ghostscript {
         let prepare = || self.gate.clock.stop_for(Wait::Image, self.prepare());
         let prepared = self.prepared.get_or_init(prepare).await.clone();
         let (engine, spec) = prepared.map_err(|fault| unavailable(name, fault))?;
-        let name = name.to_owned();
+        let (name, postscript) = (name.to_owned(), encapsulate(postscript));
         let work = |workspace: Arc<Workspace>| async move {
             workspace.write("figure.ps", &postscript).await?;
             let sandbox = Sandbox::start(&engine, &workspace, spec).await;
@@ -90,16 +90,32 @@ fn command(postscript: &[u8]) -> String {
     }
 }
 
+/// A single page is marked as EPS, so that it is cut to its bounding box. On paper of the usual
+/// size, a wide figure would lose its sides.
+fn encapsulate(mut postscript: Vec<u8>) -> Vec<u8> {
+    let lines = header(&postscript);
+    if postscript.starts_with(b"%!PS-Adobe-3.0\n") && lines.iter().any(|line| line == "%%pages: 1")
+    {
+        let end = lines[0].len();
+        postscript.splice(end..end, *b" EPSF-3.0");
+    }
+    postscript
+}
+
 /// A landscape figure lies on its side, and R makes one by default. Ghostscript would guess from
 /// the direction of the text, which misleads it in a plot.
 fn is_sideways(postscript: &[u8]) -> bool {
-    let header = &postscript[..postscript.len().min(HEADER_BYTES)];
-    let header = String::from_utf8_lossy(header).to_ascii_lowercase();
     // In an EPS, R leaves out the comment, and only its procedure for beginning a page tells.
-    header.split(['\n', '\r']).any(|line| {
+    header(postscript).iter().any(|line| {
         line.starts_with("%%orientation: landscape")
             || (line.starts_with("/bp ") && line.contains(" 90 rotate "))
     })
+}
+
+/// Returns the first lines, in lower case.
+fn header(postscript: &[u8]) -> Vec<String> {
+    let start = String::from_utf8_lossy(&postscript[..postscript.len().min(HEADER_BYTES)]);
+    Vec::from_iter(start.split(['\n', '\r']).map(str::to_ascii_lowercase))
 }
 
 async fn run(sandbox: Sandbox, command: &str) -> Result<Output, Failure> {
