@@ -1,9 +1,14 @@
 //! The pages, in a real browser.
 
+use serde_json::json;
+
 use super::audits::{AUDITED, audited_desk, reciter, verdict};
+use super::server::contents;
+use super::sign_in::Issuer;
 use super::{ANSWERS, BOARD, Server, Step, agent, board_with, desk};
 use crate::support::browser::{Browser, DESKTOP, PHONE};
 use crate::support::provider::{Provider, Reply};
+use crate::support::{ANSWER, Desk, QUESTION};
 
 const NAME: &str = r#""><img src=x onerror=window.ran=1><script>window.ran=1</script>"#;
 const LOG: &str = "</pre></main><h1 id=planted>logged</h1><script>window.ran=1</script>";
@@ -133,4 +138,74 @@ fn an_audits_verdict_is_shown_and_a_reciter_is_listed_apart() {
     browser.wait_for_text("#audit", "did not carry over");
     look(&browser, "failed");
     assert_eq!(browser.errors(), [""; 0]);
+}
+
+#[test]
+fn a_new_user_signs_in_makes_a_token_and_has_claude_code_ranked_on_their_own_key() {
+    const KEY: &str = "sk-ant-the-users-own-key";
+    const INSTRUCTIONS: &str = "Read the README <first>.";
+    let (desk, issuer) = (Desk::with_capsule(), Issuer::start());
+    let provider = Provider::answering(|request| {
+        let report = json!({QUESTION: ANSWER});
+        let command = format!("env; echo '{report}' > /workspace/report.json");
+        let has_shell = request.tools().iter().any(|tool| tool.ends_with("Bash"));
+        match has_shell && request.tool_results().is_empty() {
+            true => Reply::call("Bash", json!({"command": command})),
+            false => Reply::text("Done."),
+        }
+    });
+    let board = board_with(&provider).replace("openai/gpt-4o", "anthropic/claude-opus-5-5");
+    let server = issuer.serve(&desk, "open", &(board + "own_key = 'required'"));
+
+    let browser = Browser::reaching(&[&server.url, &issuer.url]);
+    browser.open(&server.url);
+    browser.follow("signing in");
+    look(&browser, "sign-in");
+    browser.follow("Sign in with lab");
+    browser.type_into("input[name=sub]", "ada");
+    browser.click("button[type=submit]");
+    browser.wait_for_text("h1", "@lab");
+    // The issuer's own page asks for a style sheet that is out of reach.
+    browser.errors();
+    browser.type_into("[name=purpose]", "my laptop");
+    browser.click("#make-token button");
+    browser.wait_for_text("#new-token", "proctor_");
+    let token = browser.text("#new-token");
+    look(&browser, "account");
+
+    browser.follow("Submit an agent");
+    browser.type_into("[name=name]", "Careful Claude");
+    browser.type_into("[name=key]", KEY);
+    browser.click("[name=named] [value=claude-code]");
+    browser.type_into("[name=instructions]", INSTRUCTIONS);
+    look(&browser, "named-form");
+    browser.click("form.stack button");
+    browser.wait_for_text("h1", "Careful Claude");
+    // The first use installs the agent, so this wait has a deadline of its own.
+    crate::support::wait_for("a call", || provider.requests().pop());
+    assert_eq!(server.wait(1, "scored")["accuracy"], 1.0);
+    browser.wait_for_text("h1", "scored");
+    look(&browser, "named-submission");
+    browser.open(&server.url);
+    let row = browser.text("#ranking tbody tr");
+    for shown in [
+        "Careful Claude",
+        "claude-code 0.",
+        "anthropic/claude-opus-5-5",
+        "@lab",
+    ] {
+        assert!(row.starts_with('1') && row.contains(shown), "{row}");
+    }
+    assert_eq!(browser.errors(), [""; 0]);
+
+    let requests = provider.requests();
+    assert!(requests.iter().all(|request| request.key == KEY));
+    assert!(
+        requests
+            .iter()
+            .any(|request| request.mentions(INSTRUCTIONS))
+    );
+    assert_eq!(server.used(&token)["submissions"], 1);
+    let kept = contents(&desk, "proctor-data");
+    assert!(kept.contains("ANTHROPIC_API_KEY=") && !kept.contains(KEY));
 }
