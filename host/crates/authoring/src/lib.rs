@@ -18,6 +18,7 @@ pub mod plugin;
 mod reading;
 pub mod record;
 mod rerun;
+mod setup;
 mod subject;
 mod table;
 mod text_file;

@@ -5,9 +5,9 @@ use std::path::{Component, Path};
 
 use anyhow::{Context, Result};
 
-use crate::files;
+use crate::{files, setup};
 
-/// Copies the Dockerfile, and what it copies from the repository. An export has these in place.
+/// Copies the Dockerfile, and the lists of packages that it copies. An export has these in place.
 pub fn adopt(dockerfile: &Path, capsule: &Path) -> Result<()> {
     let (code, environment) = (capsule.join("code"), capsule.join("environment"));
     let mut content = files::read_text(dockerfile)
@@ -29,7 +29,6 @@ pub fn adopt(dockerfile: &Path, capsule: &Path) -> Result<()> {
                 .into_iter()
                 .rfind(|folder| folder.join(&source).exists());
             if let Some(context) = context {
-                fs::create_dir_all(environment.join(&source).parent().unwrap_or(&environment))?;
                 copy(&context.join(&source), &environment.join(&source))?;
             }
         }
@@ -44,12 +43,21 @@ pub fn adopt(dockerfile: &Path, capsule: &Path) -> Result<()> {
     files::write(&environment.join("Dockerfile"), &content)
 }
 
+/// A build is not confined, and its image is never cleaned of answers. So it gets none of the
+/// repository's programs or data: a file that `COPY` names is there, and empty.
 fn copy(from: &Path, to: &Path) -> Result<()> {
-    files::remove(to)?;
-    match from.is_dir() {
-        true => files::copy(from, to),
-        false => Ok(fs::copy(from, to).map(drop)?),
+    let is_list = |name: &Path| setup::lists_dependencies(name) && !name.ends_with("setup.py");
+    if from.is_dir() {
+        fs::create_dir_all(to)?;
+        let mut lists = files::list(from)?.into_iter().filter(|name| is_list(name));
+        return lists.try_for_each(|name| copy(&from.join(&name), &to.join(&name)));
     }
+    files::remove(to)?;
+    files::write(to, "")?;
+    if is_list(Path::new(from.file_name().unwrap_or_default())) {
+        fs::copy(from, to)?;
+    }
+    Ok(())
 }
 
 /// Returns each source of a `COPY`, up to its first wildcard.
@@ -76,4 +84,26 @@ fn sources(arguments: &str) -> Vec<std::path::PathBuf> {
             .collect()
     };
     words.iter().map(fixed).collect()
+}
+
+#[cfg(test)]
+#[test]
+fn a_build_gets_the_lists_of_packages_and_no_program() {
+    let folder = tempfile::tempdir().unwrap();
+    let capsule = folder.path();
+    let dockerfile =
+        "FROM a\nCOPY main.py /\nCOPY . /app\nRUN pip install -r /app/pins/requirements.txt\n";
+    let repository = [
+        ("code/Dockerfile", dockerfile),
+        ("code/README.md", "The accuracy is 0.8913."),
+        ("code/main.py", "fit()"),
+        ("code/pins/requirements.txt", "six"),
+        ("code/setup.py", "setup()"),
+    ];
+    files::write_all(capsule, &repository);
+    adopt(&capsule.join("code/Dockerfile"), capsule).unwrap();
+    let environment = capsule.join("environment");
+    let read = |name| files::read_text(&environment.join(name)).unwrap();
+    let contents = Vec::from_iter(files::list(&environment).unwrap().into_iter().map(read));
+    assert_eq!(contents, [dockerfile, "", "six"]);
 }

@@ -34,7 +34,8 @@ pub async fn make(
             let built = build(&environment, runner).await;
             return Ok(Some(
                 built
-                    .context("cannot build the repository's Dockerfile")?
+                    .context("cannot build the repository's Dockerfile, which gets its lists of packages and none \
+                         of its code; name another file with --environment, or a local --image")?
                     .name,
             ));
         }

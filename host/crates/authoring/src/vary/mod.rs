@@ -8,7 +8,6 @@ mod label;
 mod question;
 mod relabel;
 mod seeds;
-mod setup;
 mod trial;
 mod workshop;
 

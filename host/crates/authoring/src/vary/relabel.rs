@@ -11,8 +11,8 @@ use proctor_tasks::mention;
 use super::alteration::{Randomness, edit, inputs};
 use super::binary::{self, Found};
 use super::label::{self, Renaming};
-use super::setup::{self, Purpose};
 use crate::files;
+use crate::setup::{self, Purpose};
 use crate::text_file::TextFile;
 
 const NOT_EDITABLE: &str = "holds it, and cannot be edited";
