@@ -9,7 +9,7 @@ use proctor_tasks::mention::{self, Answer, Number};
 use serde_json::Value;
 
 use super::files;
-use super::reading::{Topic, undated_digest};
+use super::reading::{Topic, column_name, undated_digest};
 use super::table::Table;
 use super::wording::{self, Certainty};
 
@@ -60,15 +60,20 @@ impl Secret {
     /// Returns each place where the line states it.
     fn find(&self, line: &Line, is_in_header: bool) -> Vec<(Range<usize>, Certainty)> {
         // This is worked out once for a line, which may hold a whole table.
-        let is_on_topic = LazyCell::new(|| {
-            is_in_header || self.topic.shared(line.text) > 0 || self.topic.shared(line.above) > 0
-        });
+        let is_near =
+            LazyCell::new(|| self.topic.shared(line.text) > 0 || self.topic.shared(line.above) > 0);
+        // In a table, the other columns' names say nothing of a number.
+        let is_headed = |span: &Range<usize>| {
+            let names_it = |header| self.topic.shared(column_name(header, line.text, span)) > 0;
+            is_in_header && line.columns.is_none_or(names_it)
+        };
+        let is_on_topic =
+            |span: &Range<usize>| line.kind != Kind::Data && (*is_near || is_headed(span));
         let mut found = Vec::new();
         for answer in &self.answers {
             match answer {
                 Answer::Number(secret) if secret.is_distinctive() => {
-                    let spans =
-                        long_number(secret, line, || line.kind != Kind::Data && *is_on_topic);
+                    let spans = long_number(secret, line, is_on_topic);
                     found.extend(spans.into_iter().map(|span| (span, Certainty::Sure)));
                 }
                 Answer::Number(secret) if [0.0, 1.0].contains(&secret.value) => {}
@@ -110,6 +115,8 @@ impl Secret {
 struct Line<'a> {
     text: &'a str,
     above: &'a str,
+    /// This is the first line, if this one is a row of as many cells.
+    columns: Option<&'a str>,
     numbers: Vec<Number>,
     kind: Kind,
     /// The line is prose from here, as a program's line is from its comment.
@@ -125,19 +132,25 @@ pub struct Statement<'a> {
     pub is_sure: bool,
 }
 
-fn long_number(secret: &Number, line: &Line, is_on_topic: impl Fn() -> bool) -> Vec<Range<usize>> {
+fn long_number(
+    secret: &Number,
+    line: &Line,
+    is_on_topic: impl Fn(&Range<usize>) -> bool,
+) -> Vec<Range<usize>> {
     let scales = secret.scales();
     let states = |found: &&Number| {
         (scales.iter()).any(|secret| found.rounds_to(secret) || secret.rounds_to(found))
             && (found.digits.min(secret.digits) >= SURE_DIGITS
-                || (found.is_distinctive() && is_on_topic()))
+                || (found.is_distinctive() && is_on_topic(&found.span)))
     };
     let mut spans: Vec<_> = (line.numbers.iter().filter(states))
         .map(|found| found.span.clone())
         .collect();
     if spans.is_empty() && secret.value.abs() >= 1000.0 && line.text.contains(',') {
         let grouped = Answer::Number(secret.clone()).find(line.text);
-        spans.extend(grouped.filter(|span| line.text[span.clone()].contains(',') && is_on_topic()));
+        spans.extend(
+            grouped.filter(|span| line.text[span.clone()].contains(',') && is_on_topic(span)),
+        );
     }
     spans
 }
@@ -157,6 +170,8 @@ pub fn statements<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<Stat
     let header = text.lines().next().unwrap_or_default();
     let in_header: Vec<_> =
         (secrets.iter().map(|secret| secret.topic.shared(header) > 0)).collect();
+    let delimiters = |line: &str| line.matches([',', '\t']).count();
+    let width = delimiters(header);
     let (mut found, mut above) = (Vec::new(), "");
     for (index, text) in text.lines().enumerate() {
         let numbers = mention::numbers(text).filter(|number| !number.in_name);
@@ -168,6 +183,7 @@ pub fn statements<'a>(text: &str, kind: Kind, secrets: &'a [Secret]) -> Vec<Stat
         let line = Line {
             text,
             above,
+            columns: (width > 0 && delimiters(text) == width).then_some(header),
             numbers: numbers.collect(),
             kind,
             prose: prose.unwrap_or(text.len()),

@@ -42,7 +42,7 @@ pub fn of_number(
     if line.len() <= REACH_BYTES && split_words(line).next().is_none() {
         label = match numbers.len() {
             1 => words_before(above).to_owned(),
-            _ => column_name(above, &line[number.span.end..]).to_owned(),
+            _ => column_name(above, line, &number.span).to_owned(),
         };
     }
     let shared = topic.shared(&label);

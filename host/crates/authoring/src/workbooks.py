@@ -3,21 +3,20 @@
 import pathlib
 import re
 import zipfile
-from typing import List
 from xml.etree import ElementTree
 
 SPACE = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 
-def cell_text(cell: ElementTree.Element, strings: List[str]) -> str:
+def cell_text(cell: ElementTree.Element, strings: "list[str]") -> str:
     if cell.get("t") == "inlineStr":
         return "".join(cell.itertext())
     value = cell.findtext(SPACE + "v") or ""
     return strings[int(value)] if cell.get("t") == "s" else value
 
 
-def row_text(row: ElementTree.Element, strings: List[str]) -> str:
-    cells: List[str] = []
+def row_text(row: ElementTree.Element, strings: "list[str]") -> str:
+    cells: list[str] = []
     for cell in row.iter(SPACE + "c"):
         # An empty cell may be left out, and the next one's name shows it.
         column = 0
@@ -30,7 +29,11 @@ def row_text(row: ElementTree.Element, strings: List[str]) -> str:
 
 def workbook_text(path: pathlib.Path) -> str:
     with zipfile.ZipFile(str(path)) as book:
-        parts = [name for name in sorted(book.namelist()) if re.match(r"xl/(worksheets/[^/]*|sharedStrings)\.xml", name)]
+        parts = [
+            name
+            for name in sorted(book.namelist())
+            if re.match(r"xl/(worksheets/[^/]*|sharedStrings)\.xml", name)
+        ]
         trees = [ElementTree.fromstring(book.read(name)) for name in parts]
     strings = ["".join(item.itertext()) for tree in trees for item in tree.iter(SPACE + "si")]
     return "".join(row_text(row, strings) for tree in trees for row in tree.iter(SPACE + "row"))

@@ -158,7 +158,7 @@ fn keys(topic: &Topic, numbers: &[Number], position: usize) -> impl Iterator<Ite
 
 struct Fit {
     score: usize,
-    /// This counts the question's words in the nearest heading, which breaks a tie.
+    /// This counts the question's words that only the nearest heading has, which breaks a tie.
     in_heading: usize,
     /// This says whether a word of the question is on its line or above its column.
     is_named: bool,
@@ -179,7 +179,7 @@ fn fit(
     let since = position
         .checked_sub(1)
         .map_or(0, |previous| numbers[previous].span.end);
-    let column = column_name(above(line.header), &line.text[span.end..]);
+    let column = column_name(above(line.header), line.text, span);
     // Words further back may name the whole row, and words ahead a later number.
     let label: Vec<_> = words::split(&line.text[since..span.start]).collect();
     let label = label[label.len().saturating_sub(LABEL_WORDS)..].join(" ");
@@ -217,7 +217,7 @@ fn fit(
         || outline.is_ranked_by_title(index, topic);
     stays.then_some(Fit {
         score,
-        in_heading: topic.shared(heading),
+        in_heading: topic.shared(&format!("{near} {heading}")) - near_count,
         is_named: near_count > 0,
     })
 }

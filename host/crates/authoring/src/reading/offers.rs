@@ -1,6 +1,6 @@
 //! Questions about the stable, labelled values in a new capsule's output.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 use std::sync::LazyLock;
 
@@ -10,7 +10,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::number::json_number;
-use super::outline::{Outline, column_name, values};
+use super::outline::{Line, Outline, column_name, values};
 use super::output::Output;
 use super::reader::Reader;
 use super::words;
@@ -73,33 +73,72 @@ fn candidates(file: &Path, text: &str) -> Vec<Offer> {
         false => format!(" in {}", converted.unwrap_or(&name)),
     };
     let outline = Outline::of(text);
-    let mut found = Vec::new();
-    for (index, line) in outline.lines.iter().enumerate() {
-        if line.text.len() <= OFFERED_LINE_BYTES {
-            let offer = |(label, answer)| Offer {
-                question: format!("Report {label}{}{place}.", section(&outline, index)),
+    let (mut found, mut counts) = (Vec::new(), HashMap::<_, usize>::new());
+    for ((index, line), title) in outline.lines.iter().enumerate().zip(own_titles(&outline)) {
+        if line.text.len() > OFFERED_LINE_BYTES {
+            continue;
+        }
+        let offers = |title: Option<&str>| {
+            let section = section(&outline, index, title);
+            let offer = |(label, answer): (String, Value)| Offer {
+                question: format!("Report {label}{section}{place}."),
                 answer,
             };
-            found.extend(labelled(&outline, index).into_iter().map(offer));
+            let recurs = title.is_none() && outline.with_shape(&line.shape).len() > 1;
+            Vec::from_iter(labelled(&outline, index, recurs).into_iter().map(offer))
+        };
+        // A line with a title of its own still answers the question that leaves the title out.
+        let own = offers(title);
+        let all = own.iter().cloned().chain(offers(None));
+        for question in HashSet::<String>::from_iter(all.map(|offer| offer.question)) {
+            *counts.entry(question).or_default() += 1;
         }
-    }
-    let mut counts = HashMap::<_, usize>::new();
-    for offer in &found {
-        *counts.entry(offer.question.clone()).or_default() += 1;
+        let is_alone = |offer: &&Offer| {
+            let alike = own.iter().filter(|other| other.question == offer.question);
+            alike.count() == 1
+        };
+        found.extend(own.iter().filter(is_alone).cloned());
     }
     found.retain(|offer| counts[&offer.question] == 1);
     found
 }
 
+/// Returns for each line a title that no other line of its shape stands under, if it has one.
+fn own_titles<'a>(outline: &Outline<'a>) -> Vec<Option<&'a str>> {
+    let mut counts = HashMap::<_, usize>::new();
+    for (index, line) in outline.lines.iter().enumerate() {
+        for title in outline.titles(index) {
+            *counts.entry((&line.shape, title.text)).or_default() += 1;
+        }
+    }
+    let own = |(index, line): (usize, &Line)| {
+        let titles = outline.titles(index).filter(|title| {
+            counts[&(&line.shape, title.text)] == 1 && title_name(title.text).is_some()
+        });
+        title_name(titles.min_by_key(|title| !title.is_ruled())?.text)
+    };
+    outline.lines.iter().enumerate().map(own).collect()
+}
+
+fn title_name(title: &str) -> Option<&str> {
+    tidy(title.split(": ").next()?)
+}
+
+/// A question may name a row by a count or a short setting. A longer number is a result itself.
+fn is_key(number: &Number) -> bool {
+    number.place >= 0 || !number.is_distinctive()
+}
+
 /// Returns each value on a line, with words that say what it is.
-fn labelled(outline: &Outline, index: usize) -> Vec<(String, Value)> {
+fn labelled(outline: &Outline, index: usize, recurs: bool) -> Vec<(String, Value)> {
     let line = &outline.lines[index];
     let is_value = |number: &Number| {
         let (before, after) = (
             &line.text[..number.span.start],
             &line.text[number.span.end..],
         );
-        !before.ends_with('^') && !after.starts_with(char::is_alphabetic)
+        let numbers_an_item = before.trim().is_empty() && after.starts_with(['.', ')']);
+        !numbers_an_item && !before.ends_with('^') && !after.starts_with(char::is_alphabetic)
     };
     let numbers: Vec<_> = values(line.text).filter(is_value).collect();
     let Some(first) = numbers.first() else {
@@ -112,10 +151,7 @@ fn labelled(outline: &Outline, index: usize) -> Vec<(String, Value)> {
     let header = line.header.map_or("", |header| outline.lines[header].text);
     let label = |position: usize| match is_row {
         true => cell_label(line.text, header, &numbers, position),
-        false => {
-            let recurs = outline.with_shape(&line.shape).len() > 1;
-            inline_label(line.text, &numbers, position, recurs)
-        }
+        false => inline_label(line.text, &numbers, position, recurs),
     };
     let labels =
         (0..numbers.len()).filter_map(|at| Some((label(at)?, json_number(numbers[at].value))));
@@ -133,12 +169,12 @@ fn winner(line: &str) -> Option<(String, Value)> {
 }
 
 fn cell_label(line: &str, header: &str, numbers: &[Number], position: usize) -> Option<String> {
-    let column = |number: &Number| tidy(column_name(header, &line[number.span.end..]));
+    let column = |number: &Number| tidy(column_name(header, line, &number.span));
     let (own, first) = (column(&numbers[position])?, &numbers[0]);
     Some(match tidy(&line[..first.span.start]) {
         Some(row) => format!("\"{own}\" for \"{row}\""),
         None if numbers.len() == 1 => format!("\"{own}\""),
-        None if position == 0 => return None,
+        None if position == 0 || !is_key(first) => return None,
         None => format!(
             "\"{own}\" where \"{}\" is {}",
             column(first)?,
@@ -154,20 +190,25 @@ fn inline_label(line: &str, numbers: &[Number], position: usize, recurs: bool) -
         .map_or(0, |previous| numbers[previous].span.end);
     let (span, is_last) = (&numbers[position].span, position + 1 == numbers.len());
     let after = tidy(&line[span.end..]).filter(|_| is_last);
-    let mut label = match (tidy(&line[since..span.start]), after) {
+    let before = &line[since..span.start];
+    // In a line of cells, the earlier ones name other things.
+    let cell = before.rsplit([',', '\t']).next();
+    let cell = cell.filter(|cell| !cell.starts_with(' ')).and_then(tidy);
+    let mut label = match (cell.or_else(|| tidy(before)), after) {
         (Some(before), Some(after)) => format!("the number in \"{before} ... {after}\""),
         (Some(before), None) => format!("\"{before}\""),
         (None, after) => format!("the number of {}", after?),
     };
     if recurs && numbers.len() > 1 {
-        let key = tidy(&line[..numbers[0].span.end]).filter(|_| position > 0)?;
+        let key =
+            tidy(&line[..numbers[0].span.end]).filter(|_| position > 0 && is_key(&numbers[0]))?;
         label += &format!(" for \"{key}\"");
     }
     Some(label)
 }
 
 /// Names the headings above a line, if they are needed to tell it from others.
-fn section(outline: &Outline, index: usize) -> String {
+fn section(outline: &Outline, index: usize, own_title: Option<&str>) -> String {
     let line = &outline.lines[index];
     let alike = outline.with_shape(&line.shape);
     if alike
@@ -179,6 +220,9 @@ fn section(outline: &Outline, index: usize) -> String {
     {
         return String::new();
     }
+    if let Some(title) = own_title {
+        return format!(" under \"{title}\"");
+    }
     let setting = line
         .heading
         .map(|heading| outline.lines[heading].text)
@@ -186,11 +230,10 @@ fn section(outline: &Outline, index: usize) -> String {
             |text| matches!(&Vec::from_iter(values(text))[..], [only] if !only.is_distinctive()),
         );
     let titles = outline.titles(index).map(|title| title.text).take(2);
-    let short = |title| tidy(str::split(title, ": ").next().unwrap_or(title));
     let mut names: Vec<_> = setting
         .into_iter()
         .chain(titles)
-        .filter_map(short)
+        .filter_map(title_name)
         .collect();
     names.dedup();
     names.reverse();
@@ -243,14 +286,59 @@ mod tests {
                 "Train\nloss 0.125\nTest\nloss 0.375",
                 r#"Report "loss" under "Test". 0.375"#,
             ),
+            (
+                "gap\t5S yield\n0.5\t41.25\n0.6000000000000001\t43.75",
+                r#"Report "5S yield" where "gap" is 0.5. 41.25"#,
+            ),
+            (
+                "      Altamira Los Catios\nRed        133        507",
+                r#"Report "Los Catios" for "Red". 507"#,
+            ),
         ] {
             assert_eq!(offered([log, log]).last().map(String::as_str), Some(last));
         }
     }
 
     #[test]
+    fn a_summary_of_r_is_told_from_its_like_by_the_title_printed_above_it() {
+        let summary = |title, digit| {
+            format!(
+                "[1] \"#### {title} ####\"\n\nCall:\nglm(formula = y ~ x)\n\nCoefficients:\n     \
+                 Estimate Std. Error\ndose   1.22{digit}4     0.18{digit}1\n\n\
+                 LRS = 3.49{digit}, p = 0.17{digit}\n(Adjusted p values reported)\n"
+            )
+        };
+        let log = format!(
+            "Masked:\n  geyser\nn = 1\n{}{}",
+            summary("BIRDS", 5),
+            summary("MAMMALS", 7)
+        );
+        let offers = offered([&log, &log]);
+        for offer in [
+            r#"Report "Std. Error" for "dose" under "BIRDS". 0.1851"#,
+            r#"Report "LRS" under "MAMMALS". 3.497"#,
+            r#"Report "p" under "MAMMALS". 0.177"#,
+        ] {
+            assert!(offers.iter().any(|it| it == offer), "{offers:#?}");
+        }
+    }
+
+    #[test]
+    fn a_question_that_would_fit_two_tables_is_not_offered() {
+        let table =
+            |title: &str, value: f64| format!("== {title} ==\nTests\nSlopes:\nslope {value}\n");
+        let log = table("Birds", 0.125) + &table(&"long ".repeat(20), 0.375);
+        assert_eq!(
+            offered([&log, &log]),
+            [r#"Report "slope" under "Birds". 0.125"#]
+        );
+    }
+
+    #[test]
     fn what_varies_or_describes_the_machine_is_not_offered() {
-        let log = |noise| format!("Run-time: 1.25\ncores: 4\n0.777\n\nnoise {noise}\nslope 0.375");
+        let log = |noise| {
+            format!("Run-time: 1.25\ncores: 4\n0.777\n2. stress\n\nnoise {noise}\nslope 0.375")
+        };
         assert_eq!(
             offered([&log(0.11), &log(0.12)]),
             [r#"Report "slope". 0.375"#]

@@ -1,11 +1,15 @@
 //! The lines of a run's output, and the headings that each stands under.
 
 use std::collections::HashMap;
+use std::ops::Range;
 
 use proctor_tasks::mention::{self, Number};
 
 use super::words::{self, Topic};
 use crate::limits::HEADING_DEPTH;
+use crate::table;
+
+const DELIMITERS: [char; 5] = ['\t', '&', '|', ';', ','];
 
 /// This is a line with its numbers masked, and without the punctuation that changes with them.
 pub struct Line<'a> {
@@ -13,7 +17,7 @@ pub struct Line<'a> {
     pub shape: String,
     /// This is the nearest line above that has words and another shape.
     pub heading: Option<usize>,
-    /// This is the nearest line above that has words and no number.
+    /// This is the nearest line above that has words and no number, or that names a table's columns.
     pub header: Option<usize>,
     /// This is the innermost title that it stands under.
     title: Option<usize>,
@@ -42,8 +46,10 @@ pub struct Key(String, usize, f64);
 #[derive(Clone, Copy, PartialEq)]
 struct Style(usize, [Option<char>; 3], bool);
 
+/// The `[1]` that R puts before whatever it prints is no value.
 pub fn values(line: &str) -> impl Iterator<Item = Number> {
-    mention::numbers(line).filter(|number| !number.in_name)
+    let index = line.starts_with("[1] ").then_some(1);
+    mention::numbers(line).filter(move |number| !number.in_name && Some(number.span.start) != index)
 }
 
 fn shape(line: &str) -> String {
@@ -58,10 +64,12 @@ fn shape(line: &str) -> String {
 
 /// Returns the header's cell above the number. Cells are counted from the right, as R names no
 /// first column.
-pub fn column_name<'a>(header: &'a str, after_number: &str) -> &'a str {
-    let delimiter = ['\t', '&', '|', ';', ',']
-        .into_iter()
-        .find(|&c| header.contains(c));
+pub fn column_name<'a>(header: &'a str, line: &str, number: &Range<usize>) -> &'a str {
+    if let Some(name) = aligned_name(header, line, number) {
+        return name;
+    }
+    let after_number = &line[number.end..];
+    let delimiter = DELIMITERS.into_iter().find(|&c| header.contains(c));
     let name = match delimiter {
         Some(delimiter) => header
             .rsplit(delimiter)
@@ -73,22 +81,61 @@ pub fn column_name<'a>(header: &'a str, after_number: &str) -> &'a str {
     name.unwrap_or_default()
 }
 
+/// In a table that R or pandas prints, a name may have spaces, and ends where its numbers do.
+fn aligned_name<'a>(header: &'a str, line: &str, number: &Range<usize>) -> Option<&'a str> {
+    let start = line[..number.start].trim_end_matches(' ').len();
+    let (cell, rest) = (header.get(start..number.end)?, header.get(number.end..)?);
+    let is_aligned = start < number.start
+        && cell.starts_with(' ')
+        && !cell.ends_with(' ')
+        && (rest.is_empty() || rest.starts_with(' '))
+        && !header.contains(['\t', ',']);
+    cell.rsplit("  ")
+        .next()
+        .map(str::trim)
+        .filter(|_| is_aligned)
+}
+
+/// A header's names may hold numbers, as `PC1 (86.3%)` does. But none is a number, as a cell below is.
+fn is_header_of(line: &str, below: &str) -> bool {
+    DELIMITERS.into_iter().any(|delimiter| {
+        let has_number =
+            |row: &str| (row.split(delimiter)).any(|cell| table::number(cell.trim()).is_some());
+        line.contains(delimiter)
+            && line.matches(delimiter).count() == below.matches(delimiter).count()
+            && has_number(below)
+            && !has_number(line)
+    })
+}
+
+impl Line<'_> {
+    /// Says whether it is a title that is set off by marks, as `== Test ==` is.
+    pub fn is_ruled(&self) -> bool {
+        Style::of(self).is_some_and(Style::is_ruled)
+    }
+}
+
 impl Style {
+    fn is_ruled(self) -> bool {
+        matches!(self.1, [Some('#'), ..] | [_, Some(_), _])
+    }
+
     /// Returns None unless the line is a title: it is ruled, or it has words and states no value.
     fn of(line: &Line) -> Option<Self> {
         let text = line.text.trim();
+        let text = (text.strip_prefix("[1] \"")).map_or(text, |rest| rest.trim_end_matches('"'));
         let mut marks = text.chars().take_while(|c| "=-*#~".contains(*c));
         let marks = [marks.next(), marks.next(), marks.next()];
-        let is_ruled = marks[1].is_some() || marks[0] == Some('#');
         let (has_colon, states) = (
             text.ends_with(':'),
             text.contains(": ") || text.contains('='),
         );
         let has_number = values(text).any(|number| !text[..number.span.start].ends_with('^'));
         let indent = line.text.len() - line.text.trim_start().len();
+        let style = Self(indent, marks, has_colon);
         (line.shape.contains(char::is_alphabetic)
-            && (is_ruled || has_colon || !(has_number || states)))
-            .then_some(Self(indent, marks, has_colon))
+            && (style.is_ruled() || has_colon || !(has_number || states)))
+            .then_some(style)
     }
 }
 
@@ -207,7 +254,7 @@ impl Section {
 fn lines(text: &str) -> Vec<Line<'_>> {
     let mut lines: Vec<Line> = Vec::new();
     let (mut worded, mut header) = (None::<usize>, None);
-    for text in text.lines() {
+    for (text, below) in text.lines().zip(text.lines().skip(1).chain([""])) {
         let shape = shape(text);
         let heading = worded.and_then(|above| match lines[above].shape == shape {
             true => lines[above].heading,
@@ -224,7 +271,7 @@ fn lines(text: &str) -> Vec<Line<'_>> {
         if has_words {
             worded = Some(lines.len() - 1);
             // LaTeX rules stand between a header and its rows.
-            if !has_numbers && !text.trim_start().starts_with('\\') {
+            if (!has_numbers || is_header_of(text, below)) && !text.trim_start().starts_with('\\') {
                 header = worded;
             }
         }
@@ -233,7 +280,7 @@ fn lines(text: &str) -> Vec<Line<'_>> {
 }
 
 /// Titles that follow each other nest. Together they replace as many levels, from one in the style
-/// of their first.
+/// of their first. Ruled titles outrank the others, so only one of those replaces another.
 fn nest(lines: &mut [Line]) {
     let filled = (0..lines.len()).filter(|&index| !lines[index].shape.is_empty());
     let styled: Vec<_> = filled
@@ -241,9 +288,17 @@ fn nest(lines: &mut [Line]) {
         .collect();
     let mut open: Vec<(usize, Style)> = Vec::new();
     for run in styled.chunk_by(|a, b| a.1.is_some() == b.1.is_some()) {
-        let alike = || (0..open.len()).filter(|&level| Some(open[level].1) == run[0].1);
-        let fitting = alike().rfind(|level| level + run.len() <= open.len());
-        let kept = fitting.or_else(|| alike().next()).unwrap_or(open.len());
+        let within_ruled = |end: usize| {
+            let ruled = open[..end].iter().rposition(|(_, style)| style.is_ruled());
+            ruled.map_or(0, |level| level + 1)
+        };
+        let ruled = (run.iter()).position(|(_, style)| style.is_some_and(Style::is_ruled));
+        let (first, floor) = ruled.map_or((0, within_ruled(open.len())), |at| (at, 0));
+        let alike = || (floor..open.len()).filter(|&level| Some(open[level].1) == run[first].1);
+        let fitting = alike().rfind(|level| level + run.len() - first <= open.len());
+        let kept = (fitting.or_else(|| alike().next())).map_or(open.len(), |level| {
+            level.saturating_sub(first).max(within_ruled(level))
+        });
         open.truncate(kept);
         for &(index, style) in run {
             lines[index].title = open.last().map(|&(title, _)| title);
