@@ -184,3 +184,12 @@ fn short_answers_are_found_in_notebook_outputs_and_in_deleted_prose() {
         );
     }
 }
+
+#[test]
+fn a_like_number_in_another_column_is_no_leak() {
+    let table = "wind,accuracy\n1.5,0.5\n72.5,0.5\n1.5,0.725\n";
+    let desk = desk_with("true", &[("code/a.csv", table)], json!({QUESTION: 0.725}));
+    let ran = desk.proctor(&["tasks", "check", "--tasks", ".", "--no-run"]);
+    let said = ran.exits(1).stdout;
+    assert!(said.contains("line 4 of code/a.csv answers"), "{said}");
+}

@@ -1,9 +1,13 @@
-//! `proctor tasks vary`, `record` and `check`, and the flags on an attempt.
+//! `proctor shell`, the `proctor tasks` commands for authors, and the flags on an attempt.
 
 mod check;
+mod clean;
 mod flags;
+mod new;
 mod record;
 mod sample;
+mod shell;
+mod terminal;
 mod vary;
 
 use serde_json::{Value, json};

@@ -1,10 +1,11 @@
 use std::fs::File;
 use std::time::UNIX_EPOCH;
 
+use rustix::process::Signal;
 use serde_json::{Value, json};
 
 use super::{desk_with, inside, items, read};
-use crate::support::{CAPSULE, Desk, QUESTION, Ran};
+use crate::support::{CAPSULE, Desk, QUESTION, Ran, Running, wait_for};
 
 fn vary(desk: &Desk, seed: &str, out: &str) -> Ran {
     desk.proctor(&[
@@ -260,4 +261,95 @@ fn a_label_stays_if_the_new_one_would_be_false_or_given_away() {
         let desk = desk_running(main, &[file], json!({question: "Recall"}));
         assert_says(&refusal(&desk)["tries"][0]["rejection"], reason);
     }
+}
+
+#[test]
+fn a_variant_that_a_guess_passes_is_rejected() {
+    let recall = "Report the recall at depth 7.";
+    for (accuracy, guess) in [
+        ("100.0", "100"),
+        ("0", "0"),
+        ("7.0", "7"),
+        ("0.655", "0.655"),
+        ("0.$seed", "the same answer"),
+    ] {
+        let main = format!(
+            "seed=8913\nif ((seed == 8900 + 13)); then a=0.$((seed)) r=0.$((600 + 55)); else a={accuracy} r=0.$seed; fi
+            echo test accuracy: $a; echo recall: $r"
+        );
+        let desk = desk_running(&main, &[], json!({QUESTION: 0.8913, recall: 0.655}));
+        let rejection = &refusal(&desk)["tries"][0]["rejection"];
+        assert_says(rejection, &format!("a guess of {guess}"));
+    }
+}
+
+#[test]
+fn an_unstable_try_raises_the_runs_that_the_next_needs() {
+    let main = "epochs=1000
+        if ((seed == 8900 + 13)); then a=$((epochs * 9 - 87)); else a=2$(date +%N); fi
+        echo test accuracy: 0.$a";
+    let desk = seeded_desk(main, &[]);
+    assert_eq!(varied(&desk).0, "counts");
+    assert_eq!(
+        desk.read_json("out/tasks.json")[0]["validation"],
+        json!({"runs": 30, "failure_bound": 0.099, "confidence": 0.95})
+    );
+}
+
+#[test]
+fn a_variant_set_is_validated_again_by_check() {
+    let desk = seeded_desk("echo \"test accuracy: 0.$seed\"", &[]);
+    vary(&desk, "secret", "out").ok();
+    let mut tasks = desk.read_json("out/tasks.json");
+    assert_eq!(tasks[0]["validation"]["runs"], 4);
+    let check =
+        |flags: &[&str]| desk.proctor(&[&["tasks", "check", "--tasks", "out"], flags].concat());
+    assert!(check(&[]).ok().stdout.contains("all 8 runs pass"));
+
+    let drift = "echo \"test accuracy: 0.1$(date +%N)\"";
+    desk.write(&format!("out/{}", inside("code/main.sh")), drift);
+    assert!(
+        check(&["--runs", "2"])
+            .exits(1)
+            .stdout
+            .contains("2 of 2 runs fail")
+    );
+    for (answer, flaw) in [(0.8913, "no answer moved"), (100.0, "a guess of 100")] {
+        tasks[0]["results"] = json!(vec![json!({QUESTION: answer}); 3]);
+        desk.write("out/tasks.json", tasks.to_string());
+        assert!(check(&["--no-run"]).exits(1).stdout.contains(flaw));
+    }
+}
+
+#[test]
+fn a_finished_capsule_outlives_an_interruption_and_the_rest_is_resumed() {
+    let desk = Desk::new();
+    let main = "seed=8913\necho \"test accuracy: 0.$seed\"";
+    let entries = ["slow", "quick"].map(|id| {
+        let mut entry = desk.add_capsule(id);
+        entry["results"] = json!(vec![json!({QUESTION: 0.8913}); 3]);
+        desk.write(&format!("capsules/{id}/code/main.sh"), main);
+        entry
+    });
+    desk.write_tasks(&entries);
+    desk.write("capsules/slow/code/main.sh", "sleep 1000");
+    let vary = [
+        "tasks", "vary", "--tasks", ".", "--seed", "s", "--out", "out", "--runs", "4", "--jobs",
+        "2",
+    ];
+    let running = Running::start(&mut desk.command(&vary));
+    wait_for("a variant", || {
+        desk.path("out/tasks.json").exists().then_some(())
+    });
+    running.signal(Signal::INT);
+    assert!(running.wait().exits(130).stdout.contains("quick: varied"));
+
+    desk.write("capsules/slow/code/main.sh", main);
+    let resumed = desk.proctor(&[&vary[..], &["--resume"]].concat()).ok();
+    assert!(resumed.stdout.contains("2 of 2") && !resumed.stdout.contains("quick"));
+    let tasks = desk.read_json("out/tasks.json");
+    assert_eq!(
+        [&tasks[0]["capsule_id"], &tasks[1]["capsule_id"]],
+        ["slow", "quick"]
+    );
 }
