@@ -36,6 +36,13 @@ while True: swap(-100, b\"source\", -100, b\"link\", 2)'";
 }
 
 #[test]
+fn a_source_that_is_swapped_during_200_calls_never_leads_to_the_host() {
+    let [ran, refused, stopped] = race(200, &[]);
+    assert!(ran > 0 && refused > 0, "the swap never met a call");
+    assert_eq!((ran + refused, stopped), (200, 0));
+}
+
+#[test]
 fn without_the_freeze_the_sibling_still_runs_nothing_on_a_swapped_source() {
     let [_, _, stopped] = race(400, &["--waive", "freeze"]);
     assert!(

@@ -23,7 +23,7 @@ use super::link::Channel;
 use super::protocol::{Bounds, Message, Readings};
 use super::spec::{Role, Spec};
 use super::{cgroup, programs, read_back, tree};
-use crate::limits::ENGINE_REQUEST;
+use crate::limits::{ENGINE_REQUEST, FREEZE_TRIES};
 
 #[derive(Clone)]
 pub struct Container {
@@ -199,7 +199,7 @@ impl Container {
     pub async fn set_paused(&self, is_paused: bool) -> bool {
         let docker = self.engine.docker();
         let result = match is_paused {
-            true => docker.pause_container(&self.id).await,
+            true => self.freeze().await,
             false => docker.unpause_container(&self.id).await,
         };
         // A container that has ended is as still as a paused one.
@@ -210,6 +210,18 @@ impl Container {
             return false;
         }
         true
+    }
+
+    /// On cgroup v1 a process must run to be frozen, and on a busy machine runc gives up too soon.
+    async fn freeze(&self) -> Result<(), Error> {
+        let pause = || self.engine.docker().pause_container(&self.id);
+        for _ in 1..FREEZE_TRIES {
+            match pause().await {
+                Err(error) if engine::reason(&error).contains("unable to freeze") => {}
+                done => return done,
+            }
+        }
+        pause().await
     }
 }
 

@@ -10,6 +10,8 @@ pub const ENGINE_PING: Duration = Duration::from_secs(60);
 pub const ENGINE_REQUEST: Duration = Duration::from_secs(300);
 /// This bounds the supervisor's reply to anything but a command, such as the order to kill one.
 pub const SUPERVISOR_REPLY: Duration = Duration::from_secs(30);
+/// The engine is asked this many times to freeze a container whose processes are slow to stop.
+pub const FREEZE_TRIES: u32 = 20;
 
 pub const COMMAND_BYTES: usize = MIB as usize;
 /// This much is kept from the start, and again from the end, of each of a command's two streams.
