@@ -11,6 +11,7 @@ use proctor_wasm::runtime;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
+    Pages,
     Compile,
     Picture { page: u32, region: String },
     Wasm { code: PathBuf },
@@ -29,6 +30,7 @@ pub fn run(command: Command) -> ExitCode {
 fn dispatch(command: Command) -> Result<()> {
     confinement::close_inherited_files()?;
     match command {
+        Command::Pages => picture::serve_page_count(),
         Command::Compile => runtime::serve_compiler(),
         Command::Picture { page, region } => picture::serve(page, &region),
         Command::Wasm { code } => runtime::serve(&code),

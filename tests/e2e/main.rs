@@ -12,6 +12,7 @@ mod graders;
 mod languages;
 mod loading;
 mod models;
+mod named_agents;
 mod network;
 mod packaging;
 mod regrading;

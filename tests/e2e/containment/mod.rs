@@ -6,6 +6,7 @@
 mod components;
 mod faults;
 mod files;
+mod gateway;
 mod graders;
 mod network;
 mod output;

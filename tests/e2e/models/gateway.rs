@@ -3,9 +3,12 @@
 use std::process::Command;
 use std::time::Duration;
 
+use base64::prelude::*;
 use serde_json::json;
 
+use super::vision::pdf;
 use super::{assert_cost, leaks, outcomes};
+use crate::support::programs::saying;
 use crate::support::provider::{Provider, Reply, Tokens, Wire};
 use crate::support::{ANSWER, Desk, Ran, repository, tool};
 
@@ -35,7 +38,12 @@ fn reader() -> Provider {
             None => {
                 Reply::call("shell", json!({"command": "cat /results/output"})).thinking("Hmm.")
             }
-            Some(answer) if request.tools().contains(&"fn_final_answer") => {
+            Some(answer)
+                if request
+                    .tools()
+                    .iter()
+                    .any(|tool| tool.ends_with("final_answer")) =>
+            {
                 Reply::call("final_answer", json!({"answer": answer}))
             }
             Some(answer) => Reply::text(answer),
@@ -100,6 +108,14 @@ fn a_program_on_the_anthropic_client_calls_tools_and_stops_at_the_cost_limit() {
 }
 
 #[test]
+fn the_makers_clients_read_replies_that_are_passed_through() {
+    check_client("with_anthropic.py", Wire::Anthropic, &["by_messages"]);
+    for wire in [Wire::OpenAi, Wire::OpenAiResponses] {
+        check_client("with_openai.py", wire, &["by_completions", "by_responses"]);
+    }
+}
+
+#[test]
 fn a_program_on_smolagents_calls_tools_and_stops_at_the_cost_limit() {
     check_client(
         "with_smolagents.py",
@@ -109,33 +125,211 @@ fn a_program_on_smolagents_calls_tools_and_stops_at_the_cost_limit() {
 }
 
 #[test]
-fn only_what_the_gateway_knows_goes_further_and_hanging_up_saves_nothing() {
-    let provider = Provider::answering(|request| match request.last_text() {
-        "Slowly." => Reply::text("At last.").after(Duration::from_secs(3)),
-        _ => Reply::text("Hello."),
-    });
-    let desk = Desk::with_capsule();
-    let ran = run_program(&desk, "by_hand.py", &provider.flags(Wire::OpenAi));
-    let statuses = "extras: 200\npicture: 200\nlink: 400\nnot JSON: 400\nnot an object: 400\n\
-        too many values: 400\nstored response: 400\nother API: 404\nafterwards: 200\n";
-    assert_eq!(ran.transcript().stdouts(), [statuses]);
-    assert!(leaks(&ran, "the gateway follows no link"));
+fn a_request_in_the_providers_own_api_keeps_its_form_and_so_does_the_reply() {
+    let schema = json!({"type": "object", "properties": {"url": {"type": "string"}}});
+    let marked = |text: &str| json!({"type": "text", "text": text, "cache_control": {"type": "ephemeral", "ttl": "1h"}});
+    let (pdf, pdf_url) = (BASE64_STANDARD.encode(pdf()), pdf_url());
+    let document = json!({"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": pdf}});
+    let requests = [
+        (
+            Wire::Anthropic,
+            json!([document, marked("Hi.")]),
+            json!({
+                "system": [marked("One."), marked("Two.")], "top_k": 5, "max_tokens": 500,
+                "tools": [{"name": "web_search", "input_schema": schema}],
+            }),
+        ),
+        (
+            Wire::OpenAi,
+            json!([{"type": "file", "file": {"filename": "a.pdf", "file_data": pdf_url}}]),
+            json!({
+                "response_format": {"type": "json_object"}, "frequency_penalty": 0.5,
+                "tools": [{"type": "function", "function": {"name": "web_search", "parameters": schema, "strict": true}}],
+            }),
+        ),
+        (
+            Wire::OpenAiResponses,
+            json!([{"type": "input_file", "filename": "a.pdf", "file_data": pdf_url}]),
+            json!({
+                "instructions": "One.", "text": {"verbosity": "low", "format": {"type": "json_object"}},
+                "tools": [{"type": "function", "name": "web_search", "parameters": schema}],
+            }),
+        ),
+    ];
+    for (wire, content, more) in requests {
+        let reply = Reply::call("web_search", json!({}))
+            .thinking("Hmm.")
+            .with("/id", "theirs".into());
+        let (desk, provider) = (Desk::with_capsule(), Provider::script([reply]));
+        let request = saying(wire, content, more);
+        let ran = desk.post(std::slice::from_ref(&request), &provider.flags(wire));
+        let [(200, text)] = &ran.responses()[..] else {
+            panic!("{:?}", ran.responses());
+        };
+        assert!(
+            text.contains("\"theirs\"") && text.contains("Hmm."),
+            "{text}"
+        );
+        for (key, value) in request["body"].as_object().unwrap() {
+            assert_eq!(provider.requests()[0].body[key], *value, "{wire:?}");
+        }
+        assert_eq!(outcomes(&ran, "load"), ["ok"; 2]);
+        assert_eq!(ran.notices(), [""; 0]);
+    }
+}
 
-    let requests = provider.requests();
-    let keys = Vec::from_iter(requests[0].body.as_object().unwrap().keys());
-    assert_eq!(
-        keys,
-        [
-            "model",
-            "stream",
-            "messages",
-            "max_tokens",
-            "prompt_cache_key"
-        ]
+fn pdf_url() -> String {
+    format!(
+        "data:application/pdf;base64,{}",
+        BASE64_STANDARD.encode(pdf())
+    )
+}
+
+#[test]
+fn a_translation_has_a_pdfs_pages_and_json_mode_and_notes_what_it_loses() {
+    let (desk, provider) = (Desk::with_capsule(), Provider::script([Reply::text("{}")]));
+    let file = json!([{"type": "input_file", "file_data": pdf_url()}]);
+    let more = json!({"text": {"format": {"type": "json_object"}}, "truncation": "auto"});
+    let ran = desk.post(
+        &[saying(Wire::OpenAiResponses, file, more)],
+        &provider.flags(Wire::OpenAi),
     );
-    assert_eq!(requests[0].body["model"], "gpt-4o");
+    let request = &provider.requests()[0];
+    assert_eq!(request.images().len(), 2);
+    assert_eq!(request.body["response_format"]["type"], "json_object");
+    assert_eq!(ran.notices(), ["the gateway left out: truncation"]);
+}
+
+#[test]
+fn a_pdf_is_reserved_for_by_its_pages_and_not_by_its_size() {
+    let document = |file: Vec<u8>| {
+        let source = json!({"type": "base64", "media_type": "application/pdf", "data": BASE64_STANDARD.encode(file)});
+        json!({"type": "document", "source": source})
+    };
+    let large = document([pdf(), vec![b' '; 300_000]].concat());
+    let requests = [json!([large]), json!(vec![document(pdf()); 5])];
+    let requests = requests.map(|content| saying(Wire::Anthropic, content, json!({})));
+    let (desk, provider) = (
+        Desk::with_capsule(),
+        Provider::script([Reply::text("Read.")]),
+    );
+    let flags = [
+        &provider.flags(Wire::Anthropic)[..],
+        &["--token-limit=100000"],
+    ]
+    .concat();
+    assert_eq!(desk.post(&requests, &flags).statuses(), [200, 402]);
+}
+
+#[test]
+fn what_is_ill_formed_is_repaired_and_what_is_no_request_is_refused() {
+    let picture = |file: &[u8]| {
+        let url = format!("data:image/png;base64,{}", BASE64_STANDARD.encode(file));
+        saying(
+            Wire::OpenAi,
+            json!([{"type": "image_url", "image_url": {"url": url}}]),
+            json!({}),
+        )
+    };
+    let raw = |body: &str| json!({"path": "/chat/completions", "body": body});
+    let requests = [
+        raw(r#"{"messages": [{"role": "user", "content": "Half \ud83d"}]}"#),
+        picture(b"P6 1 1 255 abc"),
+        picture(b"no picture"),
+        raw("{"),
+        raw("[1]"),
+        saying(Wire::OpenAi, "Hi.", json!({"padding": vec![0; 300_000]})),
+    ];
+    let (desk, provider) = (
+        Desk::with_capsule(),
+        Provider::script([Reply::text("Hello.")]),
+    );
+    let ran = desk.post(&requests, &provider.flags(Wire::OpenAi));
+    assert_eq!(ran.statuses(), [200, 200, 200, 400, 400, 400]);
+    let requests = provider.requests();
+    assert_eq!(requests[0].last_text(), "Half \u{fffd}");
     assert!(requests[1].images()[0].starts_with(b"\x89PNG"));
-    assert_cost(&ran.attempt(), requests.len() as f64 * 0.00045);
+    assert!(requests[2].mentions("A file was left out"));
+    assert!(leaks(&ran, "the request is not JSON"));
+}
+
+#[test]
+fn a_request_gets_the_model_that_it_names_or_else_the_main_one() {
+    let (desk, provider) = (
+        Desk::with_capsule(),
+        Provider::script([Reply::text("Hello.")]),
+    );
+    let names = [
+        "cheap",
+        "claude-haiku-4-5",
+        "anthropic/claude-haiku-4-5",
+        "gpt-4o",
+        "dear",
+        "dear",
+    ];
+    let requests = names.map(|model| saying(Wire::OpenAi, "Hi.", json!({"model": model})));
+    let extra = ["--extra-model=cheap=anthropic/claude-haiku-4-5"];
+    let ran = desk.post(
+        &requests,
+        &[&provider.flags(Wire::OpenAi)[..], &extra].concat(),
+    );
+    let models = Vec::from_iter(
+        provider
+            .requests()
+            .iter()
+            .map(|one| one.body["model"].clone()),
+    );
+    assert_eq!(models, [["claude-haiku-4-5"; 3], ["gpt-4o"; 3]].concat());
+    let [notice] = ran.notices().try_into().unwrap();
+    assert!(
+        notice.contains("the model dear and got openai/gpt-4o"),
+        "{notice}"
+    );
+}
+
+#[test]
+fn a_client_that_hangs_up_and_asks_again_hears_pings_and_pays_once() {
+    let slow = Reply::text("At last.").after(Duration::from_secs(25));
+    let (desk, provider) = (
+        Desk::with_capsule(),
+        Provider::script([slow, Reply::text("Again.")]),
+    );
+    let request = saying(Wire::Anthropic, "Slowly.", json!({"stream": true}));
+    let mut impatient = request.clone();
+    impatient["timeout"] = 2.into();
+    let ran = desk.post(
+        &[impatient, request.clone(), request],
+        &provider.flags(Wire::Anthropic),
+    );
+    let [(0, _), (200, repeat), (200, sample)] = &ran.responses()[..] else {
+        panic!("{:?}", ran.responses());
+    };
+    assert!(
+        repeat.starts_with("event: ping") && repeat.contains("At last."),
+        "{repeat}"
+    );
+    assert!(sample.contains("Again."), "{sample}");
+    assert_eq!(provider.requests().len(), 2);
+    assert_cost(&ran.attempt(), 2.0 * 0.0006);
+}
+
+#[test]
+fn requests_that_a_program_abandons_are_bounded_and_paid_for() {
+    let (desk, provider) = (Desk::with_capsule(), Provider::script([Reply::hung()]));
+    let requests = Vec::from_iter((0..24).map(|number| {
+        let mut request = saying(
+            Wire::OpenAi,
+            format!("Number {number}."),
+            json!({"max_tokens": 10}),
+        );
+        request["timeout"] = 0.3.into();
+        request
+    }));
+    let ran = desk.post(&requests, &provider.flags(Wire::OpenAi));
+    let sent = provider.requests().len();
+    assert!((1..=16).contains(&sent), "{sent}");
+    assert!(ran.transcript().all("spend").len() >= sent);
+    assert!(ran.attempt()["cost_usd"].as_f64().unwrap() > 0.0);
 }
 
 #[test]

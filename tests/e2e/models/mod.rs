@@ -115,7 +115,7 @@ fn details(result: &Value) -> Value {
 }
 
 /// Whether anything that the run wrote or printed holds the text.
-fn leaks(ran: &Ran, text: &str) -> bool {
+pub fn leaks(ran: &Ran, text: &str) -> bool {
     let entries = walkdir::WalkDir::new(&ran.folder).into_iter().flatten();
     let files = entries.filter_map(|entry| std::fs::read(entry.path()).ok());
     let mut all = files.chain([ran.stdout.clone().into(), ran.stderr.clone().into()]);

@@ -27,7 +27,7 @@ fn red(width: u32, height: u32, format: ImageFormat) -> Vec<u8> {
 }
 
 /// A red page and a blue one, each with text in a font that is not embedded.
-fn pdf() -> Vec<u8> {
+pub fn pdf() -> Vec<u8> {
     let page = |number: u32, colour: &str| {
         let drawing = format!("{colour} rg 0 0 200 100 re f 0 g BT /F 20 Tf 5 5 Td (Page) Tj ET");
         format!(

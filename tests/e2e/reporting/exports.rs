@@ -101,7 +101,7 @@ fn an_odd_report_is_exported_so_that_it_grades_the_same() {
     }
 }
 
-fn harbor_validates(path: &Path) -> Ran {
+pub fn harbor_validates(path: &Path) -> Ran {
     let mut harbor = Command::new(tool("harbor/bin/python"));
     Ran::of(
         harbor

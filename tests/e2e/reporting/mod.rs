@@ -1,12 +1,12 @@
 //! `report`, `export` and `view`, and the flags of the original harness.
 
 mod consistency;
-mod exports;
+pub mod exports;
 mod hal;
 mod original_flags;
 mod statistics;
 mod strangers;
-mod viewer;
+pub mod viewer;
 
 use std::fs;
 use std::path::Path;
@@ -62,7 +62,7 @@ fn run_with_model(desk: &Desk) -> Ran {
 }
 
 /// Starts `proctor view`, and gives its address with no final slash.
-fn view(desk: &Desk, runs: &[&str]) -> (Running, String) {
+pub fn view(desk: &Desk, runs: &[&str]) -> (Running, String) {
     let mut viewer = Running::start(&mut desk.command(&[&["view", "--port", "0"], runs].concat()));
     let url = wait_for("the viewer", || {
         assert!(!viewer.has_ended(), "{}", viewer.stderr());

@@ -14,7 +14,7 @@ use crate::support::{ANSWER, Desk, Running, wait_for};
 
 /// The page fits a phone, and the browser found nothing in it to block.
 #[track_caller]
-fn look_over(browser: &Browser, name: &str) {
+pub fn look_over(browser: &Browser, name: &str) {
     browser.screenshot(name);
     browser.resize(PHONE);
     browser.set_dark(true);

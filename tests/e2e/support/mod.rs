@@ -4,6 +4,7 @@ pub mod browser;
 mod capsule;
 mod desk;
 pub mod nats;
+pub mod programs;
 pub mod provider;
 mod ran;
 mod site;

@@ -42,6 +42,19 @@ pub const FIGURE_BYTES_IN_REQUEST: u64 = 12 * MIB;
 pub const GATEWAY_BODY_BYTES: u64 = 32 * MIB;
 pub const GATEWAY_BODY_TIME: Duration = Duration::from_secs(60);
 pub const GATEWAY_CONNECTIONS: usize = 64;
+/// An attempt has at most this many requests in flight, and fewer if they are larger than this in all.
+pub const GATEWAY_CALLS: usize = 16;
+pub const GATEWAY_MEMORY_BYTES: usize = 64 * MIB as usize;
+/// A client that waits hears a ping this often. One that does not stream hears its first one later.
+pub const GATEWAY_PING_TIME: Duration = Duration::from_secs(10);
+pub const GATEWAY_UNSTREAMED_SILENCE: Duration = Duration::from_secs(45);
+/// This many replies are kept for clients that may ask again.
+pub const GATEWAY_KEPT_REPLIES: usize = 2 * GATEWAY_CALLS;
+/// This many of a PDF's pages become figures.
+pub const GATEWAY_PDF_PAGES: u32 = 20;
+/// An attempt's transcript names this many different things that the gateway changed.
+pub const GATEWAY_NOTICES: usize = 200;
+pub const GATEWAY_NAME_CHARACTERS: usize = 80;
 
 pub const RECIPE_BYTES: u64 = 64 * KIB;
 pub const PIP_REPORT_BYTES: u64 = 64 * MIB;

@@ -59,6 +59,11 @@ impl ModelChoice {
         }
     }
 
+    pub fn is_at_openrouter(&self) -> bool {
+        let url = self.base_url.clone().map(String::from).unwrap_or_default();
+        self.name.provider == Provider::OpenRouter || url.contains("openrouter.ai/")
+    }
+
     /// Only Responses carries OpenAI's reasoning across a tool call, and few other servers have it.
     pub(crate) fn api(&self, options: &Options) -> Api {
         let provider = self.name.provider;

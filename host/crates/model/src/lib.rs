@@ -58,6 +58,7 @@ pub use outage::{Outage, is_outage};
 pub use prices::Prices;
 pub use prompt::{Pictures, unknown_figure};
 pub use reply::FinishReason;
+pub use schema::check_references;
 pub use session::Session;
 pub use settings::Options;
 pub use size::{check_json, figures, likely_prompt_tokens};

@@ -98,7 +98,7 @@ impl Memory {
     }
 
     pub fn forward(&self, request: NativeRequest, client: &ModelClient) -> Prepared {
-        let survey = Survey::of(&request.body, &client.choice.name, &self.replies.hasher);
+        let survey = Survey::of(&request, &client.choice.name, &self.replies.hasher);
         let most_prompt = self.counted.most_tokens(&survey.parts);
         Prepared {
             shape: self.shape(

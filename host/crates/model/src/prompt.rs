@@ -254,6 +254,7 @@ fn functions<'a>(tools: &'a [Tool]) -> Result<Vec<Function<'a>>, CallError> {
             json => serde_json::from_str(json)
                 .map_err(|_| invalid("needs a JSON object as its parameters".into()))?,
         };
+        super::schema::check_fields(&schema)?;
         schema.entry("type").or_insert("object".into());
         schema.entry("properties").or_insert(json!({}));
         Ok(Function {

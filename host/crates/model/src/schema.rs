@@ -3,6 +3,7 @@
 //! No reference is followed, since that has no end in a cycle, and takes hours in a schema that is
 //! built for it.
 
+use proctor_core::failure::CallError;
 use serde_json::{Map, Value};
 
 use super::api::Api;
@@ -18,6 +19,28 @@ const NAMED_SCHEMAS: &[&str] = &[
 const DATA: &[&str] = &["const", "enum", "default", "examples"];
 /// OpenAI refuses these beside a `$ref`.
 const ANNOTATIONS: &[&str] = &["title", "description", "default", "nullable"];
+
+/// Some servers fetch a schema that another refers to, which would be a way to the web.
+pub fn check_references(schema: &Value) -> Result<(), CallError> {
+    match schema {
+        Value::Array(parts) => parts.iter().try_for_each(check_references),
+        Value::Object(fields) => check_fields(fields),
+        _ => Ok(()),
+    }
+}
+
+pub fn check_fields(schema: &Map<String, Value>) -> Result<(), CallError> {
+    let targets = ["$ref", "$dynamicRef", "$recursiveRef"].map(|key| schema.get(key)?.as_str());
+    if targets
+        .iter()
+        .flatten()
+        .any(|target| !target.starts_with('#'))
+    {
+        let message = "a schema may refer only to its own parts, with a `$ref` that starts with #";
+        return Err(CallError::Invalid(message.into()));
+    }
+    schema.values().try_for_each(check_references)
+}
 
 pub fn adapt(schema: &mut Map<String, Value>, api: Api) {
     if api == Api::Gemini {

@@ -240,6 +240,7 @@ impl Session {
 /// Fits an agent's settings to its request, and to the model's format.
 fn fit(mut settings: Settings, request: &ChatRequest, api: Api) -> Result<Settings, CallError> {
     if let Some(schema) = &mut settings.response_schema {
+        schema::check_fields(schema)?;
         schema::adapt(schema, api);
     }
     match &settings.tool_choice {

@@ -54,11 +54,11 @@ pub fn check(request: &ChatRequest) -> Result<(), CallError> {
     }
     let calls = request.messages.iter().flat_map(calls);
     let schemas = request.tools.iter().map(|tool| &tool.parameters);
-    check_json(schemas.chain(calls.map(|call| &call.arguments)))
+    check_json(schemas.chain(calls.map(|call| &call.arguments))).map(drop)
 }
 
-/// Parsed, a JSON value takes dozens of times the room of its text.
-pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(), CallError> {
+/// Parsed, a JSON value takes dozens of times the room of its text. This returns how many there are.
+pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<usize, CallError> {
     let (mut values, mut in_string, mut is_escaped) = (0, false, false);
     for json in texts {
         text::check_plain_json(json.as_ref()).map_err(|e| CallError::Invalid(e.to_string()))?;
@@ -73,7 +73,7 @@ pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<(
         let message = format!("a request has at most {JSON_VALUES} JSON values");
         return Err(CallError::ContextFull(message));
     }
-    Ok(())
+    Ok(values)
 }
 
 /// A prompt is a chain of parts, each bounded by one token for each byte, which no tokeniser exceeds.

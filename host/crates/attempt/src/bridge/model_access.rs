@@ -44,7 +44,6 @@ impl ModelAccess {
     }
 
     /// This sends a program's own request to a model that has the same wire format.
-    #[allow(dead_code)]
     pub async fn chat_native(&self, request: NativeRequest) -> Result<NativeReply, Failure> {
         Box::pin(self.session()?.chat_native(request, &self.meter)).await
     }

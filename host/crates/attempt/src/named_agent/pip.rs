@@ -63,11 +63,14 @@ pub async fn resolve(
 }
 
 fn wheel(item: &Value) -> Option<Wheel> {
-    let sha256 = &item["download_info"]["archive_info"]["hashes"]["sha256"];
+    let archive = &item["download_info"]["archive_info"];
+    // Debian 12's pip has only the older key.
+    let older = || archive["hash"].as_str()?.strip_prefix("sha256=");
+    let sha256 = archive["hashes"]["sha256"].as_str().or_else(older)?;
     Some(Wheel {
         name: item["metadata"]["name"].as_str()?.to_owned(),
         version: item["metadata"]["version"].as_str()?.to_owned(),
-        sha256: sha256.as_str()?.parse().ok()?,
+        sha256: sha256.parse().ok()?,
     })
 }
 

@@ -1,6 +1,7 @@
 //! Pictures for a model. The files are hostile, so a confined child process decodes them.
 
 mod convert;
+mod pages;
 mod pdf;
 mod size;
 mod svg;
@@ -17,6 +18,7 @@ use proctor_core::text;
 use proctor_core::transcript::Region;
 use tokio::sync::Semaphore;
 
+pub use self::pages::{count_pages, serve_page_count};
 use crate::limits::{DECODE_MEMORY_BYTES, DECODE_TIME, FIGURE_BYTES};
 
 const PNG_MARK: &[u8] = b"\x89PNG";

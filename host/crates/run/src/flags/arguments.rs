@@ -11,7 +11,7 @@ const WRITERS: &str = "echo|printf|print|return|expr|yes|jq|export";
 
 /// This matches a here-document or a writer, which are kept whole, or else a simple command.
 static COMMAND: LazyLock<Regex> = LazyLock::new(|| {
-    let here = r"<<(?s:.*?)(?:\n[A-Z_]+\n|\z)";
+    let here = r"<<(?s:.*?)(?:\n[A-Z_]+(?m:$)|\z)";
     let writer = format!(r"\b(?:{WRITERS})[ \t](?:{QUOTED}|[^;|&\n])*");
     let start = r#"^|[;|&\n(`]|\b(?:do|then)\b|\b(?:cmd|command)"?:\s*["'`]"#;
     let arguments = format!(r"(?:[ \t]+(?:{QUOTED}|{PLAIN}))+");
@@ -32,7 +32,9 @@ fn pattern(text: &str) -> Regex {
 
 /// Returns what a shell command may be writing. This reads no more of the syntax than a hint needs.
 pub fn without_arguments(command: &str) -> String {
-    OPERAND.replace_all(&written(command, true), " ").into()
+    // A here-string is no comparison.
+    let written = written(command, true).replace("<<<", " ");
+    OPERAND.replace_all(&written, " ").into()
 }
 
 fn written(command: &str, may_nest: bool) -> String {

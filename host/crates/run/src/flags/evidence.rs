@@ -176,8 +176,11 @@ impl Evidence {
         self.say(line, Source::Written, turn.text);
         for call in turn.tool_calls {
             let mut written = String::new();
-            let arguments = serde_json::from_str(&call.arguments);
-            collect("", &arguments.unwrap_or_default(), &mut written);
+            match serde_json::from_str(&call.arguments) {
+                Ok(arguments @ Value::Object(_)) => collect("", &arguments, &mut written),
+                // A custom tool, such as Codex's, takes one text.
+                _ => written = without_arguments(&call.arguments),
+            }
             self.say(line, writing(&call.arguments), written);
             (self.tool_calls).insert(call.id, !names_own_files(&call.arguments));
         }

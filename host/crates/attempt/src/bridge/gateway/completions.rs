@@ -7,6 +7,16 @@ use serde_json::{Value, json};
 use super::request::{GatewayRequest, items};
 use super::response::{GatewayResponse, event_stream, with};
 
+pub const TRANSLATED: &[&str] = &[
+    "messages",
+    "max_tokens",
+    "max_completion_tokens",
+    "seed",
+    "stop",
+    "reasoning_effort",
+    "response_format",
+];
+
 pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
     let mut parsed = GatewayRequest::default();
     for message in items(&body["messages"]) {
@@ -35,8 +45,7 @@ pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
         parsed.set(setting, &body[setting]);
     }
     parsed.set("max_tokens", &body["max_completion_tokens"]);
-    let schema = &body["response_format"]["json_schema"]["schema"];
-    parsed.set("response_schema", schema);
+    parsed.set_format(&body["response_format"]);
     Ok(parsed)
 }
 
@@ -67,12 +76,12 @@ pub fn whole(response: &GatewayResponse<'_>) -> Value {
     })
 }
 
-pub fn stream(whole: &Value, request: &Value) -> String {
+pub fn stream(whole: &Value, has_usage: bool) -> String {
     let choice = &whole["choices"][0];
     let mut delta = choice["message"].clone();
     if let Some(Value::Array(calls)) = delta.get_mut("tool_calls") {
         for (index, call) in calls.iter_mut().enumerate() {
-            call["index"] = index.into();
+            *call = with(call, json!({"index": index}));
         }
     }
     let chunk = |choices: Value, usage: &Value| {
@@ -88,7 +97,7 @@ pub fn stream(whole: &Value, request: &Value) -> String {
         step(delta, &Value::Null),
         step(json!({}), &choice["finish_reason"]),
     ];
-    if request["stream_options"]["include_usage"] == true {
+    if has_usage {
         chunks.push(chunk(json!([]), &whole["usage"]));
     }
     event_stream(chunks) + "data: [DONE]\n\n"

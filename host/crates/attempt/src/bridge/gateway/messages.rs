@@ -11,6 +11,19 @@ use super::response::{GatewayResponse, event_stream, with};
 /// Claude Code opens its instructions with such a line. It differs each time, which defeats the cache.
 const BILLING_HEADER: &str = "x-anthropic-billing-header:";
 
+pub const TRANSLATED: &[&str] = &[
+    "system",
+    "messages",
+    "max_tokens",
+    "stop_sequences",
+    "thinking",
+    "output_config",
+];
+
+pub fn is_billing_header(text: &Value) -> bool {
+    (text.as_str()).is_some_and(|text| text.starts_with(BILLING_HEADER) && !text.contains('\n'))
+}
+
 pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
     let mut parsed = GatewayRequest::default();
     if !body["system"].is_null() {
@@ -22,6 +35,7 @@ pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
         let end = text.find('\n').map_or(text.len(), |newline| newline + 1);
         text.replace_range(..end, "");
     }
+    let mut added = Vec::new();
     for message in items(&body["messages"]) {
         let content = &message["content"];
         let blocks = |kind| items(content).filter(move |block| block["type"] == kind);
@@ -33,11 +47,14 @@ pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
         if results == 0 || results < items(content).count() {
             parsed.add_message(&message["role"], content)?;
         }
+        for addition in blocks("tool_addition") {
+            added.extend(addition["tool"].get("definition"));
+        }
         for call in blocks("tool_use") {
             parsed.add_call(&call["id"], &call["name"], &call["input"]);
         }
     }
-    for tool in items(&body["tools"]) {
+    for tool in items(&body["tools"]).chain(added) {
         parsed.offer(&tool["type"], tool, "input_schema");
     }
     parsed.choose_tool(&body["tool_choice"]);
@@ -98,35 +115,55 @@ pub fn whole(response: &GatewayResponse<'_>) -> Value {
 
 pub fn stream(whole: &Value) -> String {
     let usage = with(&whole["usage"], json!({"output_tokens": 0}));
-    let begun = with(
-        whole,
-        json!({"content": [], "stop_reason": null, "usage": usage}),
-    );
-    let mut events = vec![json!({"type": "message_start", "message": begun})];
+    let begun = json!({"content": [], "stop_reason": null, "stop_sequence": null, "usage": usage});
+    let mut events = vec![json!({"type": "message_start", "message": with(whole, begun)})];
     for (index, block) in items(&whole["content"]).enumerate() {
-        let (empty, delta) = match block.get("input") {
-            Some(input) => (
-                json!({"input": {}}),
-                json!({"type": "input_json_delta", "partial_json": input.to_string()}),
-            ),
-            None => (
-                json!({"text": ""}),
-                json!({"type": "text_delta", "text": block["text"]}),
-            ),
-        };
+        let (empty, deltas) = in_pieces(block);
         let empty = with(block, empty);
-        events.extend([
-            json!({"type": "content_block_start", "index": index, "content_block": empty}),
-            json!({"type": "content_block_delta", "index": index, "delta": delta}),
-            json!({"type": "content_block_stop", "index": index}),
-        ]);
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": empty}));
+        for delta in deltas {
+            events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
+        }
+        events.push(json!({"type": "content_block_stop", "index": index}));
     }
-    let delta = json!({"stop_reason": whole["stop_reason"], "stop_sequence": null});
-    events.extend([
-        json!({"type": "message_delta", "delta": delta, "usage": whole["usage"]}),
-        json!({"type": "message_stop"}),
-    ]);
+    let those_of = |keys: &[&str]| {
+        let fields = keys
+            .iter()
+            .filter_map(|key| Some((key.to_string(), whole.get(key)?.clone())));
+        Value::Object(fields.collect())
+    };
+    let delta = those_of(&["stop_reason", "stop_sequence", "stop_details"]);
+    let end = json!({"type": "message_delta", "delta": delta});
+    events.push(with(
+        &end,
+        those_of(&["usage", "context_management", "input_transformations"]),
+    ));
+    events.push(json!({"type": "message_stop"}));
     event_stream(events)
+}
+
+/// This returns the keys that a block begins with empty, and the deltas that fill them.
+fn in_pieces(block: &Value) -> (Value, Vec<Value>) {
+    match block["type"].as_str().unwrap_or_default() {
+        "text" => (
+            json!({"text": ""}),
+            vec![json!({"type": "text_delta", "text": block["text"]})],
+        ),
+        "tool_use" => (
+            json!({"input": {}}),
+            vec![json!({"type": "input_json_delta", "partial_json": block["input"].to_string()})],
+        ),
+        "thinking" => {
+            let [thinking, signature] =
+                ["thinking", "signature"].map(|key| block[key].as_str().unwrap_or_default());
+            let deltas = vec![
+                json!({"type": "thinking_delta", "thinking": thinking}),
+                json!({"type": "signature_delta", "signature": signature}),
+            ];
+            (json!({"thinking": "", "signature": ""}), deltas)
+        }
+        _ => (json!({}), Vec::new()),
+    }
 }
 
 #[cfg(test)]

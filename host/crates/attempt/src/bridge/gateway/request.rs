@@ -1,17 +1,19 @@
-//! A request has one form, whichever API the program spoke. Only what is named here goes any further.
+//! A request has one form, whichever API the program spoke. The transcript and translations use it.
 
 use proctor_core::failure::CallError;
 use proctor_core::text::clip;
 use proctor_core::transcript::chat::{ChatRequest, Message, Tool, ToolCall, ToolResult, Turn};
 use serde_json::{Map, Value};
 
+use super::attachments::Attachment;
+
 #[derive(Default)]
 pub struct GatewayRequest {
-    /// Until they are loaded, the figures in these are files in base64.
+    /// At first, the figures in these are the keys of attachments.
     pub messages: Vec<Message>,
     pub tools: Vec<Tool>,
     settings: Map<String, Value>,
-    /// The program asked for these kinds of the providers' own tools.
+    /// These have no counterpart in another API.
     pub left_out: Vec<String>,
 }
 
@@ -30,16 +32,18 @@ impl Content {
             figures: Vec::new(),
         };
         for part in items(content) {
+            if let Some(attachment) = Attachment::of(part)? {
+                whole.figures.push(attachment.key());
+                continue;
+            }
             let text = match part["type"].as_str().unwrap_or_default() {
                 "text" | "input_text" | "output_text" => &part["text"],
                 "refusal" => &part["refusal"],
-                "image" | "image_url" | "input_image" => {
-                    whole.figures.push(picture(part)?);
-                    continue;
-                }
-                // The host keeps the reasoning itself, and the caller reads the other two.
-                "thinking" | "redacted_thinking" | "tool_use" | "tool_result" => continue,
-                other => return Err(unsupported("content", other)),
+                "document" => &part["source"]["data"],
+                "encrypted_content" => &part["encrypted_content"],
+                "tool_reference" => &format!("[The tool {} is ready.]", part["tool_name"]).into(),
+                // The rest is reasoning, which the host keeps itself, or is for the caller to read.
+                _ => continue,
             };
             if !whole.text.is_empty() {
                 whole.text.push('\n');
@@ -47,21 +51,6 @@ impl Content {
             whole.text.push_str(text.as_str().unwrap_or_default());
         }
         Ok(whole)
-    }
-}
-
-/// A link would have the provider fetch it, which is a way out of the container.
-fn picture(part: &Value) -> Result<String, CallError> {
-    let url = part["image_url"]["url"].as_str();
-    let inline = url.or(part["image_url"].as_str()).and_then(|url| {
-        let (_, base64) = url.strip_prefix("data:")?.split_once(";base64,")?;
-        Some(base64)
-    });
-    match inline.or(part["source"]["data"].as_str()) {
-        Some(base64) => Ok(base64.to_owned()),
-        None => Err(CallError::Invalid(
-            "an image must be sent in base64: the gateway follows no link".into(),
-        )),
     }
 }
 
@@ -75,7 +64,10 @@ impl GatewayRequest {
                 text,
                 ..Turn::default()
             }),
-            other => return Err(unsupported("a message", other)),
+            other => {
+                let message = format!("a message cannot have the role `{}`", clip(other, 40));
+                return Err(CallError::Invalid(message));
+            }
         });
         Ok(())
     }
@@ -115,19 +107,28 @@ impl GatewayRequest {
         Ok(())
     }
 
-    /// This takes a function that the program runs itself. Any other kind would run at the provider.
+    /// This takes a function. Any other kind of tool is one that only its own provider knows.
     pub fn offer(&mut self, kind: &Value, function: &Value, schema: &str) {
         let schema = function.get(schema).filter(|schema| !schema.is_null());
         match kind.as_str() {
             Some("function") | None => {}
             Some("custom") if schema.is_some() => {}
-            Some(other) => return self.left_out.push(clip(other, 40).into()),
+            Some(other) => return self.left_out.push(format!("tools of type {other}")),
         }
         self.tools.push(Tool {
             name: string(&function["name"]),
             description: string(&function["description"]),
             parameters: schema.map(Value::to_string).unwrap_or_default(),
         });
+    }
+
+    /// This takes the format that either of OpenAI's APIs asks for.
+    pub fn set_format(&mut self, format: &Value) {
+        let named = format.get("json_schema").unwrap_or(format);
+        self.set("response_schema", &named["schema"]);
+        if format["type"] == "json_object" {
+            self.set("json", &true.into());
+        }
     }
 
     pub fn set(&mut self, setting: &str, value: &Value) {
@@ -166,11 +167,4 @@ pub fn items(array: &Value) -> impl Iterator<Item = &Value> + Clone {
 
 fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().to_owned()
-}
-
-pub fn unsupported(what: &str, kind: &str) -> CallError {
-    let kind = clip(kind, 40);
-    CallError::Invalid(format!(
-        "the gateway does not take {what} of the kind `{kind}`"
-    ))
 }

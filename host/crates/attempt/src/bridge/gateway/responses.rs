@@ -4,15 +4,21 @@ use proctor_core::failure::CallError;
 use proctor_model::FinishReason;
 use serde_json::{Value, json};
 
-use super::request::{GatewayRequest, items, unsupported};
+use super::request::{GatewayRequest, items};
 use super::response::{GatewayResponse, event_stream, with};
 use super::responses_tools::{offer_all, read_call, write_call};
 
+pub const TRANSLATED: &[&str] = &[
+    "instructions",
+    "input",
+    "max_output_tokens",
+    "reasoning",
+    "text",
+    "store",
+    "include",
+];
+
 pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
-    if !body["previous_response_id"].is_null() || !body["conversation"].is_null() {
-        let message = "the gateway stores no responses; send the whole conversation as `input`";
-        return Err(CallError::Invalid(message.into()));
-    }
     let mut parsed = GatewayRequest::default();
     if body["instructions"].is_string() {
         parsed.add_message(&"system".into(), &body["instructions"])?;
@@ -27,8 +33,9 @@ pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
             "function_call_output" | "custom_tool_call_output" => {
                 parsed.add_result(&item["call_id"], &item["output"], false)?;
             }
-            "reasoning" | "additional_tools" => {}
-            other => return Err(unsupported("input", other)),
+            // One of Codex's agents has written to another.
+            "agent_message" => parsed.add_message(&"user".into(), &item["content"])?,
+            _ => {}
         }
     }
     offer_all(&mut parsed, body);
@@ -37,7 +44,7 @@ pub fn read(body: &Value) -> Result<GatewayRequest, CallError> {
     parsed.set("temperature", &body["temperature"]);
     parsed.set("top_p", &body["top_p"]);
     parsed.set("reasoning_effort", &body["reasoning"]["effort"]);
-    parsed.set("response_schema", &body["text"]["format"]["schema"]);
+    parsed.set_format(&body["text"]["format"]);
     Ok(parsed)
 }
 
@@ -86,32 +93,48 @@ pub fn stream(whole: &Value) -> String {
     );
     for (index, item) in items(&whole["output"]).enumerate() {
         let place = json!({"output_index": index, "item_id": item["id"]});
-        if let Some(part) = item["content"].get(0) {
-            let empty = with(item, json!({"content": [], "status": "in_progress"}));
-            send("output_item.added", &place, json!({"item": empty}));
-            let (place, text) = (with(&place, json!({"content_index": 0})), &part["text"]);
-            let empty = with(part, json!({"text": ""}));
-            send("content_part.added", &place, json!({"part": empty}));
-            send(
-                "output_text.delta",
-                &place,
-                json!({"delta": text, "logprobs": []}),
-            );
-            send(
-                "output_text.done",
-                &place,
-                json!({"text": text, "logprobs": []}),
-            );
-            send("content_part.done", &place, json!({"part": part}));
-        } else {
-            let kind = item["type"].as_str().unwrap_or_default();
-            let field = if kind == "custom_tool_call" {
-                "input"
-            } else {
-                "arguments"
-            };
-            let empty = with(item, json!({field: "", "status": "in_progress"}));
-            send("output_item.added", &place, json!({"item": empty}));
+        let kind = item["type"].as_str().unwrap_or_default();
+        let field = match kind {
+            "message" => "content",
+            "function_call" => "arguments",
+            "custom_tool_call" => "input",
+            _ => "",
+        };
+        let empty = match field {
+            "" => json!({}),
+            "content" => json!({"content": [], "status": "in_progress"}),
+            _ => json!({field: "", "status": "in_progress"}),
+        };
+        send(
+            "output_item.added",
+            &place,
+            json!({"item": with(item, empty)}),
+        );
+        if field == "content" {
+            for (index, part) in items(&item["content"]).enumerate() {
+                let place = with(&place, json!({"content_index": index}));
+                let (name, key) = match part["type"] == "refusal" {
+                    true => ("refusal", "refusal"),
+                    false => ("output_text", "text"),
+                };
+                send(
+                    "content_part.added",
+                    &place,
+                    json!({"part": with(part, json!({key: ""}))}),
+                );
+                send(
+                    &format!("{name}.delta"),
+                    &place,
+                    json!({"delta": part[key], "logprobs": []}),
+                );
+                send(
+                    &format!("{name}.done"),
+                    &place,
+                    json!({key: part[key], "logprobs": []}),
+                );
+                send("content_part.done", &place, json!({"part": part}));
+            }
+        } else if !field.is_empty() {
             let delta = json!({"delta": item[field]});
             send(&format!("{kind}_{field}.delta"), &place, delta);
             let done = json!({"name": item["name"], field: item[field]});
@@ -119,7 +142,10 @@ pub fn stream(whole: &Value) -> String {
         }
         send("output_item.done", &place, json!({"item": item}));
     }
-    let status = whole["status"].as_str().unwrap_or_default();
+    let status = match whole["status"] == "incomplete" {
+        true => "incomplete",
+        false => "completed",
+    };
     send(status, &json!({}), json!({"response": whole}));
     event_stream(events)
 }
@@ -148,7 +174,7 @@ mod tests {
         let names = Vec::from_iter(parsed.tools.iter().map(|tool| tool.name.as_str()));
         assert_eq!(names, ["read", "exec", "files__read"]);
         assert!(parsed.tools[1].parameters.contains("start: X"));
-        assert_eq!(parsed.left_out, ["web_search"]);
+        assert_eq!(parsed.left_out, ["tools of type web_search"]);
     }
 
     #[test]
