@@ -98,7 +98,10 @@ def main(binary: str, folder: Path) -> int:
     direct = float(measure([sys.executable, "agent/client.py", address], folder).stdout)
     print(f"1 MB straight to the provider: {direct:.1f} ms")
     added = []
-    for way, model in [("passed through", "anthropic/claude-haiku-4-5"), ("translated", "openai/gpt-4o")]:
+    for way, model in [
+        ("passed through", "anthropic/claude-haiku-4-5"),
+        ("translated", "openai/gpt-4o"),
+    ]:
         added.append(through_gateway(proctor, model, address) - direct)
         print(f"the gateway adds, {way}: {added[-1]:.1f} ms (target: under {MOST_MS})")
     return int(max(added) >= MOST_MS)

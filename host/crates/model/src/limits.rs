@@ -14,8 +14,8 @@ pub const IDLE_CONNECTION_TIME: Duration = Duration::from_secs(4);
 /// A response may take this long to end after its last event.
 pub const LINGER_TIME: Duration = Duration::from_millis(250);
 
-/// A request is sent again when nothing has come for this long.
-pub const SILENCE_TIME: Duration = Duration::from_secs(5 * 60);
+/// A request is sent again when nothing has come for this long. The makers' own clients wait as long.
+pub const SILENCE_TIME: Duration = Duration::from_secs(10 * 60);
 /// The silence doubles with each new try, up to this many times.
 pub const SILENCE_DOUBLINGS: u32 = 2;
 /// A stream that has only signs of life may last this many silences.
