@@ -10,6 +10,7 @@ mod gateway;
 mod local;
 mod money;
 mod outages;
+mod overlap;
 mod reasoning;
 mod requests;
 mod routers;
