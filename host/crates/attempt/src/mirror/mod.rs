@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use std::time::{SystemTime, UNIX_EPOCH};
 
 use anyhow::{Context, Result, ensure};
-use futures::future::BoxFuture;
 use proctor_core::text;
 use proctor_sandbox::protocol::{FILE_CHUNK_BYTES, FileInfo, FileRequest};
 use proctor_sandbox::{ContainerFiles, Listing, Sandbox};
@@ -34,8 +33,16 @@ pub struct Mirror<'a> {
     journal: Option<&'a mut Journal>,
     /// A file that has not changed since this second is as the image had it.
     since: u64,
+    /// The next is last. Recursion would let an agent's folders overflow the stack.
+    steps: Vec<(PathBuf, Step)>,
     files: usize,
     bytes_left: u64,
+}
+
+enum Step {
+    Compare(Option<FileInfo>, Option<FileInfo>),
+    /// The steps before this have emptied the folder, as far as the filter let them.
+    ReplaceFolder(Option<FileInfo>),
 }
 
 type Found<'a> = Option<&'a FileInfo>;
@@ -49,6 +56,7 @@ impl<'a> Mirror<'a> {
             links: Vec::new(),
             journal: None,
             since: 0,
+            steps: Vec::new(),
             files: 0,
             bytes_left: to.spec().limits.disk_bytes,
         }
@@ -67,42 +75,74 @@ impl<'a> Mirror<'a> {
     ) -> Result<()> {
         // A filesystem's clock may lag the host's by a tick.
         self.since = created.duration_since(UNIX_EPOCH)?.as_secs() - 1;
-        self.copy_folder(filter, Path::new("/"), true, true).await
-    }
-
-    fn copy_folder<'b>(
-        &'b mut self,
-        filter: &'b mut dyn Filter,
-        folder: &'b Path,
-        was_there: bool,
-        is_there: bool,
-    ) -> BoxFuture<'b, Result<()>> {
-        Box::pin(async move {
-            ensure!(
-                folder.components().count() <= COPIED_DEPTH,
-                "folders are nested more than {COPIED_DEPTH} deep"
-            );
-            let (was, now) = (
-                list_if(was_there, self.to, folder),
-                list_if(is_there, self.from, folder),
-            );
-            let (was, now) = tokio::try_join!(was, now)?;
-            self.files += now.len();
-            ensure!(
-                self.files <= COPIED_FILES,
-                "there are more than {COPIED_FILES} files to compare"
-            );
-            filter.learn(folder, &was);
-            for name in BTreeSet::from_iter(was.keys().chain(now.keys())) {
-                let path = folder.join(name);
-                (self.copy(filter, &path, was.get(name), now.get(name))).await?;
-            }
-            Ok(())
-        })
+        self.enter(filter, Path::new("/"), true, true).await?;
+        self.work(filter).await
     }
 
     /// `was` is what the verifier's container has at `path`, and `now` is what the agent's has.
     pub async fn copy(
+        &mut self,
+        filter: &mut dyn Filter,
+        path: &Path,
+        was: Found<'_>,
+        now: Found<'_>,
+    ) -> Result<()> {
+        self.compare(filter, path, was, now).await?;
+        self.work(filter).await
+    }
+
+    async fn work(&mut self, filter: &mut dyn Filter) -> Result<()> {
+        while let Some((path, step)) = self.steps.pop() {
+            match step {
+                Step::Compare(was, now) => {
+                    (self.compare(filter, &path, was.as_ref(), now.as_ref())).await?;
+                }
+                // The folder stays for the sake of what may not be removed from it.
+                Step::ReplaceFolder(now) if !self.to.list(&path).await?.is_empty() => {
+                    if now.is_some() {
+                        self.withhold(&path, WithheldReason::Replaced);
+                    }
+                }
+                Step::ReplaceFolder(now) => self.replace(filter, &path, now.as_ref()).await?,
+            }
+        }
+        Ok(())
+    }
+
+    /// This makes a step of each file that either container has in the folder.
+    async fn enter(
+        &mut self,
+        filter: &mut dyn Filter,
+        folder: &Path,
+        was_there: bool,
+        is_there: bool,
+    ) -> Result<()> {
+        ensure!(
+            folder.components().count() <= COPIED_DEPTH,
+            "folders are nested more than {COPIED_DEPTH} deep"
+        );
+        let (was, now) = (
+            list_if(was_there, self.to, folder),
+            list_if(is_there, self.from, folder),
+        );
+        let (mut was, mut now) = tokio::try_join!(was, now)?;
+        // A long path or link takes the memory of several files.
+        let weight = |file: &FileInfo| 1 + (folder.as_os_str().len() + file.link.len()) / 256;
+        self.files += now.values().map(weight).sum::<usize>();
+        ensure!(
+            self.files <= COPIED_FILES,
+            "there are more than {COPIED_FILES} files to compare"
+        );
+        filter.learn(folder, &was);
+        let names = BTreeSet::from_iter(was.keys().chain(now.keys()).cloned());
+        for name in names.into_iter().rev() {
+            let step = Step::Compare(was.remove(&name), now.remove(&name));
+            self.steps.push((folder.join(name), step));
+        }
+        Ok(())
+    }
+
+    async fn compare(
         &mut self,
         filter: &mut dyn Filter,
         path: &Path,
@@ -123,7 +163,7 @@ impl<'a> Mirror<'a> {
                 }
                 match self.is_untouched(was, now) {
                     true => Ok(()),
-                    false => self.copy_folder(filter, path, true, true).await,
+                    false => self.enter(filter, path, true, true).await,
                 }
             }
             (Some(was), Some(now)) if self.is_alike(path, was, now).await? => {
@@ -136,10 +176,12 @@ impl<'a> Mirror<'a> {
                 }
                 Ok(())
             }
-            _ if self.admits(filter, path, was, now).await? => {
-                self.replace(filter, path, was, now).await
+            _ if !self.admits(filter, path, was, now).await? => Ok(()),
+            (Some(was), _) if was.is_folder() => {
+                (self.steps).push((path.to_owned(), Step::ReplaceFolder(now.cloned())));
+                self.enter(filter, path, true, false).await
             }
-            _ => Ok(()),
+            _ => self.replace(filter, path, now).await,
         }
     }
 
@@ -147,24 +189,13 @@ impl<'a> Mirror<'a> {
         &mut self,
         filter: &mut dyn Filter,
         path: &Path,
-        was: Found<'_>,
         now: Found<'_>,
     ) -> Result<()> {
-        if was.is_some_and(FileInfo::is_folder) {
-            self.copy_folder(filter, path, true, false).await?;
-            // The folder stays for the sake of what may not be removed from it.
-            if !self.to.list(path).await?.is_empty() {
-                if now.is_some() {
-                    self.withhold(path, WithheldReason::Replaced);
-                }
-                return Ok(());
-            }
-        }
         match now {
             None => self.apply(path, FileRequest::Remove).await,
             Some(now) if now.is_folder() => {
                 self.put(path, now, Vec::new(), true).await?;
-                self.copy_folder(filter, path, false, true).await
+                self.enter(filter, path, false, true).await
             }
             Some(now) if now.is_link() => {
                 self.links.push(path.to_owned());
