@@ -25,6 +25,7 @@ use super::secrecy::Secrecy;
 use super::settings::{
     AuditSetting, BoardSettings, Budget, LimitSettings, OwnKey, Quotas, Settings,
 };
+use super::test_settings;
 
 pub struct Board {
     pub id: String,
@@ -68,7 +69,10 @@ impl Board {
 
         let mut config = Config::new((&command).into(), (&grader.plugin).into(), &set);
         configure(settings, private, &mut config)?;
+        test_settings::configure(settings, &mut config)?;
         let tasks = provide_tasks(&config.selection, &set).await?;
+        test_settings::check_inputs(&set, &config, &tasks)?;
+        machines.check_can_verify(&config, &set).await?;
         let offers = Offer::all(settings, site)?;
         let own_key = own_key(settings, private, machines, &offers)?;
         let audit = AuditPolicy::load(settings, site, &set, &tasks).await?;
@@ -112,7 +116,7 @@ impl Board {
             "a private board's timetable follows from how many attempts run at once, which is not \
              known of a cluster; set `jobs` to what its workers can do, or set `release_after`"
         );
-        let longest = limits.time() + total_allowance(!offers.is_empty());
+        let longest = limits.time() + total_allowance(!offers.is_empty()) + set.longest_test_time();
         let rounds = (tasks.len() * config.repeats as usize).div_ceil(jobs);
         let secrecy = private.then(|| Secrecy::new(settings, rounds, longest));
 
@@ -461,7 +465,7 @@ fn terms(
     };
     let tasks: BTreeSet<_> = tasks.iter().map(task).collect::<Result<_>>()?;
     let (conditions, limits) = (&config.conditions, &config.conditions.limits);
-    let terms = json!([
+    let mut terms = json!([
         private,
         tasks,
         config.repeats,
@@ -482,5 +486,9 @@ fn terms(
             Some(u64::from(limits.processes))
         ],
     ]);
+    // No run of such tasks can be graded again, so their tests are among the terms.
+    if set.has_tests() {
+        terms = json!([terms, set.digest, config.verifier, settings.image_for]);
+    }
     Ok(Digest::of(terms.to_string()))
 }

@@ -48,6 +48,7 @@ mod site;
 mod snapshot;
 mod store;
 mod submit;
+mod test_settings;
 mod token_bucket;
 mod view;
 

@@ -16,6 +16,9 @@ pub struct Score {
     /// This is the whole run's cost, if it is known, without the tries that were abandoned.
     pub cost_usd: Option<f64>,
     pub flags: BTreeMap<String, u64>,
+    /// Tasks with tests of their own have these means.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub rewards: Option<proctor_run::Rewards>,
     /// This counts the attempts that are missing or met a fault.
     pub unfinished: u64,
     /// The run could call this model, as `PROVIDER/NAME`.
@@ -97,6 +100,7 @@ impl FinalScore {
                 levels: levels.collect(),
                 cost_usd: scores.summary.cost_usd,
                 flags: summary.overall.flags.clone(),
+                rewards: summary.rewards.clone(),
                 unfinished: summary.overall.missing + summary.faults as u64,
                 model_calls: Some(calls.saturating_sub(other_calls)),
                 other_models: others.map(|(name, _)| name.clone()).collect(),

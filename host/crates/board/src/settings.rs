@@ -14,6 +14,7 @@ use proctor_core::task::{Endpoint, Level};
 use proctor_core::transcript::{Capability, Options};
 use proctor_core::{storage, text, values};
 use proctor_model::ModelName;
+use proctor_run::VerifierMode;
 use serde::de::Error as _;
 use serde::{Deserialize, Deserializer, Serialize};
 
@@ -106,6 +107,9 @@ pub struct BoardSettings {
     pub no_gpu: bool,
     pub repeats: Option<NonZeroU32>,
 
+    pub verifier: Option<VerifierMode>,
+    #[serde(default)]
+    pub image_for: BTreeMap<String, String>,
     pub grader: Option<String>,
     #[serde(default, deserialize_with = "options")]
     pub grader_options: Options,

@@ -118,7 +118,7 @@ impl Site {
             "secrecy": secrecy,
             "levels": board.levels(),
             "repeats": config.repeats,
-            "grader": config.grader.name,
+            "grader": config.scorer(),
             "models": Vec::from_iter(board.offers.iter().map(model)),
             "agents": board.agents,
             "own_key": board.own_key,

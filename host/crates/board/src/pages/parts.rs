@@ -111,7 +111,7 @@ pub fn rules(board: &Board) -> Markup {
             list(board.levels().iter().map(ToString::to_string).collect()),
         ),
         ("Repeats", config.repeats.to_string()),
-        ("Grader", config.grader.name.clone()),
+        ("Grader", config.scorer()),
         (
             "Models",
             list(
@@ -189,6 +189,7 @@ pub fn accuracy(entry: &Entry) -> Markup {
 pub fn flags(entry: &Entry) -> Markup {
     html! {
         @if let Some(score) = &entry.score {
+            @if let Some(rewards) = &score.rewards { span.badge { "mean reward: " (rewards) } " " }
             @for (flag, count) in &score.flags {
                 span.badge.warn title="Attempts with this flag. It is a hint to read them." { (count) " " (flag) } " "
             }
