@@ -62,6 +62,10 @@ impl Nats {
         self.server = Some(server);
     }
 
+    pub fn log(&self) -> String {
+        self.server.as_ref().unwrap().stderr()
+    }
+
     pub fn url(&self) -> String {
         format!("nats://127.0.0.1:{}", self.port)
     }
