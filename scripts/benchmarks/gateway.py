@@ -80,7 +80,7 @@ class Provider(BaseHTTPRequestHandler):
 
 def through_gateway(proctor: Proctor, model: str, address: str) -> float:
     proctor.run(
-        *("--tasks", "tasks.json", "--level", "easy", "--agent-files", "agent"),
+        *("--tasks", "tasks.json", "--level", "hard", "--agent-files", "agent"),
         *("--agent-option", "command=python3 /agent/client.py 127.0.0.1:3129"),
         *("--model", model, "--base-url", f"http://{address}/v1", "--cost-limit", 100),
     )
