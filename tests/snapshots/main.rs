@@ -1,24 +1,28 @@
 //! Snapshots of what the command line prints. `scripts/test --update-snapshots` rewrites them.
 //!
-//! `help/` has a file for each command. Each file in `errors/` starts with its own command, so a new
-//! case is a new file of one line. The commands run in a copy of `inputs/`, with no engine.
+//! The help of every command is the manual's reference page. Each file in `errors/` starts with its
+//! own command, so a new case is a new file of one line. The commands run in a copy of `inputs/`,
+//! with no engine.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 #[test]
-fn every_commands_help() {
-    let mut snapshots = Vec::new();
+fn the_reference_has_every_commands_help() {
+    let mut page = "# The command line\n\nThis page is what `--help` prints. \
+                    `scripts/test --update-snapshots` writes it.\n"
+        .to_owned();
     let mut commands = vec!["proctor".to_owned()];
     while let Some(command) = commands.pop() {
-        let help = run(&format!("{command} --help"));
-        assert!(help.ends_with("[exit status: 0]\n"), "{help}");
-        commands.extend(subcommands(&help).map(|name| format!("{command} {name}")));
-        let name = format!("{}.txt", command.replace(' ', "-"));
-        snapshots.push((name, help));
+        let printed = run(&format!("{command} --help"));
+        let help = printed.split_once('\n').unwrap().1;
+        let help = help.strip_suffix("[exit status: 0]\n").expect(&printed);
+        let inner = Vec::from_iter(subcommands(help).map(|name| format!("{command} {name}")));
+        commands.extend(inner.into_iter().rev());
+        page += &format!("\n## {command}\n\n```text\n{help}```\n");
     }
-    assert_snapshots("help", &snapshots);
+    assert_snapshots("../../docs/reference", &[("command-line.md".into(), page)]);
 }
 
 #[test]
