@@ -31,10 +31,14 @@ async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {
     let flags = &args.config;
     let default_agent = agent_files.as_ref().map_or("rules", |_| COMMAND_AGENT);
     let agent_name = flags.agent.as_deref().unwrap_or(default_agent);
-    let (plugin, recipe) = load_agent(agent_name).await?;
+    let grading = async {
+        let set = flags.tasks.open(None).await?;
+        let grader = Grader::load(flags.grader.as_deref().unwrap_or(set.defaults.grader)).await?;
+        Ok((set, grader))
+    };
+    // Each plugin waits for a process of its own to start.
+    let ((plugin, recipe), (set, grader)) = tokio::try_join!(load_agent(agent_name), grading)?;
     let agent = Agent::new(plugin)?;
-    let set = flags.tasks.open(None).await?;
-    let grader = Grader::load(flags.grader.as_deref().unwrap_or(set.defaults.grader)).await?;
 
     let mut config = Config::new((&agent.plugin).into(), (&grader.plugin).into(), &set);
     flags.apply(&mut config)?;

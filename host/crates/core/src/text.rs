@@ -37,7 +37,13 @@ pub fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
     let text = decode(bytes)?;
     let json = null_for_non_finite(&text);
     let mut reader = serde_json::Deserializer::from_str(&json);
-    let value = serde_path_to_error::deserialize(&mut reader)?;
+    let value = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+        // Where the syntax is broken the path is half read, and only the line and column help.
+        match error.inner().is_data() {
+            true => anyhow::Error::from(error),
+            false => error.into_inner().into(),
+        }
+    })?;
     reader.end().context("more text follows the JSON")?;
     Ok(value)
 }

@@ -24,6 +24,7 @@ pub async fn run(
     work: HostMessage,
     host: &dyn Host,
 ) -> Result<Vec<Verdict>, Exit> {
+    let is_agent = matches!(work, HostMessage::Run(_));
     let mut connection = process.connect();
     connection.send(work).await;
     let mut has_begun = false;
@@ -47,6 +48,7 @@ pub async fn run(
             }
             GuestMessage::Ended(end, usage) => {
                 tracing::debug!(
+                    is_agent,
                     usage.start_microseconds,
                     usage.memory_bytes,
                     "an instance ended"
