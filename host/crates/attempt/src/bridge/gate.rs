@@ -37,14 +37,16 @@ impl Gate {
     }
 
     /// This does `work` for a call, if the call may be made. After an error the attempt is over.
-    pub async fn pass(
+    pub fn pass(
         &self,
         origin: Origin,
         call: &Call,
         work: impl Future<Output = Result<Reply, Failure>>,
-    ) -> Result<CallResult, Stop> {
-        let steps = async { self.perform(self.admit(origin, call)?, call, work).await };
-        self.holding_component(origin, steps).await
+    ) -> impl Future<Output = Result<CallResult, Stop>> {
+        // Each layer below holds a copy of the work, which unboxed could overflow the stack.
+        let work = Box::pin(work);
+        let steps = async move { self.perform(self.admit(origin, call)?, call, work).await };
+        self.holding_component(origin, steps)
     }
 
     /// This passes several of the component's calls, whose work is done at once.

@@ -164,9 +164,7 @@ impl Client {
             server.write_all(&hello).await.map_err(failed)?;
             Ok(server)
         };
-        // Each layer of the gate holds a copy of its work, which unboxed would overflow the stack.
-        let passed = self.state.pass(target, Box::pin(open)).await;
-        match (passed, client, respond) {
+        match (self.state.pass(target, open).await, client, respond) {
             (Ok(mut server), Some(mut client), _) => {
                 let _ = copy_bidirectional(&mut client, &mut server).await;
             }
@@ -185,11 +183,7 @@ impl Client {
         }
         let upstream = kept.insert(match reusable {
             Some(upstream) => upstream,
-            None => {
-                self.state
-                    .pass(&target, Box::pin(self.connect(&target)))
-                    .await?
-            }
+            None => self.state.pass(&target, self.connect(&target)).await?,
         });
         (upstream.send(request).await).map_err(|error| self.state.broken(&target, &error))
     }
