@@ -12,9 +12,11 @@ use cap_std::fs::{Dir, Metadata, MetadataExt};
 use proctor_core::failure::CallError;
 use proctor_core::text;
 
-use super::protocol::{CAPSULE_FOLDERS, PROGRAMS, SOCKETS, WORKSPACE};
+use super::protocol::{PROGRAMS, SOCKETS, WORKSPACE};
 use super::symlinks;
 
+/// These folders of a capsule are also at the root of the container.
+pub const CAPSULE_FOLDERS: [&str; 3] = ["code", "data", "results"];
 /// The engine and Proctor mount these, and no volume may be in one or above one.
 const RESERVED: [&str; 8] = [
     "/proc",

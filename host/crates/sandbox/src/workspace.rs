@@ -16,9 +16,10 @@ use proctor_core::{storage, text};
 use tokio::net::UnixListener;
 
 use super::attempt_folder::AttemptFolder;
-use super::protocol::{BROKER, BROKER_SOCKET, CAPSULE_FOLDERS, WORKSPACE};
+use super::protocol::{BROKER, BROKER_SOCKET, WORKSPACE};
 use super::space::{Space, over_limit};
 use super::tree;
+use super::volume::CAPSULE_FOLDERS;
 use crate::limits::{ENTRY_BYTES, FOLDER_ENTRIES, PATH_BYTES, READ_BYTES};
 
 pub struct Workspace {

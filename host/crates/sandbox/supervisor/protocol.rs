@@ -9,8 +9,6 @@ pub const SUPERVISOR: &str = "supervisor";
 pub const ALIASES: [&str; 3] = ["docker", "nvidia-docker", "sudo"];
 pub const HOSTNAME: &str = "sandbox";
 pub const WORKSPACE: &str = "/workspace";
-/// These folders of a capsule are also at the root of the container.
-pub const CAPSULE_FOLDERS: [&str; 3] = ["code", "data", "results"];
 /// This variable tells the supervisor how many threads a pool should have.
 pub const THREADS: &str = "PROCTOR_THREADS";
 /// The forwarder serves the sockets in this folder.

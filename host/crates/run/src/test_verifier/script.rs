@@ -34,7 +34,7 @@ impl Script {
         static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
             [
                 r#"\b(?:cd|pushd) +["']?([\w./-]+)"#,
-                r"(?:\b(?:apt|apt-get|dnf|yum|apk|pip3?|uv|conda|mamba|npm)\s[^\n;&|]*?\b(?:install|add)\s([^\n;&|>#]*))|(?:\s(?:--with|-w)[ =]+(\S+))",
+                r#"(?:\b(?:apt|apt-get|dnf|yum|apk|pip3?|uv|conda|mamba|npm)\s[^\n;&|]*?\b(?:install|add)\s((?:'[^'\n]*'|"[^"\n]*"|[^\n;&|>#])*))|(?:\s(?:--with|-w)[ =]+(\S+))"#,
                 r"\buv +(?:venv|pip|run|init|add|sync)\b|-m +venv\b",
             ]
             .map(|pattern| Regex::new(pattern).expect("a valid pattern"))
