@@ -100,7 +100,7 @@ def main(binary: str, folder: Path) -> int:
     added = []
     for way, model in [
         ("passed through", "anthropic/claude-haiku-4-5"),
-        ("translated", "openai/gpt-4o"),
+        ("translated", "openai/gpt-5.6-sol"),
     ]:
         added.append(through_gateway(proctor, model, address) - direct)
         print(f"the gateway adds, {way}: {added[-1]:.1f} ms (target: under {MOST_MS})")
