@@ -195,7 +195,7 @@ fn the_host_of_pips_files_is_learnt_once_and_only_when_needed() {
 
     // Bioconductor's failure is kept for the next run, and is nothing to pip.
     make_the_task_r(&desk);
-    run(&desk, "hard", &["true"], &flags, &[]);
+    run(&desk, "hard", &["true"], &flags, &[PROBE_BIOCONDUCTOR]);
     assert_eq!(bioconductor.requests().len(), 1);
     let detour = format!("curl -sf {} {}", bioconductor.url, other.url);
     let transcript = run(
