@@ -61,8 +61,7 @@ def conversations(proctor: Proctor) -> str:
     run = proctor.puppet([{"converse": 20}], "--repeats", 1000, "--jobs", 1000, *model, watch=peak)
     calls = sum(attempt["model_calls"] for attempt in json.loads(run.stdout)["attempts"])
     return (
-        f"1,000 attempts at once, {calls} model calls of 1 s: {run.seconds:.1f} s, "
-        f"{peak.mb:.0f} MB"
+        f"1,000 attempts at once, {calls} model calls of 1 s: {run.seconds:.1f} s, {peak.mb:.0f} MB"
     )
 
 
