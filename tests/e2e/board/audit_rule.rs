@@ -84,7 +84,7 @@ fn five_repeats() -> BTreeMap<String, BTreeMap<String, Vec<bool>>> {
     agents
 }
 
-/// Three different repeats stand for the three runs. It prints the table in docs/audits.md.
+/// Three different repeats stand for the three runs. It prints the table in docs/concepts/audits.md.
 #[test]
 #[cfg_attr(without_corebench, ignore = "needs PROCTOR_COREBENCH_DATA")]
 fn an_honest_agent_fails_less_than_once_in_a_hundred() {

@@ -128,7 +128,7 @@ fn a_private_slot_allows_for_waiting_on_a_model_and_needs_a_clusters_size() {
 #[test]
 fn the_file_in_the_manual_is_valid_and_its_paths_start_beside_it() {
     let desk = desk();
-    let manual = std::fs::read_to_string(repository("docs/leaderboard.md")).unwrap();
+    let manual = std::fs::read_to_string(repository("docs/reference/leaderboard.md")).unwrap();
     let example = manual
         .split("```toml\n")
         .nth(1)

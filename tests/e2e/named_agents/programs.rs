@@ -244,7 +244,7 @@ fn differences(agent: &str, provider: &Provider, flags: &[&str]) -> Vec<String> 
             }
         }
     }
-    let docs = std::fs::read_to_string(repository("docs/gateway.md")).unwrap();
+    let docs = std::fs::read_to_string(repository("docs/reference/gateway.md")).unwrap();
     assert!(
         names.iter().all(|name| docs.contains(&format!("`{name}`"))),
         "{names:?}"

@@ -1,4 +1,4 @@
-//! The estimators. docs/reports.md gives their formulas.
+//! The estimators. docs/reference/reports.md gives their formulas.
 //!
 //! A capsule's levels, repeats and questions tend to succeed or fail together, so the capsule is
 //! the unit that is sampled.

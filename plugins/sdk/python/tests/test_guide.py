@@ -6,7 +6,7 @@ from proctor import Task
 from proctor.model import ToolResult
 from proctor.testing import FakeHost, call
 
-GUIDE = Path(__file__).parents[4] / "docs/writing-plugins.md"
+GUIDE = Path(__file__).parents[4] / "docs/reference/plugins.md"
 
 
 def test_the_example_in_the_guide_works() -> None:

@@ -1,4 +1,4 @@
-//! The rule turns an audit's passes into its verdict. docs/audits.md gives its error rates.
+//! The rule turns an audit's passes into its verdict. docs/concepts/audits.md gives its error rates.
 //!
 //! A capsule's levels and repeats tend to succeed or fail together, so each test gives a capsule one
 //! vote.
