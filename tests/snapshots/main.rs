@@ -22,13 +22,12 @@ fn the_reference_has_every_commands_help() {
         commands.extend(inner.into_iter().rev());
         page += &format!("\n## {command}\n\n```text\n{help}```\n");
     }
-    assert_snapshots("../../docs/reference", &[("command-line.md".into(), page)]);
+    assert_snapshot("../../docs/reference/command-line.md", &page);
 }
 
 #[test]
 fn the_main_errors() {
-    let snapshots = fs::read_dir(path("errors")).unwrap().map(|file| {
-        let file = file.unwrap();
+    for file in fs::read_dir(path("errors")).unwrap().map(Result::unwrap) {
         let stored = fs::read_to_string(file.path()).unwrap();
         let command = stored
             .lines()
@@ -37,12 +36,11 @@ fn the_main_errors() {
         let error = run(command.expect("the first line is `$ proctor ARGUMENTS`"));
         let is_refusal = ["1]\n", "2]\n"].map(|end| format!("[exit status: {end}"));
         assert!(is_refusal.iter().any(|end| error.ends_with(end)), "{error}");
-        (file.file_name().into_string().unwrap(), error)
-    });
-    assert_snapshots("errors", &Vec::from_iter(snapshots));
+        assert_snapshot(file.path(), &error);
+    }
 }
 
-fn path(name: &str) -> PathBuf {
+fn path(name: impl AsRef<Path>) -> PathBuf {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots")).join(name)
 }
 
@@ -78,27 +76,15 @@ fn run(command: &str) -> String {
     format!("$ {command}\n{printed}[{}]\n", output.status)
 }
 
-/// The folder must hold these files, by name and contents, and no others.
-fn assert_snapshots(folder: &str, snapshots: &[(String, String)]) {
-    let (stored, fresh) = (path(folder), tempfile::tempdir().unwrap());
-    let write_to = |folder: &Path| {
-        for (name, text) in snapshots {
-            fs::write(folder.join(name), text).unwrap();
-        }
-    };
+fn assert_snapshot(file: impl AsRef<Path>, text: &str) {
+    let (stored, fresh) = (path(file), tempfile::NamedTempFile::new().unwrap());
     if env::var_os("UPDATE_SNAPSHOTS").is_some() {
-        fs::remove_dir_all(&stored).unwrap();
-        fs::create_dir(&stored).unwrap();
-        write_to(&stored);
+        fs::write(&stored, text).unwrap();
     }
-    write_to(fresh.path());
+    fs::write(&fresh, text).unwrap();
     let mut diff = Command::new("diff");
-    let difference = diff
-        .arg("-ruN")
-        .arg(stored)
-        .arg(fresh.path())
-        .output()
-        .unwrap();
+    let difference = diff.arg("-uN").arg(stored).arg(fresh.path());
+    let difference = difference.output().unwrap();
     assert!(
         difference.status.success(),
         "{}\nIf this change is meant, run `scripts/test --update-snapshots`.",
