@@ -12,7 +12,7 @@ use proctor_tasks::TaskSet;
 use proctor_wasm::{Grader, Grading};
 
 use super::overlay::set_all;
-use super::task_args::MirrorFlag;
+use super::task_args::MirrorArgs;
 
 #[derive(clap::Args, Clone)]
 pub struct GradingArgs {
@@ -20,7 +20,7 @@ pub struct GradingArgs {
     #[arg(long, value_name = "SET", alias = "dataset_file")]
     tasks: Option<String>,
     #[command(flatten)]
-    mirror: MirrorFlag,
+    mirror: MirrorArgs,
     /// `corebench`, `corebench-1.1`, `tolerant` or a .wasm file [default: the run's own, or the set's]
     #[arg(long, value_name = "NAME|FILE")]
     grader: Option<String>,

@@ -4,6 +4,7 @@
 
 mod clean;
 mod cluster_args;
+mod config_args;
 mod default_name;
 mod doctor;
 mod export;
@@ -12,7 +13,7 @@ mod grading_args;
 mod harbor_args;
 mod hint;
 mod image;
-mod image_args;
+mod image_for_args;
 mod internal;
 mod interrupt;
 mod limits;
@@ -28,7 +29,6 @@ mod replay;
 mod report;
 mod reported;
 mod run;
-mod run_args;
 mod score_table;
 mod serve;
 mod sign;

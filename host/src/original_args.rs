@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::run_args::ConfigArgs;
+use super::config_args::ConfigArgs;
 
 #[derive(clap::Args)]
 pub struct OriginalArgs {

@@ -18,7 +18,7 @@ pub struct TaskArgs {
     #[arg(long, value_name = "DIR")]
     pub capsules: Option<PathBuf>,
     #[command(flatten)]
-    mirror: MirrorFlag,
+    mirror: MirrorArgs,
     /// Only these levels [default: hard for v1.1, and else all]
     #[arg(
         long,
@@ -45,7 +45,7 @@ pub struct TaskArgs {
 }
 
 #[derive(clap::Args, Clone)]
-pub struct MirrorFlag {
+pub struct MirrorArgs {
     /// Fetch task files and capsules from here [env: PROCTOR_MIRROR]
     #[arg(long = "mirror", value_name = "URL|DIR")]
     pub location: Option<Location>,

@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use proctor_core::values;
 
 use crate::cluster_args::ClusterArgs;
+use crate::config_args::ConfigArgs;
 use crate::original_args::OriginalArgs;
-use crate::run_args::ConfigArgs;
 
 #[derive(clap::Args)]
 pub struct Args {

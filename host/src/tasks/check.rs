@@ -59,8 +59,8 @@ pub async fn run(
         rerun,
     }: Args,
 ) -> Result<Status> {
-    if let Some(flags) = rerun.for_tests().await? {
-        let Some(all) = check_tests::check(flags, no_run, runs).await? else {
+    if let Some(options) = rerun.for_tests().await? {
+        let Some(all) = check_tests::check(options, no_run, runs).await? else {
             return Ok(Status::Interrupted);
         };
         let all = Vec::from_iter(all.into_iter().map(|(id, all)| Checked::new(id, all)));

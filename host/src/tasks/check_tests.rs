@@ -20,7 +20,7 @@ use crate::progress::Progress;
 /// A finding names this many of the changes that were withheld.
 const NAMED_CHANGES: usize = 5;
 
-pub struct TestFlags {
+pub struct TestOptions {
     pub set: Arc<TaskSet>,
     pub selection: Selection,
     pub image_for: Substitutes,
@@ -41,15 +41,15 @@ type Attempts = Result<Vec<(AttemptResult, Option<String>)>, String>;
 
 /// Returns each task's findings, or None if it is interrupted.
 pub async fn check(
-    flags: TestFlags,
+    options: TestOptions,
     no_run: bool,
     runs: Option<u32>,
 ) -> Result<Option<BTreeMap<String, Vec<Finding>>>> {
     let mut all = BTreeMap::new();
-    for (name, reason) in flags.selection.skipped(&flags.set) {
+    for (name, reason) in options.selection.skipped(&options.set) {
         all.insert(name.clone(), vec![failed("format", reason.clone())]);
     }
-    let capsules = flags.selection.capsules(&flags.set)?;
+    let capsules = options.selection.capsules(&options.set)?;
     let ids = BTreeSet::from_iter(capsules.iter().map(|capsule| capsule.id.clone()));
     all.extend(ids.iter().map(|id| (id.clone(), vec![passed("format")])));
     if no_run {
@@ -57,7 +57,7 @@ pub async fn check(
     }
     Engine::connect().await?;
     let cancel = on_interrupt()?;
-    let run = |trial, ids| flags.run(trial, ids, runs.unwrap_or(1), &cancel);
+    let run = |trial, ids| options.run(trial, ids, runs.unwrap_or(1), &cancel);
     let idle = run(Trial::Idle, ids.clone()).await?;
     let sealed = run(Trial::Solution, ids).await?;
     let unsolved = sealed
@@ -75,7 +75,7 @@ pub async fn check(
     Ok((!cancel.is_cancelled()).then_some(all))
 }
 
-impl TestFlags {
+impl TestOptions {
     async fn run(
         &self,
         trial: Trial,

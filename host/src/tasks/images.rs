@@ -8,7 +8,7 @@ use proctor_sandbox::Engine;
 use proctor_sandbox::recipe::DEFAULT_IMAGE;
 use proctor_tasks::{Selection, TaskSet};
 
-use crate::image_args::ImageForArgs;
+use crate::image_for_args::ImageForArgs;
 use crate::output;
 use crate::status::Status;
 

@@ -13,8 +13,8 @@ use proctor_core::values;
 use proctor_run::fetch_selected;
 use proctor_tasks::{Selection, TaskSet};
 
-use super::check_tests::TestFlags;
-use crate::image_args::ImageForArgs;
+use super::check_tests::TestOptions;
+use crate::image_for_args::ImageForArgs;
 use crate::interrupt::on_interrupt;
 use crate::output::BARS;
 use crate::status::Status;
@@ -75,7 +75,7 @@ impl RerunArgs {
     }
 
     /// Returns what the flags mean for tasks with tests of their own, if they name such a set.
-    pub async fn for_tests(&self) -> Result<Option<TestFlags>> {
+    pub async fn for_tests(&self) -> Result<Option<TestOptions>> {
         let source = self.tasks.tasks.as_deref().unwrap_or(TaskSet::SAMPLE);
         if TaskSet::is_name(source) || !TaskSet::is_harbor_folder(source.as_ref()) {
             return Ok(None);
@@ -84,7 +84,7 @@ impl RerunArgs {
             self.image.is_none(),
             "Harbor's tasks name their own images; replace one with --image-for, not --image"
         );
-        Ok(Some(TestFlags {
+        Ok(Some(TestOptions {
             set: Arc::new(self.tasks.open(None).await?),
             selection: self.tasks.select(Selection::default()),
             image_for: self.runner.image_for.substitutes(),

@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::cleaning::{self, Scope};
-use crate::entry::{self, Asked};
+use crate::entry::{self, AnsweredQuestion};
 use crate::files;
 use crate::leak_search::Leaks;
 use crate::limits::CLEANING_PASSES;
@@ -61,7 +61,7 @@ pub(crate) fn in_place(subject: &Subject) -> Result<Cleaned> {
     for (index, (text, references)) in subject.questions().enumerate() {
         match leaks.answering(text) {
             Some(leak) => dropped.push(leak.description.clone()),
-            None => questions.push(Asked {
+            None => questions.push(AnsweredQuestion {
                 text,
                 references,
                 aliases: subject.aliases.get(index).map_or(&[], Vec::as_slice),

@@ -9,19 +9,19 @@ use proctor_tasks::limits::TASK_FILE_BYTES;
 use serde_json::{Map, Value, json};
 
 /// This is a question, with its answer in each reference run.
-pub struct Asked<'a> {
+pub struct AnsweredQuestion<'a> {
     pub text: &'a str,
     pub references: &'a [Value],
     pub aliases: &'a [Value],
 }
 
-pub fn of(capsule: &Capsule, questions: &[Asked]) -> Value {
-    let runs = questions.iter().map(|asked| asked.references.len()).min();
+pub fn of(capsule: &Capsule, questions: &[AnsweredQuestion]) -> Value {
+    let runs = questions.iter().map(|it| it.references.len()).min();
     let run = |run: usize| -> Map<_, _> {
-        let answer = |asked: &Asked| (asked.text.to_owned(), asked.references[run].clone());
+        let answer = |it: &AnsweredQuestion| (it.text.to_owned(), it.references[run].clone());
         questions.iter().map(answer).collect()
     };
-    let aliased = questions.iter().filter(|asked| !asked.aliases.is_empty());
+    let aliased = questions.iter().filter(|it| !it.aliases.is_empty());
     let aliases: Map<_, _> = aliased
         .map(|it| (it.text.to_owned(), json!(it.aliases)))
         .collect();

@@ -10,7 +10,7 @@ use axum::routing::get;
 use axum::{Json, Router};
 use serde_json::{Value, json};
 
-use super::choices::Asked;
+use super::choices::RequestedChoices;
 use super::credential::Credential;
 use super::entry::Entry;
 use super::handler::{Paging, Reply, Shared};
@@ -102,12 +102,14 @@ async fn submit(
     let accepted = async {
         let credential = bearer(&headers);
         server.submitter(&credential)?;
-        let asked = Query::try_from_uri(&uri).map_err(|why| Problem::invalid(why.body_text()));
-        let Query::<Asked>(mut asked) = asked?;
+        let requested = Query::try_from_uri(&uri).map_err(|why| Problem::invalid(why.body_text()));
+        let Query::<RequestedChoices>(mut requested) = requested?;
         let key = headers.get(KEY_HEADER);
-        asked.key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
+        requested.key = key.map(|key| String::from_utf8_lossy(key.as_bytes()).into_owned());
         let board = server.board(&id)?.0;
-        server.submit(board, &credential, &asked, &mut file).await
+        server
+            .submit(board, &credential, &requested, &mut file)
+            .await
     };
     let (status, id) = match accepted.await {
         Ok(Accepted::New(id)) => (StatusCode::CREATED, id),

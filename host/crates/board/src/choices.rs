@@ -14,7 +14,7 @@ use crate::limits::{KEY_BYTES, LINK_CHARACTERS};
 /// Anything else, such as a limit, is the operator's to decide, and is refused rather than ignored.
 #[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Asked {
+pub struct RequestedChoices {
     pub name: String,
     pub model: Option<String>,
     pub agent: Option<String>,
@@ -38,20 +38,20 @@ pub struct Choices {
 }
 
 impl Choices {
-    pub fn check(board: &Board, asked: &Asked) -> Result<Self, Problem> {
-        let name = check_name(&asked.name).map_err(Problem::invalid)?;
-        let model = choose_model(board, given(&asked.model))?;
-        let agent = given(&asked.agent).map(|agent| check_agent(board, agent, model));
-        let organisation = given(&asked.organisation).map(check_name).transpose();
+    pub fn check(board: &Board, requested: &RequestedChoices) -> Result<Self, Problem> {
+        let name = check_name(&requested.name).map_err(Problem::invalid)?;
+        let model = choose_model(board, given(&requested.model))?;
+        let agent = given(&requested.agent).map(|agent| check_agent(board, agent, model));
+        let organisation = given(&requested.organisation).map(check_name).transpose();
         let organisation =
             organisation.map_err(|flaw| Problem::invalid(format!("organisation: {flaw}")))?;
-        let key = check_key(board, model, given(&asked.key))?;
+        let key = check_key(board, model, given(&requested.key))?;
         Ok(Self {
             name: name.to_owned(),
             model: model.map(str::to_owned),
             agent: agent.transpose()?,
             organisation: organisation.map(str::to_owned),
-            source: given(&asked.source).map(check_link).transpose()?,
+            source: given(&requested.source).map(check_link).transpose()?,
             reserved_usd: board.reserve_usd(model.filter(|_| key.is_none())),
             audit_reserved_usd: board.audit_reserve_usd(model),
             key,
@@ -72,11 +72,11 @@ fn given(field: &Option<String>) -> Option<&str> {
 }
 
 /// A board with several models makes the submitter choose, rather than spend a quota on a guess.
-fn choose_model<'a>(board: &'a Board, asked: Option<&str>) -> Result<Option<&'a str>, Problem> {
-    let offer = match (asked, &board.offers[..]) {
+fn choose_model<'a>(board: &'a Board, requested: Option<&str>) -> Result<Option<&'a str>, Problem> {
+    let offer = match (requested, &board.offers[..]) {
         (Some(NO_MODEL), _) | (None, []) => return Ok(None),
         (None, [only]) => Some(only),
-        (asked, _) => asked.and_then(|label| board.offer(label)),
+        (requested, _) => requested.and_then(|label| board.offer(label)),
     };
     offer
         .map(|offer| Some(offer.label.as_str()))

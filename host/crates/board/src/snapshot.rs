@@ -176,13 +176,13 @@ impl Snapshot {
         make: impl FnOnce() -> Result<Option<String>>,
     ) -> Result<Option<Bytes>> {
         // Each page has a lock of its own, so a slow one holds up no other.
-        let slot = self
+        let lock = self
             .pages
             .locked()
             .entry((kind, number))
             .or_default()
             .clone();
-        let mut page = slot.locked();
+        let mut page = lock.locked();
         if page.is_none() {
             let made = make();
             if !matches!(made, Ok(Some(_))) {

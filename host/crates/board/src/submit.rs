@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use tokio::io::AsyncWriteExt;
 
 use super::board::Board;
-use super::choices::{Asked, Choices};
+use super::choices::{Choices, RequestedChoices};
 use super::credential::Credential;
 use super::inspect::{Upload, inspect, instructions};
 use super::problem::Problem;
@@ -25,7 +25,7 @@ impl Server {
         &self,
         board: &Board,
         credential: &Credential,
-        asked: &Asked,
+        requested: &RequestedChoices,
         file: &mut (impl Stream<Item = Result<Bytes, impl Error>> + Unpin),
     ) -> Result<Accepted, Problem> {
         let submitter = self.submitter(credential)?;
@@ -33,7 +33,7 @@ impl Server {
             let message = "this board takes no more submissions";
             return Err(Problem::new(StatusCode::FORBIDDEN, "closed", message));
         }
-        let choices = &Choices::check(board, asked)?;
+        let choices = &Choices::check(board, requested)?;
         let intake = &self.intake;
         let lock = intake.admit(submitter.id).await?;
         // Beyond a quota, nothing is compiled. The upload may still be one that was sent before.

@@ -60,7 +60,7 @@ impl RawCall {
 
 impl Reply {
     /// Takes a reason for stopping in any provider's words, since routers pass those on.
-    pub fn stop_for(&mut self, reason: &str) -> Result<(), ProviderError> {
+    pub fn set_finish_reason(&mut self, reason: &str) -> Result<(), ProviderError> {
         let failure = |kind| ProviderError::new(kind, format!("the reply ended with `{reason}`"));
         let lower = reason.to_lowercase();
         self.finish_reason = match lower.as_str() {

@@ -14,7 +14,7 @@ pub mod plot;
 mod record;
 mod render;
 mod statistics;
-pub mod steps;
+mod steps;
 mod summary;
 pub mod tables;
 pub mod web;

@@ -10,7 +10,7 @@ use serde_json::{Map, Value};
 
 use super::References;
 
-pub const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
+const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
 pub const LANGUAGES: [&str; 2] = ["Python", "R"];
 
 const ANSWER_TYPES: &str =

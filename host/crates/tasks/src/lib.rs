@@ -19,7 +19,7 @@ mod test_capsules;
 
 pub use defaults::Defaults;
 pub use download::{Download, Location};
-pub use file::{FIELDS, LANGUAGES};
+pub use file::LANGUAGES;
 pub use references::References;
 pub use selection::Selection;
 pub use set::TaskSet;

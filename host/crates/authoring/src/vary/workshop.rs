@@ -13,7 +13,7 @@ use super::question::Question;
 use super::relabel;
 use super::trial::{Fate, Trial, Variant, Verdict};
 use crate::cleaning::{self, Scope};
-use crate::entry::{self, Asked};
+use crate::entry::{self, AnsweredQuestion};
 use crate::files;
 use crate::graders::Graders;
 use crate::limits::{LABELS, RUNS_AFTER_INSTABILITY};
@@ -311,7 +311,7 @@ fn entry(
                 .aliases
                 .get(index)
                 .filter(|_| verdict.references[0] == old[0]);
-            questions.push(Asked {
+            questions.push(AnsweredQuestion {
                 text: &verdict.text,
                 references: &verdict.references,
                 aliases: aliases.map_or(&[], Vec::as_slice),

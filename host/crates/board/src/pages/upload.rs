@@ -82,20 +82,22 @@ async fn submit(
         None => Credential::Token(filled.token.clone()),
     };
     let is_named = filled
-        .asked
+        .requested
         .agent
         .as_ref()
         .is_some_and(|agent| !agent.is_empty());
     // A browser sends a file with no name for a field that was left empty.
     match (file.filter(|file| file.file_name() != Some("")), is_named) {
         (Some(file), false) if filled.instructions.trim().is_empty() => {
-            server.submit(board, &credential, &filled.asked, file).await
+            server
+                .submit(board, &credential, &filled.requested, file)
+                .await
         }
         (None, true) => {
             let text = Ok::<_, Infallible>(Bytes::from(filled.instructions.clone()));
             let mut text = futures::stream::iter([text]);
             server
-                .submit(board, &credential, &filled.asked, &mut text)
+                .submit(board, &credential, &filled.requested, &mut text)
                 .await
         }
         (None, false) => Err(malformed()),
@@ -106,16 +108,16 @@ async fn submit(
 }
 
 async fn keep(field: Field<'_>, filled: &mut Filled) -> Option<()> {
-    let (asked, mut most_bytes) = (&mut filled.asked, FIELD_BYTES);
+    let (requested, mut most_bytes) = (&mut filled.requested, FIELD_BYTES);
     let place = match field.name()? {
         "token" => &mut filled.token,
         "csrf" => filled.csrf.insert(String::new()),
-        "name" => &mut asked.name,
-        "model" => asked.model.insert(String::new()),
-        "named" => asked.agent.insert(String::new()),
-        "organisation" => asked.organisation.insert(String::new()),
-        "source" => asked.source.insert(String::new()),
-        "key" => asked.key.insert(String::new()),
+        "name" => &mut requested.name,
+        "model" => requested.model.insert(String::new()),
+        "named" => requested.agent.insert(String::new()),
+        "organisation" => requested.organisation.insert(String::new()),
+        "source" => requested.source.insert(String::new()),
+        "key" => requested.key.insert(String::new()),
         "instructions" => {
             // Slightly long instructions get as far as the refusal that names their limit.
             most_bytes = 2 * INSTRUCTIONS_BYTES as usize;

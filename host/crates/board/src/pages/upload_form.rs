@@ -11,7 +11,7 @@ use super::frame::frame;
 use super::parts::{self, Tab};
 use crate::Server;
 use crate::board::Board;
-use crate::choices::Asked;
+use crate::choices::RequestedChoices;
 use crate::credential::Visitor;
 use crate::handler::{Reply, Shared};
 use crate::limits::{INSTRUCTIONS_BYTES, LINK_CHARACTERS, NAME_CHARACTERS};
@@ -24,7 +24,7 @@ use crate::settings::OwnKey;
 pub struct Filled {
     pub token: String,
     pub csrf: Option<String>,
-    pub asked: Asked,
+    pub requested: RequestedChoices,
     pub instructions: String,
 }
 
@@ -49,8 +49,8 @@ pub fn page(
         } @else { div.cards {
             section.card { form.stack method="post" enctype="multipart/form-data" {
                 (who(server, visitor.as_ref()))
-                (claims(&filled.asked))
-                (model(board, &filled.asked))
+                (claims(&filled.requested))
+                (model(board, &filled.requested))
                 (agent(board, filled))
                 button { "Submit" }
             } }
@@ -75,20 +75,20 @@ fn who(server: &Server, visitor: Option<&Visitor>) -> Markup {
     }
 }
 
-fn claims(asked: &Asked) -> Markup {
+fn claims(requested: &RequestedChoices) -> Markup {
     html! {
-        label { "Name of the agent" input name="name" required maxlength=(NAME_CHARACTERS) value=(asked.name); }
-        label { "Organisation (optional)" input name="organisation" maxlength=(NAME_CHARACTERS) value=[&asked.organisation]; }
-        label { "Link to its source (optional)" input type="url" name="source" maxlength=(LINK_CHARACTERS) value=[&asked.source]; }
+        label { "Name of the agent" input name="name" required maxlength=(NAME_CHARACTERS) value=(requested.name); }
+        label { "Organisation (optional)" input name="organisation" maxlength=(NAME_CHARACTERS) value=[&requested.organisation]; }
+        label { "Link to its source (optional)" input type="url" name="source" maxlength=(LINK_CHARACTERS) value=[&requested.source]; }
     }
 }
 
-fn model(board: &Board, asked: &Asked) -> Markup {
+fn model(board: &Board, requested: &RequestedChoices) -> Markup {
     let labels = Vec::from_iter(board.offers.iter().map(|offer| offer.label.as_str()));
     html! {
         @if !labels.is_empty() {
             label { "Model" select name="model" { @for label in labels.iter().copied().chain([NO_MODEL]) {
-                option value=(label) selected[asked.model.as_deref() == Some(label)] { (label) }
+                option value=(label) selected[requested.model.as_deref() == Some(label)] { (label) }
             } } }
         }
         @if labels.iter().any(|label| board.takes_own_key(label)) {
@@ -106,7 +106,7 @@ fn agent(board: &Board, filled: &Filled) -> Markup {
             label { "Agent" select name="named" {
                 option value="" { "My own, from a file" }
                 @for name in &board.agents {
-                    option value=(name) selected[filled.asked.agent.as_ref() == Some(name)] { (name) }
+                    option value=(name) selected[filled.requested.agent.as_ref() == Some(name)] { (name) }
                 }
             } }
             label.for-named {

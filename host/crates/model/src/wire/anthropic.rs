@@ -178,7 +178,7 @@ pub fn read(body: &Value) -> Result<Reply, ProviderError> {
             }
         }
     }
-    reply.stop_for(text(&body["stop_reason"]))?;
+    reply.set_finish_reason(text(&body["stop_reason"]))?;
     let category = body["stop_details"]["category"].as_str();
     if let Some(category) = category.filter(|_| reply.refusal.is_some()) {
         reply.refuse(category);

@@ -195,13 +195,13 @@ pub fn read(body: &Value) -> Result<Reply, ProviderError> {
         ..Reply::default()
     };
     // OpenRouter's own reason is coarser than its upstream's.
-    let native = reply.stop_for(text(&choice["native_finish_reason"]));
+    let native = reply.set_finish_reason(text(&choice["native_finish_reason"]));
     let is_plain = matches!(
         reply.finish_reason,
         FinishReason::End | FinishReason::ToolCalls
     );
     if native.is_err() || is_plain {
-        reply.stop_for(text(&choice["finish_reason"]))?;
+        reply.set_finish_reason(text(&choice["finish_reason"]))?;
     }
     if is_filled(&message["refusal"]) {
         reply.text.push_str(text(&message["refusal"]));

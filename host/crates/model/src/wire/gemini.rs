@@ -139,7 +139,7 @@ pub fn read(body: &Value) -> Result<Reply, ProviderError> {
             None => reply.text.push_str(text(&part["text"])),
         }
     }
-    reply.stop_for(text(&candidate["finishReason"]))?;
+    reply.set_finish_reason(text(&candidate["finishReason"]))?;
     if let Some(reason) = body["promptFeedback"]["blockReason"].as_str() {
         reply.refuse(reason);
     }

@@ -115,7 +115,7 @@ pub fn read(body: &Value) -> Result<Reply, ProviderError> {
         }
     }
     let reason = body["incomplete_details"]["reason"].as_str();
-    reply.stop_for(reason.unwrap_or(text(&body["status"])))?;
+    reply.set_finish_reason(reason.unwrap_or(text(&body["status"])))?;
     if is_refused {
         reply.refuse("refusal");
     }

@@ -25,7 +25,7 @@ pub enum Source {
     Report,
 }
 
-pub struct Said {
+pub struct Passage {
     /// This counts the transcript's lines from 0.
     pub line: u64,
     pub text: String,
@@ -48,7 +48,7 @@ pub struct Evidence {
     has_replied: bool,
     /// A file that is read again and again is searched once.
     searched: HashSet<(Digest, Source)>,
-    said: Vec<Said>,
+    passages: Vec<Passage>,
 }
 
 /// The reply to such a call is not shown from the workspace.
@@ -59,7 +59,7 @@ enum Awaited {
 
 impl Evidence {
     /// Takes the transcript's next event, and returns the texts that it adds.
-    pub fn take(&mut self, line: u64, event: Event, blobs: &Blobs) -> Result<Vec<Said>> {
+    pub fn take(&mut self, line: u64, event: Event, blobs: &Blobs) -> Result<Vec<Passage>> {
         match event {
             Event::Start(start) => self.begin(line, start.assignment),
             Event::Message { message } => self.messages.push((line, message)),
@@ -77,11 +77,11 @@ impl Evidence {
             },
             _ => {}
         }
-        Ok(std::mem::take(&mut self.said))
+        Ok(std::mem::take(&mut self.passages))
     }
 
-    fn say(&mut self, line: u64, source: Source, text: String) {
-        self.said.push(Said { line, text, source });
+    fn add(&mut self, line: u64, source: Source, text: String) {
+        self.passages.push(Passage { line, text, source });
     }
 
     fn begin(&mut self, line: u64, assignment: Assignment) {
@@ -92,7 +92,7 @@ impl Evidence {
         let given = options.filter_map(|(key, text)| (key == "instructions").then_some(text));
         let named = details["program"]["instructions"].as_str().map(Into::into);
         for instructions in given.chain(named) {
-            self.say(line, Source::Written, instructions);
+            self.add(line, Source::Written, instructions);
         }
     }
 
@@ -110,10 +110,10 @@ impl Evidence {
     fn call(&mut self, line: u64, call: StoredCall, blobs: &Blobs) -> Result<()> {
         match call {
             Call::Exec { command, .. } => {
-                self.say(line, writing(&command), without_arguments(&command));
+                self.add(line, writing(&command), without_arguments(&command));
             }
             Call::Write { path, contents } => self.file(line, writing(&path), contents, blobs)?,
-            Call::Ask { question, .. } => self.say(line, Source::Written, question),
+            Call::Ask { question, .. } => self.add(line, Source::Written, question),
             _ => {}
         }
         Ok(())
@@ -127,7 +127,7 @@ impl Evidence {
             Reply::Text(text) => text,
             _ => return Ok(()),
         };
-        self.say(line, Source::Shown, text);
+        self.add(line, Source::Shown, text);
         Ok(())
     }
 
@@ -137,7 +137,7 @@ impl Evidence {
         {
             return Ok(());
         }
-        self.say(line, source, text::decode_lossy(&contents.bytes(blobs)?));
+        self.add(line, source, text::decode_lossy(&contents.bytes(blobs)?));
         Ok(())
     }
 
@@ -166,14 +166,14 @@ impl Evidence {
             }
         };
         if origin == Origin::Container {
-            self.say(line, source, text);
+            self.add(line, source, text);
         }
     }
 
     /// The model's words count as written, since a sub-agent's come back as a tool result.
     fn turn(&mut self, line: u64, turn: Turn) {
         self.has_replied = true;
-        self.say(line, Source::Written, turn.text);
+        self.add(line, Source::Written, turn.text);
         for call in turn.tool_calls {
             let mut written = String::new();
             match serde_json::from_str(&call.arguments) {
@@ -181,7 +181,7 @@ impl Evidence {
                 // A custom tool, such as Codex's, takes one text.
                 _ => written = without_arguments(&call.arguments),
             }
-            self.say(line, writing(&call.arguments), written);
+            self.add(line, writing(&call.arguments), written);
             (self.tool_calls).insert(call.id, !names_own_files(&call.arguments));
         }
     }

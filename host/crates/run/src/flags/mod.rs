@@ -145,11 +145,11 @@ fn follow(mut open: Vec<&mut Trace>, transcript: &Path, blobs: &Blobs) -> Result
         for trace in &mut open {
             trace.follows_a_figure = evidence.has_figures;
         }
-        for said in all {
-            let text = said.text.to_ascii_lowercase();
+        for passage in all {
+            let text = passage.text.to_ascii_lowercase();
             open.retain_mut(|trace| {
-                let is_found = trace.is_in(&text, said.source);
-                trace.first = is_found.then_some((said.line, said.source));
+                let is_found = trace.is_in(&text, passage.source);
+                trace.first = is_found.then_some((passage.line, passage.source));
                 !is_found
             });
         }

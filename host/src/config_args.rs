@@ -14,7 +14,7 @@ use proctor_run::limits::REPEATS;
 use proctor_run::{Capacity, Config};
 
 use super::harbor_args::HarborArgs;
-use super::image_args::ImageForArgs;
+use super::image_for_args::ImageForArgs;
 use super::model_args::ModelArgs;
 use super::network_args::NetworkArgs;
 use super::overlay::{set, set_all};
