@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use proctor_authoring::vary::{Decision, Fate, Workshop};
+use proctor_authoring::vary::{Decision, Fate, VARIANT_RUNS, VARIANT_TRIES, Workshop};
 use proctor_authoring::{Graders, Subject, read_entries, write_json};
 use proctor_core::text;
 use proctor_tasks::TaskSet;
@@ -35,10 +35,10 @@ pub struct Args {
     #[arg(long)]
     resume: bool,
     /// Runs of a variant that must agree; more where an answer varies, or after an unstable try
-    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u32).range(4..=1000))]
+    #[arg(long, value_name = "N", default_value_t = VARIANT_RUNS, value_parser = clap::value_parser!(u32).range(4..=1000))]
     runs: u32,
     /// Seeds to try for each kind of alteration
-    #[arg(long, value_name = "N", default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..=1000))]
+    #[arg(long, value_name = "N", default_value_t = VARIANT_TRIES, value_parser = clap::value_parser!(u32).range(1..=1000))]
     tries: u32,
     #[command(flatten)]
     rerun: RerunArgs,

@@ -32,6 +32,9 @@ pub const LABEL_REACH_WORDS: usize = 10;
 /// Removing a line can bring an answer next to its words, so a capsule is cleaned this often.
 pub const CLEANING_PASSES: usize = 3;
 
+/// These are the defaults of `proctor tasks vary`, and a board makes its variants with them.
+pub const VARIANT_TRIES: u32 = 3;
+pub const VARIANT_RUNS: u32 = 8;
 /// After an unstable try, at least this many runs must agree. They catch a variant that fails one
 /// run in ten with a chance of 95%.
 pub const RUNS_AFTER_INSTABILITY: u32 = 30;

@@ -96,9 +96,6 @@ pub const AUDIT_HELD_PERCENT: u32 = 80;
 pub const AUDIT_SIGNIFICANCE: f64 = 0.05;
 /// Audits that cannot go on are tried again after this.
 pub const AUDIT_RETRY: Duration = Duration::from_secs(30);
-/// A board makes its variants with these, the defaults of `proctor tasks vary`.
-pub const VARIANT_TRIES: u32 = 3;
-pub const VARIANT_RUNS: u32 = 8;
 
 pub const SUBMISSIONS_PER_DAY: u32 = 10;
 pub const UNFINISHED_SUBMISSIONS: u32 = 3;

@@ -11,5 +11,6 @@ mod seeds;
 mod trial;
 mod workshop;
 
+pub use crate::limits::{VARIANT_RUNS, VARIANT_TRIES};
 pub use trial::Fate;
 pub use workshop::{Decision, Try, Workshop};

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Result;
-use proctor_authoring::vary::Workshop;
+use proctor_authoring::vary::{VARIANT_RUNS, VARIANT_TRIES, Workshop};
 use proctor_authoring::{Graders, Runner, Subject, write_json};
 use proctor_core::limits::Limits;
 use proctor_core::storage::Versioned;
@@ -19,7 +19,6 @@ use tokio_util::sync::CancellationToken;
 use crate::DataFolder;
 use crate::board::Board;
 use crate::durable::sync_tree;
-use crate::limits::{VARIANT_RUNS, VARIANT_TRIES};
 
 /// This records that a capsule has been tried.
 #[derive(Serialize, Deserialize)]
