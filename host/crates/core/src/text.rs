@@ -57,13 +57,14 @@ static RESERVED_SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r#"([{{,])(?-u:\s)*"{key}"(?-u:\s)*:"#)).expect("a valid pattern")
 });
 
-/// Most text shows at a glance that it has neither spelling of the `$`, and needs no pattern.
+/// The pattern is slow, and most text has neither the key nor an escape for a printable character.
 fn has_reserved_key(json: &str) -> bool {
-    (json.contains('$') || json.contains("\\u0024")) && RESERVED_SPELLINGS.is_match(json)
+    let escapes = |digit| json.contains(&format!("\\u00{digit}"));
+    (json.contains(RESERVED_KEY) || (2..=7).any(escapes)) && RESERVED_SPELLINGS.is_match(json)
 }
 
 pub fn check_plain_json(json: &[u8]) -> serde_json::Result<()> {
-    if has_reserved_key(&String::from_utf8_lossy(json)) {
+    if has_reserved_key(&UTF_8.decode_without_bom_handling(json).0) {
         let reason = format_args!("the key {RESERVED_KEY} is reserved");
         return Err(serde::de::Error::custom(reason));
     }
@@ -185,6 +186,11 @@ mod tests {
         assert!(!parse(
             r#"{"\u0024serde\u005Fjson::private::RawValue" :"1"}"#
         ));
+        for (place, letter) in RESERVED_KEY.char_indices() {
+            let (before, after) = (&RESERVED_KEY[..place], &RESERVED_KEY[place + 1..]);
+            let code = u32::from(letter);
+            assert!(!parse(&format!(r#"{{"{before}\u{code:04x}{after}": 1}}"#)));
+        }
         assert!(parse(r#"{"\"$serde_json::private::RawValue": 1}"#));
         assert!(parse(r#"{"a": "{\"$serde_json::private::RawValue\": 1}"}"#));
     }

@@ -41,3 +41,14 @@ pub fn array(value: &mut Value) -> &mut Vec<Value> {
     }
     value.as_array_mut().expect("it was just made an array")
 }
+
+/// Returns about how long the value's JSON is, without writing it.
+pub fn rough_bytes(value: &Value) -> usize {
+    let field = |(key, value): (&String, &Value)| key.len() + 3 + rough_bytes(value);
+    3 + match value {
+        Value::String(text) => text.len(),
+        Value::Array(items) => items.iter().map(rough_bytes).sum(),
+        Value::Object(fields) => fields.iter().map(field).sum(),
+        _ => 0,
+    }
+}

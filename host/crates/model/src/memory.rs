@@ -7,7 +7,7 @@ use proctor_core::transcript::chat::{ChatRequest, Message};
 
 use super::client::ModelClient;
 use super::exchange::Outgoing;
-use super::json::is_filled;
+use super::json::{is_filled, rough_bytes};
 use super::kept::KeptReplies;
 use super::native::{NativeRequest, Survey};
 use super::prompt::{Pictures, Prompt};
@@ -77,7 +77,7 @@ impl Memory {
         let body = wire::write(client.api, &prompt, cache);
         let shown = size::figures(request).filter_map(|figure| pictures.get(figure));
         let picture_bytes = shown.map(|picture| picture.base64.len()).sum();
-        let bytes = body.to_string().len().saturating_sub(picture_bytes);
+        let bytes = rough_bytes(&body).saturating_sub(picture_bytes);
         let has_result = request
             .messages
             .iter()
