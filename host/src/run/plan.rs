@@ -29,24 +29,21 @@ pub async fn from_flags(args: &Args) -> Result<Plan> {
 
 async fn new(args: &Args, agent_files: Option<Vec<u8>>) -> Result<Plan> {
     let flags = &args.config;
-    let default_agent = agent_files.as_ref().map_or("rules", |_| COMMAND_AGENT);
-    let agent_name = flags.agent.as_deref().unwrap_or(default_agent);
-    let grading = async {
-        let set = flags.tasks.open(None).await?;
-        let grader = Grader::load(flags.grader.as_deref().unwrap_or(set.defaults.grader)).await?;
-        Ok((set, grader))
-    };
+    let set = flags.tasks.open(None).await?;
+    let defaults = set.defaults;
+    let agent_name = (flags.agent.as_deref())
+        .or(agent_files.as_ref().and(Some(COMMAND_AGENT)))
+        .or(defaults.agent)
+        .context("these tasks have no default agent; name one with --agent, such as `oracle`")?;
+    let grader_name = flags.grader.as_deref().unwrap_or(defaults.grader);
     // Each plugin waits for a process of its own to start.
-    let ((plugin, recipe), (set, grader)) = tokio::try_join!(load_agent(agent_name), grading)?;
+    let ((plugin, recipe), grader) =
+        tokio::try_join!(load_agent(agent_name), Grader::load(grader_name))?;
     let agent = Agent::new(plugin)?;
 
     let mut config = Config::new((&agent.plugin).into(), (&grader.plugin).into(), &set);
     flags.apply(&mut config)?;
-    config.gives_solution = set.has_tests() && agent_name == "oracle";
-    ensure!(
-        !set.has_tests() || agent_name != "rules",
-        "the agent `rules` knows only CORE-Bench; name another with --agent, such as `oracle`"
-    );
+    config.gives_solution = defaults.solution_agent == Some(agent_name);
     if let Some(recipe) = recipe {
         config.conditions.use_recipe(agent_name, recipe)?;
     }

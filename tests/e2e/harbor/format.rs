@@ -38,6 +38,7 @@ fn what_cannot_run_is_skipped_by_name_with_the_reason() {
 
     oracle(&desk, &["--capsule", "mcp"]).refused("MCP servers");
     oracle(&desk, &["--level", "easy"]).refused("one level");
+    desk.run(&["--tasks", "set"]).refused("no default agent");
     oracle(&desk, &["--grader", "tolerant"]).refused("their own tests");
     oracle(&desk, &["--image", "other"]).refused("--image-for");
     desk.run(&["--verifier", "shared"])

@@ -9,6 +9,10 @@ use crate::limits::V1_1_TIME;
 /// Each of these holds unless a flag or a board's setting says otherwise.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Defaults {
+    /// This names a built-in agent that needs no model. With none, the user must name an agent.
+    pub agent: Option<&'static str>,
+    /// This names the built-in agent that is given each task's solution.
+    pub solution_agent: Option<&'static str>,
     /// This names a built-in grader.
     pub grader: &'static str,
     /// With none, every level is taken.
@@ -20,6 +24,8 @@ pub struct Defaults {
 impl Default for Defaults {
     fn default() -> Self {
         Self {
+            agent: Some("rules"),
+            solution_agent: None,
             grader: "corebench",
             level: None,
             time_limit: None,
@@ -35,6 +41,7 @@ impl From<BenchmarkVersion> for Defaults {
                 grader: "corebench-1.1",
                 level: Some(Level::Hard),
                 time_limit: Some(V1_1_TIME),
+                ..Self::default()
             },
         }
     }

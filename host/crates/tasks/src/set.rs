@@ -139,6 +139,8 @@ impl TaskSet {
             digest: Digest::of(serde_json::to_vec(&digests)?),
             folder: folder.to_owned(),
             defaults: Defaults {
+                agent: None,
+                solution_agent: Some("oracle"),
                 level: Some(Level::Hard),
                 time_limit: longest.map(Duration::from_secs_f64),
                 ..Defaults::default()
