@@ -14,6 +14,8 @@ from typing import Any
 
 PUPPET = Path(__file__).resolve().parents[2] / "tests/guests/built/puppet.wasm"
 CAPSULE = "capsule-1"
+# Each process has its parent, its name, and its proportional share of memory in MB.
+ProcessTable = dict[int, tuple[int, str, float]]
 
 
 @dataclass
@@ -44,8 +46,7 @@ def measure(
         return Measured(seconds, stdout.read())
 
 
-def processes() -> dict[int, tuple[int, str, float]]:
-    """Each one's parent, name, and proportional share of memory in MB."""
+def processes() -> ProcessTable:
     found = {}
     for folder in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
@@ -55,11 +56,15 @@ def processes() -> dict[int, tuple[int, str, float]]:
     return found
 
 
-def family_mb(table: dict[int, tuple[int, str, float]], heads: set[int]) -> float:
-    family = set(heads)
-    while children := {pid for pid, (parent, _, _) in table.items() if parent in family} - family:
-        family |= children
-    return sum(table[pid][2] for pid in family if pid in table)
+def family(table: ProcessTable, heads: set[int]) -> set[int]:
+    found = heads & table.keys()
+    while children := {pid for pid, (parent, _, _) in table.items() if parent in found} - found:
+        found |= children
+    return found
+
+
+def family_mb(table: ProcessTable, heads: set[int]) -> float:
+    return sum(table[pid][2] for pid in family(table, heads))
 
 
 def median_of(count: int, sample: Callable[[], float]) -> float:

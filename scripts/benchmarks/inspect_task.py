@@ -1,4 +1,4 @@
-"""The same work for Inspect AI: samples that run `true` some number of times, with no model call."""
+"""The same work for Inspect AI: samples that run a command some number of times, with no model call."""
 
 from inspect_ai import Task, task
 from inspect_ai.dataset import Sample
@@ -8,10 +8,10 @@ from inspect_ai.util import sandbox
 
 
 @solver
-def run_commands(count: int) -> Solver:
+def run_commands(count: int, command: str) -> Solver:
     async def solve(state: TaskState, generate: Generate) -> TaskState:
         for _ in range(count):
-            result = await sandbox().exec(["bash", "-c", "true"])
+            result = await sandbox().exec(["bash", "-c", command])
             if not result.success:
                 raise RuntimeError(result.stderr)
         state.output.completion = "1"
@@ -21,10 +21,10 @@ def run_commands(count: int) -> Solver:
 
 
 @task
-def commands(samples: int, count: int, compose: str) -> Task:
+def commands(samples: int, count: int, seconds: int, compose: str) -> Task:
     return Task(
         dataset=[Sample(input="Report it.", target="1") for _ in range(samples)],
-        solver=run_commands(count),
+        solver=run_commands(count, f"sleep {seconds}" if seconds else "true"),
         scorer=includes(),
         sandbox=("docker", compose) if count else None,
     )

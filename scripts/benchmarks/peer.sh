@@ -20,17 +20,18 @@ unpack_newer_engine() (
     mark_installed engine trixie
 )
 
-# It has its own data and socket and no network, and goes when the benchmark ends.
+# It has its own namespaces, data and socket and no network, and goes when the benchmark ends.
 start_newer_engine() {
     engine=$(mktemp -d)
     local driver
     driver=$(docker info --format '{{.Driver}}')
     echo '{}' >"$engine/daemon.json"
-    "$PROCTOR_TOOLS/engine/usr/sbin/dockerd" --config-file "$engine/daemon.json" --host "unix://$engine/socket" \
+    unshare --mount --net --ipc --uts sh -c 'mount -t tmpfs none /run && exec "$@"' - \
+        "$PROCTOR_TOOLS/engine/usr/sbin/dockerd" --config-file "$engine/daemon.json" --host "unix://$engine/socket" \
         --data-root "$engine/data" --exec-root "$engine/run" --pidfile "$engine/pid" --storage-driver "$driver" \
         --bridge none --iptables=false --ip6tables=false --ip-forward=false --ip-masq=false >"$engine/log" 2>&1 &
     engine_id=$!
-    trap 'kill "$engine_id"; wait "$engine_id"; umount "$engine/run/netns/default" 2>/dev/null || true; rm -rf "$engine"' EXIT
+    trap 'kill "$engine_id"; wait "$engine_id"; rm -rf "$engine"' EXIT
     until docker --host "unix://$engine/socket" version >/dev/null 2>&1; do
         kill -0 "$engine_id" || die "the newer engine did not start: $(tail -n 3 "$engine/log")"
         sleep 0.2
