@@ -1,4 +1,4 @@
-//! Agents and graders that misbehave. docs/security.md pairs each test with its threat.
+//! Agents and graders that misbehave. docs/security.md names tests for each threat.
 //!
 //! Each aims only at markers and servers that its test planted. Each run has a second, honest
 //! attempt, which starts once the hostile one has ended, and must pass.

@@ -77,8 +77,18 @@ fn quarters(image: &RgbImage) -> [[u8; 3]; 4] {
     [(1, 1), (3, 1), (1, 3), (3, 3)].map(|(x, y)| image.get_pixel(width * x / 4, height * y / 4).0)
 }
 
+fn leave_screenshots(maker: &str, pictures: &BTreeMap<String, RgbImage>) {
+    if let Some(folder) = env::var_os("PROCTOR_SCREENSHOTS") {
+        for (name, picture) in pictures {
+            let path = Path::new(&folder).join(format!("{maker}-{name}.png"));
+            picture.save(path).unwrap();
+        }
+    }
+}
+
 /// Each has the shapes and colours of `plot.png`, and about as much ink in its title.
 fn assert_all_alike(maker: &str, plots: &BTreeMap<String, RgbImage>) {
+    leave_screenshots(maker, plots);
     let small = |image: &RgbImage| thumbnail(image, 40, 20).into_raw();
     let title_ink = |image: &RgbImage| {
         let (width, height) = image.dimensions();
@@ -88,10 +98,6 @@ fn assert_all_alike(maker: &str, plots: &BTreeMap<String, RgbImage>) {
     };
     let reference = &plots["plot.png"];
     for (name, plot) in plots {
-        if let Some(folder) = env::var_os("PROCTOR_SCREENSHOTS") {
-            let path = Path::new(&folder).join(format!("{maker}-{name}.png"));
-            plot.save(path).unwrap();
-        }
         let pairs = small(plot).into_iter().zip(small(reference));
         let difference: u32 = pairs.map(|(a, b)| u32::from(a.abs_diff(b))).sum();
         assert!(difference < 4 * 40 * 20 * 3, "{name}: {difference}");
@@ -125,6 +131,7 @@ fn a_plot_by_r_looks_the_same_in_every_format() {
 fn a_tiff_is_legible_whatever_its_colour_model_sample_type_or_range() {
     let tiffs = written_by_python("tiffs.py");
     assert!(tiffs.len() > 40);
+    leave_screenshots("tifffile", &tiffs);
     for (name, tiff) in tiffs {
         let expected = match name.split('-').next().unwrap() {
             "grey" => [0, 85, 170, 255].map(|level| [level; 3]),
