@@ -33,6 +33,7 @@ fn the_c_agent_solves_a_task() {
 }
 
 #[test]
+#[ignore = "builds its compiler, which takes ten minutes of CPU"]
 fn the_javascript_agent_solves_a_task() {
     solves_a_task("javascript");
 }
