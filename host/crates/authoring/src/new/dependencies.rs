@@ -84,7 +84,7 @@ pub fn recipes(file: &Path, code: &Path, python: Option<&str>) -> Result<Vec<Rec
 
 /// With no list, R's packages are those that the code loads. Python's cannot be told from its imports.
 pub fn unlisted(code: &Path, language: &str, python: Option<&str>) -> Result<Vec<Recipe>> {
-    let bare = with_python("no list of packages", python);
+    let bare = with_python("the default one", python);
     let packages = if language == "R" {
         loaded_in_r(code)?
     } else {
@@ -108,12 +108,7 @@ pub fn unlisted(code: &Path, language: &str, python: Option<&str>) -> Result<Vec
 
 fn with_python(what: &str, version: Option<&str>) -> Recipe {
     Recipe {
-        description: format!(
-            "{what}, with {}",
-            version.map_or("the default image's programs".into(), |it| format!(
-                "Python {it}"
-            ))
-        ),
+        description: version.map_or(what.into(), |it| format!("{what}, with Python {it}")),
         conda: version.map_or(String::new(), |it| format!("python={it}\npip\n")),
         ..Recipe::default()
     }
