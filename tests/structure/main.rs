@@ -4,4 +4,5 @@ mod circles;
 mod dependencies;
 mod graph;
 mod imports;
+mod links;
 mod workspace;
