@@ -9,6 +9,7 @@ mod corebench_v1_1;
 mod downloads;
 mod engines;
 mod graders;
+mod guides;
 mod harbor;
 mod languages;
 mod loading;
