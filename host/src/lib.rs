@@ -20,6 +20,7 @@ mod limits;
 mod model_args;
 mod network_args;
 mod operate;
+mod operate_json;
 mod original_args;
 mod output;
 mod overlay;
@@ -29,6 +30,9 @@ mod replay;
 mod report;
 mod reported;
 mod run;
+#[cfg(feature = "_schemas")]
+#[doc(hidden)]
+pub mod schemas;
 mod score_table;
 mod serve;
 mod sign;

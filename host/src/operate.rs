@@ -4,11 +4,11 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use proctor_board::{Access, DataFolder, Order, State, Submission, time};
+use proctor_board::{Access, DataFolder, Order, State, Submission};
 use proctor_core::text;
 use proctor_report::format::{counted, dollars, percent};
-use serde_json::json;
 
+use super::operate_json::{Accounts, Costs, Submissions, Tokens};
 use super::output;
 
 #[derive(clap::Subcommand)]
@@ -139,7 +139,7 @@ fn token(command: Token, data: &Path) -> Result<()> {
         Token::List { json } => {
             let counts = DataFolder::open(data)?.store()?.token_counts()?;
             if json {
-                return output::print_json(&json!({"submitters": counts}));
+                return output::print_json(&Tokens { submitters: counts });
             }
             let mut table = output::table(&["Submitter", "Tokens", "Revoked", "Submissions"]);
             for held in counts {
@@ -157,7 +157,8 @@ fn account(command: Account, data: &DataFolder) -> Result<()> {
         Account::Approve { name } => (name, Access::Active),
         Account::Block { name } => (name, Access::Blocked),
         Account::List { json: true } => {
-            return output::print_json(&json!({"accounts": store.accounts()?}));
+            let accounts = store.accounts()?;
+            return output::print_json(&Accounts { accounts });
         }
         Account::List { json: false } => {
             let mut table = output::table(&["Account", "Access", "Issuer", "Subject"]);
@@ -180,7 +181,7 @@ fn account(command: Account, data: &DataFolder) -> Result<()> {
 fn spending(data: &DataFolder, json: bool) -> Result<()> {
     let boards = data.store()?.spending()?;
     if json {
-        return output::print_json(&json!({"boards": boards}));
+        return output::print_json(&Costs { boards });
     }
     let mut table = output::table(&["Board", "This month", "In all"]);
     for one in boards {
@@ -203,22 +204,7 @@ fn renew(data: &DataFolder, board: &str) -> Result<()> {
 fn list(data: &DataFolder, json: bool) -> Result<()> {
     let submissions = data.store()?.submissions()?;
     if json {
-        let describe = |one: &Submission| {
-            json!({
-                "id": one.id, "board": one.board, "name": one.name, "submitter": one.submitter,
-                "model": one.model, "kind": one.kind, "digest": one.digest,
-                "submitted": time(one.submitted_ms), "state": one.state, "regrade": one.regrade,
-                "shown": one.shown_ms.or(one.due_ms).map(time), "score": one.score,
-                "error": one.error, "reason": one.reason, "run": data.run(one).to_string_lossy(),
-                "agent": one.agent, "own_key": one.own_key, "most_cost_usd": one.most_cost_usd(),
-                "audits": Vec::from_iter(one.audits.iter().map(|audit| json!({
-                    "finding": audit.finding, "error": audit.error, "shown": audit.shown_ms.map(time),
-                    "folder": data.audit(one, audit).to_string_lossy(),
-                }))),
-            })
-        };
-        let submissions = Vec::from_iter(submissions.iter().map(describe));
-        return output::print_json(&json!({"submissions": submissions}));
+        return output::print_json(&Submissions::of(&submissions, data));
     }
     let header = [
         "Id",

@@ -13,7 +13,6 @@ use proctor_report::RunRecord;
 use proctor_run::{AttemptResult, Judge, replay};
 use proctor_wasm::{Agent, Grader};
 use serde::Serialize;
-use serde_json::json;
 
 use super::output;
 use super::status::Status;
@@ -32,13 +31,40 @@ pub struct Args {
     json: bool,
 }
 
+/// This says whether a run's agent, fed its transcripts, does the same again.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json<'a> {
+    /// These are the totals.
+    summary: Summary,
+    /// These attempts were replayed.
+    attempts: &'a [Replayed],
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+struct Summary {
+    /// This many attempts were replayed.
+    attempts: usize,
+    /// This many had the same calls and verdicts.
+    same: usize,
+    /// This many more ended in a fault, or have not ended.
+    missing: usize,
+    /// This is false for a program in the container, whose calls are recorded but not replayed.
+    replayable: bool,
+}
+
+/// This is the outcome of replaying one attempt.
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 struct Replayed {
     #[serde(flatten)]
     id: AttemptId,
+    /// The calls and the verdicts were those of the transcript.
     same: bool,
     /// This many calls were made again, if all were the same.
     calls: Option<u64>,
+    /// This says what differed.
     difference: Option<String>,
 }
 
@@ -79,10 +105,14 @@ pub async fn run(args: Args) -> Result<Status> {
     let same = attempts.iter().filter(|attempt| attempt.same).count();
     let replayable = !config.conditions.agent_is_program();
     if args.json {
-        let summary = json!({
-            "attempts": attempts.len(), "same": same, "missing": missing, "replayable": replayable,
-        });
-        output::print_json(&json!({"summary": summary, "attempts": attempts}))?;
+        let summary = Summary {
+            attempts: attempts.len(),
+            same,
+            missing,
+            replayable,
+        };
+        let attempts = &attempts;
+        output::print_json(&Json { summary, attempts })?;
     } else {
         for Replayed { id, difference, .. } in &attempts {
             if let Some(difference) = difference {

@@ -42,18 +42,25 @@ pub struct Args {
     grading: GradingArgs,
 }
 
+/// These are the scores and statistics of one or more runs.
 #[derive(Serialize)]
-struct Json<'a> {
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json<'a> {
+    /// With several runs this has their totals, with the first run's digests and options.
     summary: Summary,
+    /// These attempts have ended.
     attempts: Vec<InRun<'a, AttemptResult>>,
+    /// These tasks were selected, but could not run.
     skipped: Vec<InRun<'a, Skipped>>,
     #[serde(flatten)]
     report: Report,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+#[cfg_attr(feature = "_schemas", schemars(rename = "{T}InRun"))]
 struct InRun<'a, T> {
-    /// This is its place among the report's runs, if there are several.
+    /// This is its run's place among the report's runs, if there are several.
     #[serde(skip_serializing_if = "Option::is_none")]
     run: Option<usize>,
     #[serde(flatten)]

@@ -6,8 +6,9 @@ use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use proctor_board::{DataFolder, Server, Site};
+use proctor_board::{DataFolder, OperatorRules, Server, Site};
 use proctor_sandbox::Engine;
+use serde::Serialize;
 
 use super::cluster_args::ClusterArgs;
 use super::interrupt::on_interrupt;
@@ -53,6 +54,14 @@ impl Args {
     }
 }
 
+/// These are the boards as they would be served.
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json<'a> {
+    /// They are in the order of their ids.
+    boards: Vec<OperatorRules<'a>>,
+}
+
 pub async fn run(args: Args) -> Result<Status> {
     if let Some(command) = args.command {
         return operate::run(command, &args.data).map(|()| Status::Done);
@@ -60,7 +69,8 @@ pub async fn run(args: Args) -> Result<Status> {
     let machines = args.cluster.machines(false).await?;
     let site = Site::load(args.config.as_deref(), args.jobs, &machines).await?;
     if args.check {
-        return output::print_json(&site.describe()).map(|()| Status::Done);
+        let boards = site.describe();
+        return output::print_json(&Json { boards }).map(|()| Status::Done);
     }
     let socket = TcpListener::bind(args.listen).with_context(|| {
         format!(

@@ -59,7 +59,7 @@ fn pack(desk: &Desk, id: &str, folder: &str) {
     archive.into_inner().unwrap().finish().unwrap();
 }
 
-fn decrypted(name: &str) -> Vec<u8> {
+pub fn decrypted(name: &str) -> Vec<u8> {
     let file = BufReader::new(File::open(corebench_data().join("v1.1").join(name)).unwrap());
     let (message, _) = pgp::composed::Message::from_reader(file).unwrap();
     let message = message.decrypt_with_password(&"reproducibility".into());

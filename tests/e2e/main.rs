@@ -24,6 +24,7 @@ mod reporting;
 mod resuming;
 mod running;
 mod sandbox;
+mod schemas;
 mod signing;
 mod staging;
 mod stored_runs;

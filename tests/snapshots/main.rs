@@ -4,6 +4,8 @@
 //! own command, so a new case is a new file of one line. The commands run in a copy of `inputs/`,
 //! with no engine.
 
+mod schemas;
+
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
@@ -13,13 +15,7 @@ fn the_reference_has_every_commands_help() {
     let mut page = "# The command line\n\nThis page is what `--help` prints. \
                     `scripts/test --update-snapshots` writes it.\n"
         .to_owned();
-    let mut commands = vec!["proctor".to_owned()];
-    while let Some(command) = commands.pop() {
-        let printed = run(&format!("{command} --help"));
-        let help = printed.split_once('\n').unwrap().1;
-        let help = help.strip_suffix("[exit status: 0]\n").expect(&printed);
-        let inner = Vec::from_iter(subcommands(help).map(|name| format!("{command} {name}")));
-        commands.extend(inner.into_iter().rev());
+    for (command, help) in helps() {
         page += &format!("\n## {command}\n\n```text\n{help}```\n");
     }
     assert_snapshot("../../docs/reference/command-line.md", &page);
@@ -42,6 +38,20 @@ fn the_main_errors() {
 
 fn path(name: impl AsRef<Path>) -> PathBuf {
     Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/snapshots")).join(name)
+}
+
+/// Returns every command, with its help.
+fn helps() -> Vec<(String, String)> {
+    let (mut all, mut commands) = (Vec::new(), vec!["proctor".to_owned()]);
+    while let Some(command) = commands.pop() {
+        let printed = run(&format!("{command} --help"));
+        let help = printed.split_once('\n').unwrap().1;
+        let help = help.strip_suffix("[exit status: 0]\n").expect(&printed);
+        let inner = Vec::from_iter(subcommands(help).map(|name| format!("{command} {name}")));
+        commands.extend(inner.into_iter().rev());
+        all.push((command, help.to_owned()));
+    }
+    all
 }
 
 fn subcommands(help: &str) -> impl Iterator<Item = &str> {

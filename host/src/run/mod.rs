@@ -1,7 +1,7 @@
 //! `proctor run` runs an agent on tasks.
 
 mod args;
-mod dry_run;
+pub mod dry_run;
 mod plan;
 pub mod shell;
 mod terminal;

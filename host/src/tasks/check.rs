@@ -5,7 +5,6 @@ use proctor_authoring::check::{self, Finding, check};
 use proctor_authoring::{Graders, Subject};
 use proctor_core::text;
 use serde::Serialize;
-use serde_json::json;
 
 use super::rerun_args::RerunArgs;
 use super::{check_tests, findings};
@@ -24,11 +23,33 @@ pub struct Args {
     rerun: RerunArgs,
 }
 
+/// This says whether capsules are fit for the benchmark.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json<'a> {
+    /// These are the totals.
+    summary: Summary,
+    /// These capsules were checked.
+    capsules: &'a [Checked],
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+struct Summary {
+    /// This many capsules were selected.
+    capsules: usize,
+    /// This many failed no check.
+    fit: usize,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 struct Checked {
+    /// This is the capsule's id.
     capsule: String,
     /// This is true if no check failed.
     fit: bool,
+    /// Each check has its outcome here.
     checks: Vec<Finding>,
 }
 
@@ -100,9 +121,10 @@ pub async fn run(
 fn sum_up(all: &[Checked], capsules: usize, json: bool) -> Result<Status> {
     let fit = all.iter().filter(|checked| checked.fit).count();
     if json {
-        output::print_json(
-            &json!({"summary": {"capsules": capsules, "fit": fit}, "capsules": all}),
-        )?;
+        output::print_json(&Json {
+            summary: Summary { capsules, fit },
+            capsules: all,
+        })?;
     } else {
         output::print(format_args!(
             "{fit} of {capsules} capsules failed no check."

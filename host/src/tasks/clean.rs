@@ -7,7 +7,8 @@ use anyhow::{Context, Result, ensure};
 use proctor_authoring::clean::{Cleaned, clean};
 use proctor_authoring::{read_entries, write_json};
 use proctor_core::text;
-use serde_json::{Map, Value, json};
+use serde::Serialize;
+use serde_json::{Map, Value};
 
 use super::findings;
 use super::rerun_args::open_subjects;
@@ -26,6 +27,27 @@ pub struct Args {
     json: bool,
     #[command(flatten)]
     tasks: TaskArgs,
+}
+
+/// This says what was left out of a set's clean copy.
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json {
+    /// These are the totals.
+    summary: Summary,
+    /// Each capsule has its own notes.
+    capsules: Vec<Cleaned>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+struct Summary {
+    /// This many capsules were selected.
+    capsules: usize,
+    /// This many lost something from their files, or a question.
+    changed: usize,
+    /// This many are in the copy. One with no question left is not.
+    kept: usize,
 }
 
 pub async fn run(args: Args) -> Result<Status> {
@@ -69,8 +91,14 @@ pub async fn run(args: Args) -> Result<Status> {
         .count();
     let (capsules, kept) = (all.len(), entries.len());
     if args.json {
-        let summary = json!({"capsules": capsules, "changed": changed, "kept": kept});
-        output::print_json(&json!({"summary": summary, "capsules": all}))?;
+        output::print_json(&Json {
+            summary: Summary {
+                capsules,
+                changed,
+                kept,
+            },
+            capsules: all,
+        })?;
     } else {
         output::print(format_args!(
             "{changed} of {capsules} capsules were changed, and {kept} are in {out}."

@@ -8,7 +8,6 @@ use proctor_report::format::counted;
 use proctor_run::NeededImages;
 use proctor_tasks::{Selection, TaskSet};
 use serde::Serialize;
-use serde_json::json;
 
 use super::images::{self, ImageArgs};
 use crate::output;
@@ -63,35 +62,76 @@ impl Sets {
     }
 }
 
+/// This lists the selected capsules, with their questions and no answer.
 #[derive(Serialize)]
-struct Row {
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json {
+    /// These are the totals.
+    summary: Summary,
+    /// These capsules were selected.
+    capsules: Vec<Row>,
+    #[serde(flatten)]
+    needed: NeededImages,
+    /// These tasks cannot run.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    skipped: Vec<Skipped>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+struct Skipped {
+    /// This is the task's name.
     capsule: String,
+    /// This says why it cannot run.
+    reason: String,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+struct Row {
+    /// This is the capsule's id.
+    capsule: String,
+    /// This names its task set.
     set: String,
+    /// This is the capsule's title.
     title: String,
+    /// This is its field of research.
     field: String,
+    /// This is its programming language.
     language: String,
+    /// It makes a task at each of these levels.
     levels: Vec<Level>,
+    /// It asks these questions.
     questions: Vec<Question>,
-    /// This holds as far as is known without fetching the capsule.
+    /// It needs a GPU, as far as is known without fetching the capsule.
     gpu: bool,
+    /// Its folder is on this machine.
     present: bool,
     /// This describes its archive, if Proctor fetched it or knows the published one.
     sha256: Option<Digest>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 struct Question {
+    /// This is the question, as the task file has it.
     text: String,
+    /// This says whether the answer is in a figure.
     kind: QuestionKind,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 struct Summary {
+    /// This counts the capsules.
     capsules: usize,
+    /// This counts the tasks, one for each capsule at each level.
     tasks: usize,
-    /// Each counts once, at however many levels it is asked.
+    /// Each question counts once, at however many levels it is asked.
     questions: usize,
+    /// This many are written questions.
     written: usize,
+    /// This many are vision questions.
     vision: usize,
 }
 
@@ -114,15 +154,13 @@ pub async fn run(args: Args) -> Result<Status> {
     };
     let needed = args.images.needed_by(&sets).await?;
     if args.json {
-        let mut json = json!({
-            "summary": summary, "capsules": rows,
-            "images": needed.images, "images_unknown": needed.images_unknown,
-        });
-        if !skipped.is_empty() {
-            let skip = |(capsule, reason)| json!({"capsule": capsule, "reason": reason});
-            json["skipped"] = skipped.into_iter().map(skip).collect();
-        }
-        output::print_json(&json)?;
+        let skip = |(capsule, reason)| Skipped { capsule, reason };
+        output::print_json(&Json {
+            summary,
+            capsules: rows,
+            needed,
+            skipped: skipped.into_iter().map(skip).collect(),
+        })?;
     } else {
         print_table(&rows, &needed, &summary)?;
         for (name, reason) in skipped {

@@ -1,17 +1,17 @@
 //! `proctor tasks` has these subcommands.
 
-mod check;
+pub mod check;
 mod check_tests;
-mod clean;
+pub mod clean;
 pub mod fetch;
 mod findings;
 pub mod images;
-mod list;
-mod new;
+pub mod list;
+pub mod new;
 mod picks;
-mod record;
+pub mod record;
 mod rerun_args;
-mod vary;
+pub mod vary;
 
 use anyhow::Result;
 

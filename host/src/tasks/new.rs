@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use proctor_authoring::check::{self, check};
+use proctor_authoring::check::{self, Finding, check};
 use proctor_authoring::new::{Choice, Draft, Request};
 use proctor_authoring::{Graders, Runner};
 use proctor_core::{text, values};
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::rerun_args::{RunnerArgs, until_interrupted};
 use super::{findings, picks};
@@ -35,6 +36,24 @@ pub struct Args {
     /// Print the outcome as JSON
     #[arg(long)]
     json: bool,
+}
+
+/// This describes the task that was made.
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json<'a> {
+    /// This is the capsule's id.
+    capsule: &'a str,
+    /// This is its entry in the task file, as task-file.json describes it.
+    entry: Option<Value>,
+    /// There is a note for each thing that was removed from the files.
+    removed: Vec<String>,
+    /// Each note names a leak that the run may need, whose question went instead.
+    dropped: Vec<String>,
+    /// This is true if no check failed.
+    fit: bool,
+    /// Each check has its outcome here.
+    checks: Vec<Finding>,
 }
 
 fn own_question(argument: &str) -> Result<(String, Value), &'static str> {
@@ -66,10 +85,14 @@ async fn make(args: &Args, runner: &Runner) -> Result<Status> {
         checks.iter().all(|it| it.status != check::Status::Failed),
     );
     if args.json {
-        output::print_json(&json!({
-            "capsule": id, "entry": cleaned.entry, "removed": cleaned.removed,
-            "dropped": cleaned.dropped, "fit": fit, "checks": checks,
-        }))?;
+        output::print_json(&Json {
+            capsule: id,
+            entry: cleaned.entry,
+            removed: cleaned.removed,
+            dropped: cleaned.dropped,
+            fit,
+            checks,
+        })?;
     } else {
         let asked = subject
             .questions()

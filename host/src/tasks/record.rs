@@ -5,6 +5,7 @@ use std::path::Path;
 use anyhow::{Result, ensure};
 use proctor_authoring::record::{Recording, record};
 use proctor_core::text;
+use serde::Serialize;
 use serde_json::json;
 
 use super::rerun_args::RerunArgs;
@@ -15,6 +16,14 @@ use crate::status::Status;
 pub struct Args {
     #[command(flatten)]
     rerun: RerunArgs,
+}
+
+/// This says which reference answers were recorded.
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json<'a> {
+    /// These capsules were run.
+    capsules: &'a [Recording],
 }
 
 pub async fn run(Args { rerun }: Args) -> Result<Status> {
@@ -42,7 +51,8 @@ pub async fn run(Args { rerun }: Args) -> Result<Status> {
         )
         .await?;
     if rerun.json {
-        output::print_json(&json!({"capsules": recordings}))?;
+        let capsules = &recordings;
+        output::print_json(&Json { capsules })?;
     }
     let are_recorded = recordings
         .iter()

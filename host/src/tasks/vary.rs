@@ -9,7 +9,8 @@ use proctor_authoring::vary::{Decision, Fate, VARIANT_RUNS, VARIANT_TRIES, Works
 use proctor_authoring::{Graders, Subject, read_entries, write_json};
 use proctor_core::text;
 use proctor_tasks::TaskSet;
-use serde_json::{Value, json};
+use serde::Serialize;
+use serde_json::Value;
 
 use super::rerun_args::RerunArgs;
 use crate::output;
@@ -42,6 +43,33 @@ pub struct Args {
     tries: u32,
     #[command(flatten)]
     rerun: RerunArgs,
+}
+
+/// This says which capsules got a variant, and why the others did not.
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+pub struct Json {
+    /// These are the totals.
+    summary: Summary,
+    /// These capsules were tried. With `--resume`, those that had a variant are left out.
+    capsules: Vec<Decision>,
+}
+
+#[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
+struct Summary {
+    /// This many capsules were selected.
+    capsules: usize,
+    /// This many have a variant.
+    varied: usize,
+    /// This is `varied` over `capsules`.
+    share: f64,
+    /// This many questions' answers moved.
+    moved: usize,
+    /// This many questions were kept, with an answer that did not move.
+    kept: usize,
+    /// This many questions were dropped.
+    dropped: usize,
 }
 
 pub async fn run(args: Args) -> Result<Status> {
@@ -111,8 +139,17 @@ pub async fn run(args: Args) -> Result<Status> {
             .count()
     });
     if args.rerun.json {
-        let summary = json!({"capsules": capsules, "varied": varied, "share": share, "moved": moved, "kept": kept, "dropped": dropped});
-        output::print_json(&json!({"summary": summary, "capsules": decisions}))?;
+        output::print_json(&Json {
+            summary: Summary {
+                capsules,
+                varied,
+                share,
+                moved,
+                kept,
+                dropped,
+            },
+            capsules: decisions,
+        })?;
     } else {
         output::print(format_args!(
             "{varied} of {capsules} capsules have a variant ({:.0}% of the tasks). Their answers: {moved} moved, {kept} kept, {dropped} dropped.",

@@ -14,12 +14,12 @@ use crate::support::{Desk, Ran};
 
 /// It is in the tests, and nowhere that an agent can look.
 const SECRET: &str = "0.5772156649";
-const PREBUILT: &str = "[environment]\ndocker_image = 'proctor-sandbox'\nworkdir = '/app'\n";
+pub const PREBUILT: &str = "[environment]\ndocker_image = 'proctor-sandbox'\nworkdir = '/app'\n";
 /// The check of most tasks.
-const COMPARE: &str = "cmp /app/answer /tests/expected";
+pub const COMPARE: &str = "cmp /app/answer /tests/expected";
 
 /// Writes the task `set/NAME`, whose reward says whether the command `check` succeeds.
-fn write_task(desk: &Desk, name: &str, config: &str, solution: &str, check: &str) {
+pub fn write_task(desk: &Desk, name: &str, config: &str, solution: &str, check: &str) {
     let reward = "( CHECK\n); echo $(($? == 0)) >/logs/verifier/reward.txt";
     write_tests(desk, name, config, &reward.replace("CHECK", check));
     let solution = format!("#!/bin/bash\nset -e\n{solution}\n");

@@ -7,8 +7,11 @@ use serde::{Deserialize, Serialize};
 
 /// It displays as the name of the attempt's folder.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct AttemptId {
+    /// This is the capsule's id, or the name of a task in Harbor's format.
     pub capsule: String,
+    /// The task was attempted at this level.
     pub level: Level,
     /// Repeats count from 1.
     pub repeat: u32,

@@ -21,6 +21,7 @@ use super::validation::Validation;
 use crate::limits::{CAPSULE_BYTES, CAPSULE_TIME, INTERVAL_SHARE, VARIANT_CHECK_RUNS};
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     Passed,
@@ -29,9 +30,13 @@ pub enum Status {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Finding {
+    /// This names the check, such as `leaks` or `reproduction`.
     pub check: &'static str,
+    /// This is its outcome.
     pub status: Status,
+    /// These say what it found, or why it was left unchecked.
     pub details: Vec<String>,
 }
 

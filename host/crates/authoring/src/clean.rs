@@ -15,7 +15,9 @@ use crate::limits::CLEANING_PASSES;
 use crate::subject::{SCRIPTS, Subject};
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Cleaned {
+    /// This is the capsule's id.
     pub capsule: String,
     /// There is a note for each thing that was removed from the files.
     pub removed: Vec<String>,

@@ -16,18 +16,25 @@ use super::rerun::{Rerun, Runner};
 use super::subject::Subject;
 
 #[derive(Default, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Recording {
+    /// This is the capsule's id.
     pub capsule: String,
     /// This says why the references were left as they were.
     pub failure: Option<String>,
+    /// These are its questions, with their new references.
     pub questions: Vec<Recorded>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Recorded {
+    /// This is the question.
     pub text: String,
+    /// This has its answer in each reference run.
     pub answers: Vec<Value>,
-    /// The source is None for an answer that is in a figure, and stays as the author wrote it.
+    /// The answer was read here. One that is in a figure has no source, and stays as the author
+    /// wrote it.
     pub source: Option<String>,
 }
 

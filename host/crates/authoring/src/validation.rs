@@ -7,7 +7,9 @@ use serde::Serialize;
 use crate::limits::CONFIDENCE;
 
 #[derive(Clone, Copy, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Validation {
+    /// This many runs of the variant agreed.
     pub runs: u32,
     /// An honest run fails with at most this chance.
     pub failure_bound: f64,

@@ -16,63 +16,96 @@ use super::secrecy::Band;
 use super::store::{Kind, State, Submission, time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Status {
     /// It waits for the operator to approve what it may cost.
     Unapproved,
+    /// It waits for its turn, at `queue_position`.
     Queued,
+    /// Its attempts are under way.
     Running,
+    /// No attempt could go on. After an outage of its model it goes on by itself. After a wrong API
+    /// key or a full disk, the operator resumes it.
     Stalled,
-    /// On a private board, this stands for all three of the above, and for a result that is not yet
-    /// due.
+    /// On a private board, this stands for every status before `scored`, and for a result that is
+    /// not yet due.
     Pending,
+    /// It is ranked, unless its audit is pending or has failed.
     Scored,
-    /// It was scored under settings that the board no longer has.
+    /// It was scored under settings that the board no longer has. It shows no score until it is
+    /// rerun or regraded.
     Outdated,
+    /// The operator stopped it.
     Cancelled,
+    /// The operator took it out of the ranking.
     Withdrawn,
 }
 
+/// Anyone may know this of a submission.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Entry {
+    /// This is the submission's number on the server.
     pub id: i64,
+    /// This is the board's id.
     pub board: String,
-    /// A withdrawn entry has none, since the name may have been the reason.
+    /// The submitter chose this. A withdrawn entry has none, since the name may have been the
+    /// reason.
     pub name: Option<String>,
+    /// This names the account.
     pub submitter: String,
+    /// This is the board's label for the model.
     pub model: Option<String>,
+    /// This says what was submitted.
     pub kind: Kind,
+    /// It was accepted at this time.
     pub submitted: DateTime<Utc>,
+    /// This says how far it has come.
     pub status: Status,
+    /// This says why it was withdrawn.
     pub reason: Option<String>,
+    /// This is its place in the queue.
     pub queue_position: Option<usize>,
+    /// Equal accuracies share a rank.
     pub rank: Option<usize>,
-    /// A private board rounds this.
+    /// This share of the board's attempts passed, from 0 to 1. A private board rounds it.
     pub accuracy: Option<f64>,
     /// The board supplied this named agent.
     pub agent: Option<String>,
+    /// The board installed this version of the named agent.
     pub agent_version: Option<String>,
-    /// `model` is the board's label for this.
+    /// This is the model, as `PROVIDER/NAME`.
     pub model_name: Option<String>,
-    /// The submitter claims these two, as they do the name.
+    /// The submitter claims this, as they do the name.
     pub organisation: Option<String>,
+    /// The submitter claims that the agent's source is at this link.
     pub source: Option<String>,
+    /// The submitter's own key pays for the public run.
     #[serde(default)]
     pub own_key: bool,
-    /// The operator is asked to approve this.
+    /// The operator is asked to approve this cost.
     pub most_cost_usd: Option<f64>,
     /// An account's scores with the same agent and model have the id of the first of them.
     pub group: Option<i64>,
+    /// This is the outcome of its audit, if it has one.
     pub audit: Option<Finding>,
 
     // Only a private board sets these.
+    /// A private board shows the result at this time.
     pub due: Option<DateTime<Utc>>,
+    /// A private board shows only the band of the run's cost.
     pub cost_band: Option<Band>,
 
     // Only a public board sets these.
+    /// A public board shows the digest of the component, of the instructions, or of the bundle once
+    /// it is packed as `--agent-files` would pack it.
     pub digest: Option<Digest>,
+    /// A public board shows how many attempts have ended.
     pub progress: Option<Progress>,
+    /// A public board shows whether the agent called its model.
     pub model_called: Option<bool>,
+    /// A public board shows the exact score.
     pub score: Option<Score>,
     /// The run is in this folder, if anyone may read it.
     #[serde(skip)]
@@ -80,8 +113,11 @@ pub struct Entry {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Progress {
+    /// This many attempts have ended.
     pub done: usize,
+    /// The run has this many attempts.
     pub total: usize,
 }
 

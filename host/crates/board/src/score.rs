@@ -10,11 +10,15 @@ use serde::{Deserialize, Serialize};
 
 /// Every denominator is the board's own: an attempt that is missing or met a fault has failed.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Score {
+    /// This is the share of the attempts that passed.
     pub tasks: Accuracy,
+    /// This is the same share at each level.
     pub levels: BTreeMap<Level, Accuracy>,
     /// This is the whole run's cost, if it is known, without the tries that were abandoned.
     pub cost_usd: Option<f64>,
+    /// This counts the attempts with each flag.
     pub flags: BTreeMap<String, u64>,
     /// Tasks with tests of their own have these means.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -24,6 +28,7 @@ pub struct Score {
     /// The run could call this model, as `PROVIDER/NAME`.
     #[serde(default)]
     pub model: Option<String>,
+    /// It called that model this many times.
     #[serde(default)]
     pub model_calls: Option<u64>,
     /// It also called these extra or vision models, whose calls `model_calls` leaves out.

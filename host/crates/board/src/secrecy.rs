@@ -21,9 +21,11 @@ pub struct Secrecy {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Band {
+    /// The run cost at least this.
     pub from_usd: f64,
-    /// The last band has no end.
+    /// It cost less than this. The last band has no end.
     pub below_usd: Option<f64>,
 }
 

@@ -1,6 +1,5 @@
 //! A site is the operator's file, checked and loaded.
 
-use std::collections::BTreeMap;
 use std::net::IpAddr;
 use std::num::{NonZeroU32, NonZeroUsize};
 use std::path::Path;
@@ -10,12 +9,11 @@ use proctor_core::limits::KIB;
 use proctor_core::text;
 use proctor_run::Machines;
 use proctor_sandbox::Engine;
-use serde_json::{Value, json};
 
 use super::board::Board;
 use super::names::title_or;
-use super::offers::Offer;
-use super::settings::{AuditSetting, Settings, SignUp};
+use super::rules::{OperatorRules, Rules};
+use super::settings::{AuditSetting, Settings, SignUp, TITLE};
 use super::sign_in::SignIn;
 use crate::limits::{UPLOAD_BYTES, UPLOADS_PER_HOUR};
 
@@ -65,7 +63,7 @@ impl Site {
         );
         warn_of_shared_capsules(&boards);
         Ok(Self {
-            title: title_or(&settings.title, "Proctor"),
+            title: title_or(&settings.title, TITLE),
             boards,
             is_default: settings.is_default,
             sign_in,
@@ -82,66 +80,14 @@ impl Site {
         self.boards.iter().find(|board| board.id == id)
     }
 
-    /// Describes a board's rules. Of a private board's tasks it says only their levels.
-    pub(super) fn describe_board(&self, board: &Board) -> Value {
-        let (config, conditions) = (&board.config, &board.config.conditions);
-        let model = |offer: &Offer| {
-            let extra = offer.config.extra.iter();
-            json!({
-                "label": offer.label,
-                "model": offer.config.main().name,
-                "vision_model": offer.config.vision.name,
-                "extra_models": BTreeMap::from_iter(extra.map(|(alias, it)| (alias, &it.name))),
-                "options": offer.config.options,
-                "takes_own_key": board.takes_own_key(&offer.label),
-            })
-        };
-        let secrecy = board.secrecy.as_ref().map(|secrecy| {
-            json!({
-                "round_to": secrecy.round_to,
-                "cost_bands_usd": secrecy.cost_bands_usd,
-                "release_after_seconds": secrecy.slot.as_secs_f64(),
-            })
-        });
-        let tasks = (!board.is_private()).then(|| {
-        json!({"set": config.tasks.source, "digest": config.tasks.digest, "count": board.tasks.len()})
-    });
-        json!({
-            "id": board.id,
-            "title": board.title,
-            "description": board.description,
-            "closed": board.closed,
-            "private": board.is_private(),
-            "public_answers": !board.is_private(),
-            "variant": config.tasks.variant,
-            "tasks": tasks,
-            "secrecy": secrecy,
-            "levels": board.levels(),
-            "repeats": config.repeats,
-            "grader": config.scorer(),
-            "models": Vec::from_iter(board.offers.iter().map(model)),
-            "agents": board.agents,
-            "own_key": board.own_key,
-            "audited": board.audit.is_some(),
-            "approve_above_usd": board.budget.approve_above_usd,
-            "network": board.network(),
-            "denied": conditions.denied,
-            "limits": conditions.limits,
-            "quotas": board.quotas,
-            "upload_limit_bytes": self.upload_bytes,
-        })
+    pub(super) fn describe_board<'a>(&self, board: &'a Board) -> Rules<'a> {
+        Rules::of(board, self.upload_bytes)
     }
 
     /// Describes the boards as the API does, and adds what only the operator is told.
-    pub fn describe(&self) -> Value {
-        let describe = |board: &Board| {
-            let mut description = self.describe_board(board);
-            description["attempts"] = board.attempts().into();
-            description["jobs"] = board.jobs.into();
-            description["budget"] = json!(board.budget);
-            description
-        };
-        json!({"boards": Vec::from_iter(self.boards.iter().map(describe))})
+    pub fn describe(&self) -> Vec<OperatorRules<'_>> {
+        let describe = |board| OperatorRules::of(board, self.upload_bytes);
+        self.boards.iter().map(describe).collect()
     }
 }
 

@@ -9,8 +9,9 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
-/// A digest is written as 64 hex digits, so it is safe as a file name.
+/// This is a SHA-256. It is written as 64 hex digits, so it is safe as a file name.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(into = "String", try_from = "String")]
 pub struct Digest([u8; 32]);
 

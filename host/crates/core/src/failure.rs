@@ -25,16 +25,22 @@ pub enum CallError {
 ///
 /// A fault earns a retry, so raise one only after a probe that the agent has no part in.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(tag = "kind", content = "message", rename_all = "kebab-case")]
 pub enum Fault {
+    /// The container engine did not answer.
     #[error("{0}")]
     EngineDown(String),
+    /// The model's provider did not answer.
     #[error("{0}")]
     ProviderDown(String),
+    /// An image could not be had.
     #[error("{0}")]
     ImageUnavailable(String),
+    /// The capsule's files could not be had.
     #[error("{0}")]
     CapsuleUnavailable(String),
+    /// The cluster's worker stopped answering.
     #[error("{0}")]
     WorkerLost(String),
     /// The process that runs Wasm was killed, or could not start an instance.

@@ -44,6 +44,7 @@ pub fn processors() -> usize {
 #[derive(
     Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, clap::ValueEnum,
 )]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Limit {
     Memory,
@@ -62,18 +63,25 @@ impl fmt::Display for Limit {
 
 /// What one attempt may use. The defaults are the paper's.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Limits {
+    /// This bounds the time on the agent's clock.
     pub seconds: f64,
-    /// None where the model has no known price.
+    /// This bounds the cost of model calls. There is none where the model has no known price.
     pub cost_usd: Option<f64>,
+    /// This bounds the tokens of model calls.
     pub tokens: Option<u64>,
+    /// This bounds the containers' memory.
     pub memory_bytes: u64,
+    /// This bounds the containers' processors.
     pub cpus: f64,
-    /// Soft: it is measured as the attempt goes, not enforced by the filesystem.
+    /// This limit is soft: it is measured as the attempt goes, not enforced by the filesystem.
     pub disk_bytes: u64,
+    /// This bounds the containers' processes.
     pub processes: u32,
-    /// Calls from the agent and requests from its container, together.
+    /// This bounds calls from the agent and requests from its container, together.
     pub calls: u64,
+    /// This bounds the transcript, which is never cut.
     pub transcript_bytes: u64,
 }
 

@@ -8,19 +8,25 @@ use proctor_core::locking::Locked;
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct UnresolvedError {
+    /// This names the model.
     pub model: String,
+    /// This says what went wrong.
     pub kind: UnresolvedKind,
     /// These are the provider's words, or its category for a refusal.
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum UnresolvedKind {
     /// The model, or its filter, declined to answer.
     Refusal,
+    /// The provider rejected the request.
     Rejected,
+    /// The model had no room for the request.
     ContextFull,
     /// The provider was overloaded, out of reach or silent.
     Unavailable,

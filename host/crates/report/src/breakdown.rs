@@ -12,35 +12,52 @@ use super::consistency::Consistency;
 use super::record::TaskRecord;
 use super::statistics::{Accuracy, Count, all_drawn_from};
 
-/// An accuracy is None where there was nothing to count, and a mean where nothing is known.
+/// An accuracy is null where there was nothing to count, and a mean where nothing is known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Slice {
+    /// This is the share of the planned attempts that passed.
     pub tasks: Option<Accuracy>,
+    /// This is the share of their questions that were answered correctly.
     pub questions: Option<Accuracy>,
+    /// This is the same share, of the written questions.
     pub written: Option<Accuracy>,
+    /// This is the same share, of the vision questions.
     pub vision: Option<Accuracy>,
-    /// The means are over the attempts that have ended.
+    /// This is the mean cost of the attempts that have ended.
     pub mean_cost_usd: Option<f64>,
+    /// This is their mean time.
     pub mean_seconds: Option<f64>,
+    /// This is their mean number of model calls.
     pub mean_model_calls: Option<f64>,
+    /// This is their mean number of tokens.
     pub mean_tokens: Option<f64>,
 }
 
+/// These are the statistics of a run's tasks, or of those at one level. An accuracy is null
+/// where there was nothing to count, and a mean where nothing is known.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Breakdown {
     #[serde(flatten)]
     pub all: Slice,
+    /// Each programming language has its own figures.
     pub languages: BTreeMap<String, Slice>,
+    /// Each field of research has its own figures.
     pub fields: BTreeMap<String, Slice>,
+    /// These estimate the chance of passing in several attempts.
     pub pass_k: Vec<PassK>,
-    /// Both need repeats, and the second needs a model too.
+    /// This says how alike a task's repeats are in passing. It needs repeats.
     #[serde(default)]
     pub outcome_consistency: Option<Consistency>,
+    /// This says how alike they are in tokens. It needs repeats and a model.
     #[serde(default)]
     pub resource_consistency: Option<Consistency>,
+    /// This counts the attempts with each ending.
     pub endings: BTreeMap<Ending, u64>,
     /// This counts planned attempts that have not ended.
     pub missing: u64,
+    /// This counts the attempts with each flag.
     pub flags: BTreeMap<String, u64>,
     /// This counts the attempts that never got past a refusal or a provider's error.
     #[serde(default)]
@@ -49,11 +66,13 @@ pub struct Breakdown {
 
 /// This is the share of tasks that pass in `k` attempts.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct PassK {
+    /// This is the number of attempts.
     pub k: u32,
-    /// This is pass@k.
+    /// This is pass@k, the chance that at least one passes.
     pub any: f64,
-    /// This is pass^k.
+    /// This is pass^k, the chance that all pass.
     pub all: f64,
 }
 

@@ -9,17 +9,25 @@ use super::record::{Scored, TaskRecord};
 use super::statistics::{Change, Difference};
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Comparison {
+    /// This covers all the tasks that the runs share.
     pub overall: Paired,
+    /// This covers those at each level.
     pub levels: BTreeMap<Level, Paired>,
 }
 
 /// Two runs are compared over the tasks that both runs planned.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Paired {
+    /// They share this many tasks.
     pub tasks: usize,
+    /// This is the baseline's accuracy on those, from 0 to 1.
     pub baseline_accuracy: f64,
+    /// This is the other run's.
     pub accuracy: f64,
+    /// This is the other run's accuracy less the baseline's.
     pub difference: Difference,
 }
 

@@ -7,10 +7,13 @@ use super::record::TaskRecord;
 
 /// This is a mean over tasks, from 0 to 1. At 1 the repeats of every task are alike.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Consistency {
+    /// This is the mean.
     pub value: f64,
-    /// One task gives no measure of spread.
+    /// This is its standard error. One task gives no measure of spread.
     pub standard_error: Option<f64>,
+    /// The mean is over this many tasks.
     pub tasks: usize,
 }
 

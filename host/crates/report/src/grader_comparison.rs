@@ -7,34 +7,53 @@ use serde_json::Value;
 
 use super::format::short_path;
 
+/// Two graders graded the same reports.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct GraderComparison {
     /// This is the run's place in the report, from 0.
     pub run: usize,
+    /// These are the baseline grader's totals.
     pub baseline: GraderTotals,
+    /// These are the totals of the grader that the rest of the report uses.
     pub other: GraderTotals,
+    /// This many attempts were compared.
     pub attempts: usize,
+    /// They were asked this many questions.
     pub questions: usize,
+    /// The graders differ on these answers.
     pub disagreements: Vec<Disagreement>,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct GraderTotals {
+    /// This names the grader.
     pub grader: String,
+    /// It passed this many attempts.
     pub passed: usize,
+    /// It accepted this many answers.
     pub questions_correct: usize,
 }
 
 /// One grader accepts this answer, and the other does not.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Disagreement {
+    /// This is the capsule's id.
     pub capsule: String,
+    /// This is the task's level.
     pub level: Level,
+    /// Repeats count from 1.
     pub repeat: u32,
+    /// This is the question's text.
     pub question: String,
-    /// This is null where the report has nothing under the question's exact text.
+    /// This is the agent's answer. It is null where the report has nothing under the question's
+    /// exact text.
     pub answer: Value,
+    /// The baseline grader accepts it.
     pub baseline_correct: bool,
+    /// The other grader accepts it.
     pub other_correct: bool,
 }
 

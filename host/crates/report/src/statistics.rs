@@ -28,11 +28,17 @@ impl AddAssign for Count {
 
 /// This is a share from 0 to 1, with its 95% interval.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Accuracy {
+    /// This counts the successes.
     pub correct: u64,
+    /// This counts the trials.
     pub total: u64,
+    /// This is `correct` over `total`.
     pub value: f64,
+    /// The interval starts here.
     pub low: f64,
+    /// The interval ends here.
     pub high: f64,
 }
 
@@ -105,14 +111,20 @@ pub fn all_drawn_from(some: u32, attempts: u32, k: u32) -> f64 {
 
 /// This says how far one run's accuracy is above another's, on the same tasks.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Difference {
+    /// This is the mean change in a task's pass rate, from -1 to 1.
     pub value: f64,
-    /// This is the 95% interval. It is None where every capsule moved alike, which gives no measure
-    /// of spread.
+    /// The 95% interval starts here. There is none where every capsule moved alike, which gives no
+    /// measure of spread.
     pub low: Option<f64>,
+    /// The interval ends here.
     pub high: Option<f64>,
+    /// This many capsules did better than in the baseline.
     pub capsules_better: u64,
+    /// This many did worse.
     pub capsules_worse: u64,
+    /// This many did the same.
     pub capsules_tied: u64,
     /// The p-value is that of the exact two-sided sign test.
     pub p_value: f64,

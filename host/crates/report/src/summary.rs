@@ -15,37 +15,50 @@ use super::{Comparison, GraderComparison};
 
 /// This is a run's scores, with all that they must be read beside.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct RunSummary {
+    /// This is the run's name.
     pub name: String,
+    /// This names the agent.
     pub agent: String,
+    /// This names the model, if there was one.
     pub model: Option<String>,
+    /// This names the grader, with its options.
     pub grader: String,
+    /// This is the network policy in words.
     pub network: String,
+    /// This names the task set.
     pub task_set: String,
+    /// Only runs with the same digest are compared.
     pub task_set_digest: Digest,
     /// This says whether the set is one of secretly altered capsules.
     pub variant: bool,
     /// The digest is the same for runs that planned the same tasks of the same set. Only those rank
     /// together.
     pub tasks_digest: Digest,
+    /// Each task was to be attempted this many times.
     pub repeats: u32,
     /// This says whether the agent was told the names of the result files.
     pub names_results: bool,
     /// This counts tasks that could not run. They are in no denominator.
     pub skipped: usize,
+    /// This many attempts ended in a fault. They count as failed.
     pub faults: usize,
     /// This is all that the run spent, on tries that never ended and on checks too.
     #[serde(default)]
     pub total_cost_usd: Option<f64>,
+    /// This many tries were set aside, or have spent money and not ended.
     #[serde(default)]
     pub unfinished_tries: usize,
-    /// This covers the attempts that have ended.
+    /// This is what each model cost, in the attempts that have ended.
     #[serde(default)]
     pub cost_by_model_usd: BTreeMap<String, Option<f64>>,
     /// Only tasks with tests of their own have these. Each is the mean over the planned attempts.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewards: Option<Rewards>,
+    /// This covers all its tasks.
     pub overall: Breakdown,
+    /// This covers its tasks at each level.
     pub levels: BTreeMap<Level, Breakdown>,
 }
 
@@ -120,26 +133,34 @@ impl RunSummary {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Report {
+    /// Each run has its conditions and statistics here. Elsewhere it goes by its index in this
+    /// list.
     pub runs: Vec<RunSummary>,
     /// Each run is compared with the first one before it that it can be paired with.
     pub comparisons: Vec<Compared>,
+    /// There is a ranking for each group of runs that planned the same tasks.
     pub rankings: Vec<Ranking>,
     /// Only a run that was graded twice has one.
     pub grader_comparisons: Vec<GraderComparison>,
 }
 
-/// Here and in a ranking, a run is its place in the report, from 0.
+/// This is a paired comparison of two runs on the same task set.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Compared {
+    /// This is the baseline's place in the report, from 0.
     pub baseline: usize,
+    /// This is the other run's place.
     pub run: usize,
     #[serde(flatten)]
     pub comparison: Comparison,
 }
 
-/// These are the runs that planned the same tasks.
+/// These runs planned the same tasks. Each goes by its place in the report, from 0.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Ranking {
     /// The most accurate run comes first.
     pub runs: Vec<usize>,

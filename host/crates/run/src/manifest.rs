@@ -37,10 +37,15 @@ pub struct Manifest {
     pub cost_limit_usd: Option<f64>,
 }
 
+/// This task was selected, but not attempted.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Skipped {
+    /// This is the capsule's id.
     pub capsule: String,
+    /// This is the task's level.
     pub level: Level,
+    /// This says why it could not run.
     pub reason: String,
 }
 

@@ -8,7 +8,9 @@ use proctor_tasks::TaskSet;
 use serde::Serialize;
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct NeededImages {
+    /// The tasks need these images.
     pub images: Vec<NeededImage>,
     /// These capsules name their images only once they have been downloaded.
     pub images_unknown: BTreeSet<String>,
@@ -17,12 +19,13 @@ pub struct NeededImages {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct NeededImage {
-    /// This is its substitute, if it has one.
+    /// This is the image's name, or that of its substitute if it has one.
     pub name: String,
-    /// An image that is built from a Dockerfile has these. One that is pulled has None.
+    /// An image that is built from a Dockerfile starts from these. One that is pulled has none.
     pub bases: Option<Vec<String>>,
-    /// This is None if no engine was asked.
+    /// This says whether the engine has it, if an engine was asked.
     pub present: Option<bool>,
     #[serde(skip)]
     pub source: ImageSource,

@@ -20,42 +20,57 @@ use serde_json::Value;
 use crate::rewards::Rewards;
 use crate::verifier_mode::VerifierMode;
 
+/// This is the outcome of one attempt at one task.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct AttemptResult {
     #[serde(flatten)]
     pub id: AttemptId,
+    /// This is the capsule's field of research.
     pub field: String,
+    /// This is the capsule's programming language.
     pub language: String,
+    /// This says how the attempt ended.
     pub ending: Ending,
     /// This says why it ended, unless it finished. It may be the agent's own text.
     pub detail: Option<String>,
+    /// This says what failed, if it ended in a fault.
     pub fault: Option<Fault>,
+    /// It answered every question correctly, or passed the task's own tests.
     pub passed: bool,
-    /// This is None where the model has no known price.
+    /// Its model calls cost this. It is unknown where a model has no known price.
     pub cost_usd: Option<f64>,
+    /// These are hints for a reader.
     pub flags: Vec<Flag>,
-    /// This is null where none could be read.
+    /// This is the agent's `report.json`. It is null where none could be read.
     pub report: Value,
     /// This names the report as the agent wrote it, among the run's blobs.
     pub report_digest: Option<Digest>,
+    /// Each of the task's questions has its verdict here.
     pub questions: Vec<QuestionResult>,
-    /// This is on the agent's clock.
+    /// It took this long on the agent's clock.
     pub seconds: f64,
+    /// It made this many calls to the host.
     pub calls: u64,
+    /// It made this many calls to a model.
     pub model_calls: u64,
+    /// Its model calls used these tokens.
     pub usage: Usage,
+    /// This says what it used of each model.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub spend_by_model: BTreeMap<String, Spend>,
     /// The attempt met these refusals and errors, and never got past them.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub provider_errors: Vec<UnresolvedError>,
+    /// Its containers used these images.
     pub images: Vec<Image>,
-    /// A task with tests of its own has the rest, and no questions. It has no rewards if the tests
-    /// could not run.
+    /// The task's own tests ran in this way. A task with tests has no questions.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub verifier: Option<VerifierMode>,
+    /// The task's own tests gave these, if they could run.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub rewards: Option<Rewards>,
+    /// The tests did not get these changes of the agent's.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub withheld: Vec<Withheld>,
     /// This counts the withheld changes for which the list has no room.
@@ -64,9 +79,13 @@ pub struct AttemptResult {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct QuestionResult {
+    /// This is the question, as the task file has it.
     pub text: String,
+    /// This says whether the answer is in a figure.
     pub kind: QuestionKind,
+    /// The grader accepted the answer.
     pub correct: bool,
     /// The reported answer first appeared on this line of the transcript, counted from 0.
     #[serde(default)]
@@ -74,6 +93,7 @@ pub struct QuestionResult {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Flag {
     /// The grader failed, so the attempt scores nothing.

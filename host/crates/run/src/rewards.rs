@@ -15,6 +15,7 @@ const MAIN: &str = "reward";
 
 /// Each reward is a finite number, by its name.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Rewards(pub BTreeMap<String, f64>);
 
 impl Rewards {

@@ -12,18 +12,26 @@ use serde::Serialize;
 use super::manifest::Skipped;
 use super::{AttemptResult, Flag, Manifest, Rewards, RunFolder, VerifierMode};
 
+/// These are the scores of one run.
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Scores {
+    /// These are the totals.
     pub summary: Summary,
+    /// These attempts have ended.
     pub attempts: Vec<AttemptResult>,
+    /// These tasks were selected, but could not run here.
     pub skipped: Vec<Skipped>,
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Summary {
     /// This many attempts have ended, faults included.
     pub attempts: usize,
+    /// This many attempts passed.
     pub passed: usize,
+    /// This many attempts ended in a fault, and were not graded.
     pub faults: usize,
     /// This many attempts score nothing because the grader failed.
     pub grader_errors: usize,
@@ -33,15 +41,17 @@ pub struct Summary {
     pub missing: usize,
     /// This many tasks could not run here.
     pub skipped: usize,
+    /// The attempts were asked this many questions.
     pub questions: usize,
+    /// They answered this many correctly.
     pub questions_correct: usize,
-    /// This is None where a model has no known price.
+    /// The attempts cost this. Any cost is unknown where a model has no known price.
     pub cost_usd: Option<f64>,
-    /// This divides `cost_usd`.
+    /// This divides `cost_usd` among the models.
     pub cost_by_model_usd: BTreeMap<String, Option<f64>>,
     /// This many tries were set aside, or have spent money and not ended.
     pub abandoned_tries: usize,
-    /// This is not part of `cost_usd`.
+    /// Those tries cost this, which is not part of `cost_usd`.
     pub abandoned_cost_usd: Option<f64>,
     /// The checks of the models cost this, which is not part of `cost_usd` either.
     pub check_cost_usd: Option<f64>,
@@ -50,16 +60,20 @@ pub struct Summary {
     /// The operator let the attempts run without these limits.
     #[serde(skip_serializing_if = "BTreeSet::is_empty")]
     pub waived: BTreeSet<Limit>,
+    /// This names the grader.
     pub grader: String,
+    /// This is the digest of the grader's component.
     pub grader_digest: Digest,
+    /// The grader was given these options.
     pub grader_options: BTreeMap<String, String>,
     /// This names the set whose answers they were graded against.
     pub task_set_digest: Digest,
-    /// This is the policy in words. The results of another harness have none.
+    /// This is the network policy in words. The results of another harness have none.
     pub network: Option<String>,
-    /// Only tasks with tests of their own have these. Each reward is the mean over `attempts`.
+    /// Tasks with tests of their own had them run in this way.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub verifier: Option<VerifierMode>,
+    /// Only tasks with tests of their own have rewards. Each is the mean over `attempts`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rewards: Option<Rewards>,
 }

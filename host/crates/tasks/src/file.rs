@@ -9,32 +9,75 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use super::References;
+#[cfg(feature = "_schemas")]
+use super::file_schema::{Answer, ReferenceRun};
 
 const FIELDS: [&str; 3] = ["Computer Science", "Medical Sciences", "Social Sciences"];
 pub const LANGUAGES: [&str; 2] = ["Python", "R"];
 
+/// An entry that names no field or language has this one.
+const UNKNOWN: &str = "Unknown";
 const ANSWER_TYPES: &str =
     "a finite number, a string, a boolean or a list, with no null or NaN in it";
 
+/// A task file is in CORE-Bench's own format: an array with an entry for each capsule.
+#[cfg(feature = "_schemas")]
+#[derive(schemars::JsonSchema)]
+#[expect(dead_code, reason = "only its schema is used")]
+pub struct TaskFile(#[schemars(length(min = 1))] Vec<Record>);
+
+/// This is one capsule's entry. Other keys are ignored, such as `capsule_doi`, and the `validation`
+/// that `proctor tasks vary` writes. `results`, `aliases` and `variant` never reach an agent.
 #[derive(Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(expecting = "a capsule, such as {\"capsule_id\": ..., \"results\": [...]}")]
 struct Record {
+    /// This names the capsule's folder. It has up to 100 letters, digits, `-`, `_` and `.`, and
+    /// starts with a letter or digit. No two entries have the same.
+    #[cfg_attr(
+        feature = "_schemas",
+        schemars(regex(pattern = r"^[A-Za-z0-9][A-Za-z0-9._-]{0,99}$"))
+    )]
     capsule_id: String,
+    /// The title is for people.
     capsule_title: Option<String>,
+    /// This is any field of research, such as `Computer Science`.
+    #[cfg_attr(feature = "_schemas", schemars(extend("default" = UNKNOWN)))]
     field: Option<String>,
+    /// This is `Python` or `R`. Any other fails `proctor tasks check`.
+    #[cfg_attr(feature = "_schemas", schemars(extend("default" = UNKNOWN)))]
     language: Option<String>,
+    /// This says what to run. The agent gets it at the medium and hard levels.
     task_prompt: String,
+    /// These are the reference runs, normally three. Each maps every question to its answer. A
+    /// question that starts with `fig ` is a vision question.
+    #[cfg_attr(
+        feature = "_schemas",
+        schemars(with = "Vec<ReferenceRun>", length(min = 1))
+    )]
     results: Vec<Map<String, Value>>,
+    /// This says whether it needs a GPU. Without the key, it does if REPRODUCING.md asks for one.
     gpu: Option<bool>,
+    /// This local image stands for the one that REPRODUCING.md names.
     image: Option<String>,
+    /// The capsule downloads from these hosts as it runs.
     allow_hosts: Option<Vec<Endpoint>>,
+    /// `proctor tasks vary` writes this for a secretly altered capsule.
     variant: Option<Variant>,
+    /// "1.1" brings that version's staging, grader, level and time limit. All entries must agree.
+    #[cfg_attr(feature = "_schemas", schemars(extend("enum" = ["1", "1.0", "1.1", 1, 1.1, null], "default" = "1")))]
     benchmark_version: Option<Value>,
-    /// A question may have a list of other accepted answers.
+    /// A question may have a list of other accepted answers. Where its answer is a list, so is each
+    /// of those.
+    #[cfg_attr(
+        feature = "_schemas",
+        schemars(with = "Option<HashMap<String, Vec<Answer>>>")
+    )]
     aliases: Option<HashMap<String, Vec<Value>>>,
 }
 
 #[derive(Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 struct Variant {
     /// Each question has its answer in each published run.
     published: HashMap<String, Vec<Value>>,
@@ -175,7 +218,7 @@ fn holds_null(answer: &Value) -> bool {
 }
 
 fn usual_spelling(name: Option<String>, known: &[&str]) -> String {
-    let name = name.as_deref().map_or("Unknown", str::trim);
+    let name = name.as_deref().map_or(UNKNOWN, str::trim);
     let usual = known.iter().find(|known| known.eq_ignore_ascii_case(name));
     usual.unwrap_or(&name).to_string()
 }

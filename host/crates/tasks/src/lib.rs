@@ -7,6 +7,8 @@ mod archive;
 mod defaults;
 mod download;
 mod file;
+#[cfg(feature = "_schemas")]
+mod file_schema;
 mod harbor;
 pub mod limits;
 pub mod mention;
@@ -20,6 +22,8 @@ mod test_capsules;
 pub use defaults::Defaults;
 pub use download::{Download, Location};
 pub use file::LANGUAGES;
+#[cfg(feature = "_schemas")]
+pub use file::TaskFile;
 pub use references::References;
 pub use selection::Selection;
 pub use set::TaskSet;

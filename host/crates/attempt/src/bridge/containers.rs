@@ -17,10 +17,13 @@ use super::environments::{EnvironmentImage, EnvironmentImages};
 use super::network::RegistryCache;
 use crate::named_agent::Recipe;
 
-/// The id is what the name stood for when the image was first used.
+/// An attempt's container used this image.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Image {
+    /// The image was asked for by this name.
     pub name: String,
+    /// This is what the name stood for when the image was first used.
     pub id: String,
 }
 

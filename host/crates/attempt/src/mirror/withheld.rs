@@ -6,12 +6,16 @@ use serde::{Deserialize, Serialize};
 
 /// A folder stands for all that is in it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Withheld {
+    /// This says why the tests did not get the change.
     pub reason: WithheldReason,
+    /// The agent changed this path.
     pub path: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum WithheldReason {
     /// An interpreter, a shell or a test runner would run or obey it as it starts.

@@ -18,17 +18,25 @@ use crate::subject::Subject;
 use crate::validation::Validation;
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Fate {
+    /// The published answer fails on the variant.
     Moved,
+    /// The question stays, though its answer is not known to have moved.
     Kept,
+    /// The variant does not ask it.
     Dropped,
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Verdict {
+    /// This is the question.
     pub text: String,
+    /// This says what became of it.
     pub fate: Fate,
+    /// This says why.
     pub reason: String,
     #[serde(skip)]
     pub references: Vec<Value>,

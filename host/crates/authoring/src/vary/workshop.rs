@@ -37,12 +37,17 @@ pub struct Workshop {
 
 /// This is all that was decided about one capsule.
 #[derive(Default, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Decision {
+    /// This is the capsule's id.
     pub capsule: String,
     /// This says why there is no variant.
     pub failure: Option<String>,
+    /// These alterations were tried, in this order.
     pub tries: Vec<Try>,
+    /// This says what became of each question.
     pub questions: Vec<Verdict>,
+    /// This says how stable the variant is.
     pub validation: Option<Validation>,
     /// This says what was done about copies of the published answers.
     pub cleaning: Vec<String>,
@@ -52,10 +57,13 @@ pub struct Decision {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Try {
+    /// This is its kind: `script`, `rows`, `cells`, `seeds`, `counts` or `label`.
     pub alteration: &'static str,
+    /// This says what was changed.
     pub change: String,
-    /// This is None for the one that was kept.
+    /// This says why it was rejected, unless it was kept.
     pub rejection: Option<String>,
 }
 

@@ -13,11 +13,16 @@ use crate::limits::{AUDIT_CAPSULES, AUDIT_HELD_PERCENT, AUDIT_SIGNIFICANCE};
 use crate::score::Passes;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum AuditStatus {
+    /// It has no verdict yet, so the submission has no rank.
     Pending,
+    /// The passes carried over to the variants.
     Held,
+    /// The passes did not carry over, so the submission has no rank.
     Failed,
+    /// There is no evidence either way, and the submission keeps its rank.
     Inconclusive,
 }
 
@@ -29,7 +34,9 @@ impl fmt::Display for AuditStatus {
 
 /// Anyone may know this of an audit, and no more.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Finding {
+    /// This is the verdict.
     pub status: AuditStatus,
     /// This share of the passed attempts were on tasks that the audit tried.
     pub coverage: Option<f64>,

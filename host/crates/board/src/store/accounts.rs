@@ -11,10 +11,14 @@ use super::database::word;
 use crate::sign_in::Identity;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Access {
+    /// The account may submit.
     Active,
+    /// It waits for the operator's approval.
     Unapproved,
+    /// Its tokens and sessions are refused.
     Blocked,
 }
 
@@ -25,13 +29,17 @@ impl fmt::Display for Access {
 }
 
 #[derive(Clone, Debug, Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Submitter {
     #[serde(skip)]
     pub id: i64,
+    /// The leaderboard shows this. Someone who signed in is `LOGIN@LABEL`.
     pub name: String,
+    /// This says whether the account may submit.
     pub access: Access,
-    /// This provider vouches for them, and knows them as `subject`.
+    /// This provider of sign-in vouches for them.
     pub issuer: Option<String>,
+    /// The provider knows them by this id.
     pub subject: Option<String>,
 }
 

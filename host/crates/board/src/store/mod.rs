@@ -17,5 +17,6 @@ pub use acceptance::{Accepted, NewSubmission, Refusal};
 pub use accounts::{Access, Submitter};
 pub use database::{Store, now_ms, time};
 pub use operator::Order;
+pub use spending::Spending;
 pub use submissions::{Audit, Kind, State, Submission};
-pub use tokens::Token;
+pub use tokens::{Token, TokenCounts};

@@ -9,10 +9,15 @@ use super::submissions::UNFINISHED;
 use super::{Store, Submission, now_ms};
 use crate::board::Board;
 
+/// A board's runs and audits have cost this on the operator's keys.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Spending {
+    /// This is the board's id.
     pub board: String,
+    /// This is the cost in all.
     pub total_usd: f64,
+    /// This is the cost in the present calendar month of UTC.
     pub this_month_usd: f64,
 }
 

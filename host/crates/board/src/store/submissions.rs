@@ -19,6 +19,7 @@ pub(super) const UNFINISHED: &str = "(state IN ('unapproved', 'queued', 'running
          WHERE audits.turn = submissions.turn))))";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum State {
     /// It may cost more than the board allows without the operator's word.
@@ -33,8 +34,10 @@ pub enum State {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Kind {
+    /// A component is an agent in WebAssembly.
     Component,
     /// A bundle holds files for the agent `command`.
     Bundle,

@@ -16,10 +16,15 @@ pub struct Token {
 }
 
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct TokenCounts {
+    /// This names the account.
     pub submitter: String,
+    /// It holds this many tokens that work.
     pub tokens: u32,
+    /// This many more were revoked.
     pub revoked: u32,
+    /// It has made this many submissions.
     pub submissions: u32,
 }
 

@@ -62,7 +62,9 @@ impl Capsule {
     }
 }
 
+/// A question that starts with `fig ` is a vision question.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum QuestionKind {
     Written,

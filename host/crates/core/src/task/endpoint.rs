@@ -10,8 +10,9 @@ use crate::text;
 
 const WEB_PORTS: [u16; 2] = [80, 443];
 
-/// Each host has one spelling here, so that no other spelling can get round a comparison.
+/// This is `HOST[:PORT]`. With no port, it stands for those of HTTP and HTTPS.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(try_from = "String", into = "String")]
 pub struct Endpoint {
     pub host: Host,

@@ -64,11 +64,17 @@ pub struct ToolResult {
 
 /// Tokens are counted by how they are priced. No token is in two classes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Usage {
+    /// These tokens of the prompt were neither read from the cache nor written to it.
     pub input: u64,
+    /// These were read from the provider's cache.
     pub cached: u64,
+    /// These were written to the provider's cache.
     pub cache_write: u64,
+    /// These make up the reply, without its reasoning.
     pub output: u64,
+    /// These went on reasoning.
     pub reasoning: u64,
     /// The provider left out a count, so the host estimated it.
     pub estimated: bool,
@@ -84,10 +90,13 @@ impl Usage {
 
 /// This is what model calls have used.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Spend {
+    /// This counts the calls.
     pub model_calls: u64,
+    /// They used these tokens.
     pub usage: Usage,
-    /// The cost is None once any call had no known price.
+    /// They cost this. It is unknown once any call had no known price.
     pub cost_usd: Option<f64>,
 }
 

@@ -120,13 +120,20 @@ pub enum Stream {
     Stderr,
 }
 
+/// Whatever an agent can provoke is its own failure, so every ending but a fault is graded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 #[serde(rename_all = "kebab-case")]
 pub enum Ending {
+    /// The agent returned.
     Finished,
+    /// The host ended it, since its time was up.
     TimeLimit,
+    /// The host ended it, since it reached another limit.
     ResourceLimit,
+    /// The agent trapped, or returned an error.
     AgentError,
+    /// Something other than the agent failed, as a probe confirmed.
     Fault,
 }
 

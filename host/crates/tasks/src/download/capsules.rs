@@ -23,10 +23,13 @@ use crate::limits::{AT_ONCE, CAPSULE_BYTES};
 
 /// This download has yet to be made.
 #[derive(Serialize)]
+#[cfg_attr(feature = "_schemas", derive(schemars::JsonSchema))]
 pub struct Download {
+    /// This is the capsule's id.
     pub capsule: String,
+    /// Its archive comes from here.
     pub from: String,
-    /// The size is None where the source does not say.
+    /// This is the archive's size, if the source says.
     pub bytes: Option<u64>,
 }
 
