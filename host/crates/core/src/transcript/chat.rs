@@ -16,7 +16,7 @@ pub struct ChatRequest {
     pub settings: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 #[serde(tag = "role", rename_all = "kebab-case")]
 pub enum Message {
     System { text: String },
@@ -26,7 +26,7 @@ pub enum Message {
 }
 
 /// This is what the model said in one turn.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Turn {
     pub text: String,
     pub tool_calls: Vec<ToolCall>,
@@ -38,7 +38,7 @@ pub struct Turn {
     pub details: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct Tool {
     pub name: String,
     pub description: String,
@@ -46,7 +46,7 @@ pub struct Tool {
     pub parameters: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct ToolCall {
     pub id: String,
     pub name: String,
@@ -54,7 +54,7 @@ pub struct ToolCall {
     pub arguments: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Hash, Serialize, Deserialize)]
 pub struct ToolResult {
     pub call_id: String,
     pub content: String,

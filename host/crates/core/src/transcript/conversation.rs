@@ -1,14 +1,12 @@
 //! Holds each message once, though every request to a model repeats all the earlier ones.
 
 use std::collections::HashMap;
+use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
-
-use serde::Serialize;
 
 use super::Event;
 use super::call::StoredChat;
 use super::chat::ChatRequest;
-use crate::digest::Digest;
 
 #[derive(Default)]
 pub struct Conversation {
@@ -53,14 +51,14 @@ impl Conversation {
     }
 }
 
+/// The hash is keyed, so that an agent cannot pass off one message as another.
 #[derive(Default)]
-struct Numbering(HashMap<Digest, usize>);
+struct Numbering(HashMap<u64, usize>);
 
 impl Numbering {
-    fn number(&mut self, item: &impl Serialize, if_new: impl FnOnce()) -> usize {
-        let json = serde_json::to_vec(item).expect("plain data");
-        let next = self.0.len();
-        *self.0.entry(Digest::of(json)).or_insert_with(|| {
+    fn number(&mut self, item: &impl Hash, if_new: impl FnOnce()) -> usize {
+        let (hash, next) = (self.0.hasher().hash_one(item), self.0.len());
+        *self.0.entry(hash).or_insert_with(|| {
             if_new();
             next
         })
