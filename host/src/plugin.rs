@@ -74,10 +74,12 @@ fn component_path(folder: &Path, world: World) -> PathBuf {
 }
 
 fn run_command(folder: &Path, world: World) -> String {
-    format!(
-        "proctor run --{world} {}",
-        word(&component_path(folder, world))
-    )
+    let file = word(&component_path(folder, world));
+    let model = match world {
+        World::Agent => " --model PROVIDER/NAME",
+        World::Grader => "",
+    };
+    format!("proctor run --{world} {file} --level easy{model}")
 }
 
 /// Quotes a path as one word of a command.
