@@ -41,6 +41,7 @@ mod rules;
 mod runner;
 mod score;
 mod secrecy;
+mod secret;
 mod serve;
 mod server;
 mod settings;

@@ -71,6 +71,23 @@ pub fn check_plain_json(json: &[u8]) -> serde_json::Result<()> {
     Ok(())
 }
 
+/// Counts the values in JSON, or somewhat more, without parsing it.
+pub fn count_json_values(json: &[u8]) -> usize {
+    let (mut bytes, mut count) = (json.iter(), 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'"' => {
+                while bytes.find(|byte| matches!(byte, b'"' | b'\\')) == Some(&b'\\') {
+                    bytes.next();
+                }
+            }
+            b',' | b'[' | b'{' => count += 1,
+            _ => {}
+        }
+    }
+    count
+}
+
 /// Returns an agent's JSON as serde_json can read it: with `null_for_non_finite`, and the reserved
 /// key renamed.
 pub fn readable_json(json: &str) -> Cow<'_, str> {
@@ -193,6 +210,12 @@ mod tests {
         }
         assert!(parse(r#"{"\"$serde_json::private::RawValue": 1}"#));
         assert!(parse(r#"{"a": "{\"$serde_json::private::RawValue\": 1}"}"#));
+    }
+
+    #[test]
+    fn no_string_hides_a_value_or_adds_one() {
+        assert_eq!(count_json_values(br#"["\\", "\",[{", {"a": [1, 2]}]"#), 6);
+        assert_eq!(count_json_values(br#"[1, "\"#), 2);
     }
 
     #[test]

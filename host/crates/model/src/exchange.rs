@@ -130,7 +130,7 @@ impl Exchange<'_> {
     fn encode<'r>(&self, request: &'r Outgoing, parameters: &Parameters<'_>) -> HttpRequest<'r> {
         let mut body = request.body.clone();
         parameters.write(&mut body);
-        let body = body.to_string().into_bytes();
+        let body = serde_json::to_vec(&body).expect("plain data");
         // A model may think for longer than the silence, so each new try waits longer.
         let doublings = self.state.silences.load(Relaxed).min(SILENCE_DOUBLINGS);
         HttpRequest {

@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-pub fn items(array: &Value) -> impl Iterator<Item = &Value> {
+pub fn items(array: &Value) -> impl Iterator<Item = &Value> + Clone {
     array.as_array().into_iter().flatten()
 }
 

@@ -50,6 +50,7 @@ pub use api::Api;
 pub use caller::{Caller, queue};
 pub use config::{ChatModel, ModelChoice, ModelConfig};
 pub use details::Details;
+pub use json::items;
 pub use key::ApiKey;
 pub use models::Models;
 pub use name::{BaseUrl, ModelName};

@@ -59,15 +59,10 @@ pub fn check(request: &ChatRequest) -> Result<(), CallError> {
 
 /// Parsed, a JSON value takes dozens of times the room of its text. This returns how many there are.
 pub fn check_json(texts: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Result<usize, CallError> {
-    let (mut values, mut in_string, mut is_escaped) = (0, false, false);
+    let mut values = 0;
     for json in texts {
         text::check_plain_json(json.as_ref()).map_err(|e| CallError::Invalid(e.to_string()))?;
-        for &byte in json.as_ref() {
-            values += usize::from(!in_string && matches!(byte, b',' | b'[' | b'{'));
-            in_string ^= byte == b'"' && !is_escaped;
-            is_escaped = byte == b'\\' && !is_escaped;
-        }
-        (in_string, is_escaped) = (false, false);
+        values += text::count_json_values(json.as_ref());
     }
     if values > JSON_VALUES {
         let message = format!("a request has at most {JSON_VALUES} JSON values");

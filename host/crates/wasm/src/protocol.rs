@@ -6,6 +6,7 @@
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
+use proctor_core::text::count_json_values;
 use proctor_core::transcript::chat::ChatRequest;
 use proctor_core::transcript::{Call, CallResult, Reply, Start, Stream};
 use serde::de::DeserializeOwned;
@@ -120,32 +121,17 @@ pub fn encode(instance: u64, mut message: impl Message) -> Vec<u8> {
 
 /// Takes a frame without its length.
 pub fn decode<M: Message>(frame: &[u8]) -> Result<(u64, M)> {
+    let mut parts = frame.splitn(2, |&byte| byte == b'\n');
+    let json = parts.next().unwrap_or_default();
     ensure!(
-        frame.len() <= FRAME_VALUES || count_values(frame) <= FRAME_VALUES,
+        json.len() <= FRAME_VALUES || count_json_values(json) <= FRAME_VALUES,
         "a message has too many parts"
     );
-    let mut parts = frame.splitn(2, |&byte| byte == b'\n');
-    let (instance, mut message): (u64, M) =
-        serde_json::from_slice(parts.next().unwrap_or_default())?;
+    let (instance, mut message): (u64, M) = serde_json::from_slice(json)?;
     if let Some(contents) = message.contents() {
         *contents = parts.next().unwrap_or_default().to_vec();
     }
     Ok((instance, message))
-}
-
-/// Counts the values in a frame's JSON, or somewhat more, without parsing it.
-fn count_values(frame: &[u8]) -> usize {
-    let (mut bytes, mut in_string, mut count) = (frame.iter(), false, 0);
-    while let Some(byte) = bytes.next() {
-        match byte {
-            b'\\' => _ = bytes.next(),
-            b'"' => in_string = !in_string,
-            b',' | b'[' | b'{' if !in_string => count += 1,
-            b'\n' => break,
-            _ => {}
-        }
-    }
-    count
 }
 
 #[cfg(test)]

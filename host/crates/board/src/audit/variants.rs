@@ -105,7 +105,7 @@ async fn vary(subject: &Subject, capsules: &Path) -> Result<Tried> {
     let workshop = Workshop {
         runner: Runner::connect(None, Limits::default().time()).await?,
         graders: Graders::load().await?,
-        secret: hex::encode(rand::random::<[u8; 32]>()),
+        secret: crate::secret::generate(),
         tries: VARIANT_TRIES,
         runs: VARIANT_RUNS,
         capsules: capsules.to_owned(),

@@ -20,7 +20,7 @@ pub struct Callback {
 pub async fn begin(State(server): Shared, Path(label): Path<String>) -> Reply {
     let provider = server.site.sign_in.provider(&label);
     let provider = provider.ok_or_else(|| Problem::not_found("provider"))?;
-    let flow = flow(&server, &label, hex::encode(rand::random::<[u8; 32]>()));
+    let flow = flow(&server, &label, crate::secret::generate());
     let url = provider.authorization_url(&flow).await;
     let url = url.map_err(|error| failed(&label, &error))?;
     let cookie = Cookie::flow(&server.origin).set(&flow.cookie);

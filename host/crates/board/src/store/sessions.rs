@@ -10,7 +10,7 @@ use crate::limits::{SESSION_TIME, SESSIONS};
 impl Store {
     /// Returns the secret of a new session. The account's oldest ones make room for it.
     pub(crate) fn begin_session(&self, submitter: &Submitter) -> Result<String> {
-        let secret = hex::encode(rand::random::<[u8; 32]>());
+        let secret = crate::secret::generate();
         let expires_ms = now_ms() + SESSION_TIME.as_millis() as i64;
         self.write(|database| {
             database.execute(

@@ -114,7 +114,7 @@ impl Store {
 }
 
 fn insert(database: &Connection, submitter: &str, purpose: Option<&str>) -> Result<String> {
-    let token = format!("proctor_{}", hex::encode(rand::random::<[u8; 32]>()));
+    let token = format!("proctor_{}", crate::secret::generate());
     database.execute(
         "INSERT INTO tokens (sha256, submitter, issued_ms, purpose)
          SELECT ?, id, ?, ? FROM submitters WHERE name = ?",

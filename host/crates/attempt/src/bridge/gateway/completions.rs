@@ -1,10 +1,10 @@
 //! The gateway reads and writes OpenAI's Chat Completions API.
 
 use proctor_core::failure::CallError;
-use proctor_model::FinishReason;
+use proctor_model::{FinishReason, items};
 use serde_json::{Value, json};
 
-use super::request::{GatewayRequest, items};
+use super::request::GatewayRequest;
 use super::response::{GatewayResponse, event_stream, with};
 
 pub const TRANSLATED: &[&str] = &[

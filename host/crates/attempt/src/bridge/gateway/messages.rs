@@ -2,10 +2,10 @@
 
 use proctor_core::failure::CallError;
 use proctor_core::transcript::chat::Message;
-use proctor_model::FinishReason;
+use proctor_model::{FinishReason, items};
 use serde_json::{Map, Value, json};
 
-use super::request::{GatewayRequest, items};
+use super::request::GatewayRequest;
 use super::response::{GatewayResponse, event_stream, with};
 
 /// Claude Code opens its instructions with such a line. It differs each time, which defeats the cache.

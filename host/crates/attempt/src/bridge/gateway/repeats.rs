@@ -9,12 +9,12 @@ use std::sync::{Arc, Mutex};
 
 use proctor_core::failure::{Failure, Stop};
 use proctor_core::locking::Locked;
+use proctor_model::items;
 use serde_json::Value;
 use tokio::sync::watch;
 
 use super::endpoint::Endpoint;
 use super::messages::is_billing_header;
-use super::request::items;
 use crate::limits::GATEWAY_KEPT_REPLIES;
 
 /// A client may change these when it asks again, as Claude Code does.

@@ -3,6 +3,7 @@
 use proctor_core::failure::CallError;
 use proctor_core::text::clip;
 use proctor_core::transcript::chat::{ChatRequest, Message, Tool, ToolCall, ToolResult, Turn};
+use proctor_model::items;
 use serde_json::{Map, Value};
 
 use super::attachments::Attachment;
@@ -159,10 +160,6 @@ impl GatewayRequest {
             settings: Value::Object(self.settings).to_string(),
         }
     }
-}
-
-pub fn items(array: &Value) -> impl Iterator<Item = &Value> + Clone {
-    array.as_array().into_iter().flatten()
 }
 
 fn string(value: &Value) -> String {

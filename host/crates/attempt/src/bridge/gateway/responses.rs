@@ -1,10 +1,10 @@
 //! The gateway reads and writes OpenAI's Responses API, without stored responses.
 
 use proctor_core::failure::CallError;
-use proctor_model::FinishReason;
+use proctor_model::{FinishReason, items};
 use serde_json::{Value, json};
 
-use super::request::{GatewayRequest, items};
+use super::request::GatewayRequest;
 use super::response::{GatewayResponse, event_stream, with};
 use super::responses_tools::{offer_all, read_call, write_call};
 

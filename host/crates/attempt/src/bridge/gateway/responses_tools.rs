@@ -2,10 +2,10 @@
 
 use proctor_core::text::clip;
 use proctor_core::transcript::chat::ToolCall;
-use proctor_model::limits::TOOL_NAME_BYTES;
+use proctor_model::{items, limits::TOOL_NAME_BYTES};
 use serde_json::{Value, json};
 
-use super::request::{GatewayRequest, items};
+use super::request::GatewayRequest;
 use super::response::with;
 
 /// A tool outside any namespace is in this one.
