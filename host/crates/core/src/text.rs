@@ -60,7 +60,8 @@ static RESERVED_SPELLINGS: LazyLock<Regex> = LazyLock::new(|| {
 /// The pattern is slow, and most text has neither the key nor an escape for a printable character.
 fn has_reserved_key(json: &str) -> bool {
     let escapes = |digit| json.contains(&format!("\\u00{digit}"));
-    (json.contains(RESERVED_KEY) || (2..=7).any(escapes)) && RESERVED_SPELLINGS.is_match(json)
+    let has_escape = json.contains("\\u00") && (2..=7).any(escapes);
+    (has_escape || json.contains(RESERVED_KEY)) && RESERVED_SPELLINGS.is_match(json)
 }
 
 pub fn check_plain_json(json: &[u8]) -> serde_json::Result<()> {

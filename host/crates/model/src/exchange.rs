@@ -128,13 +128,10 @@ impl Exchange<'_> {
     }
 
     fn encode<'r>(&self, request: &'r Outgoing, parameters: &Parameters<'_>) -> HttpRequest<'r> {
-        let mut body = request.body.clone();
-        parameters.write(&mut body);
-        let body = serde_json::to_vec(&body).expect("plain data");
         // A model may think for longer than the silence, so each new try waits longer.
         let doublings = self.state.silences.load(Relaxed).min(SILENCE_DOUBLINGS);
         HttpRequest {
-            body,
+            body: parameters.encode(&request.body),
             headers: &request.headers,
             is_streamed: parameters.sends("stream"),
             silence: *SILENCE

@@ -6,6 +6,10 @@ pub fn items(array: &Value) -> impl Iterator<Item = &Value> + Clone {
     array.as_array().into_iter().flatten()
 }
 
+pub fn fields(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
+    object.as_object().into_iter().flatten()
+}
+
 pub fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }

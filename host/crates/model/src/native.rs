@@ -6,14 +6,14 @@ use std::hash::{BuildHasher, Hash, Hasher, RandomState};
 use proctor_core::transcript::chat::Turn;
 use serde_json::Value;
 
-use super::json::{items, text};
+use super::json::{fields, items, text};
 use super::name::ModelName;
 use super::size::{
     FRAME_TOKENS, PREAMBLE_TOKENS, Part, USUAL_FIGURE_TOKENS, figure_tokens, likely_tokens,
 };
 
 const LENGTH_KEYS: [&str; 3] = ["max_tokens", "max_completion_tokens", "max_output_tokens"];
-const MESSAGE_KEYS: [&str; 2] = ["messages", "input"];
+pub const MESSAGE_KEYS: [&str; 2] = ["messages", "input"];
 /// A dense page of a paper has about half of this.
 const PAGE_TEXT_TOKENS: u64 = 6000;
 /// OpenAI takes up to 30,000 patches of a picture that it does not scale, at 1.2 tokens each.
@@ -66,12 +66,11 @@ impl Survey {
             pdf_pages: request.pdf_pages.clone().into_iter(),
             ..Self::default()
         };
-        let fields = body.as_object().into_iter().flatten();
         let is_opening = |(key, value): &(&String, &Value)| {
             let holds_messages = MESSAGE_KEYS.contains(&key.as_str()) && value.is_array();
             !holds_messages && !LENGTH_KEYS.contains(&key.as_str())
         };
-        let opening = fields
+        let opening = fields(body)
             .filter(is_opening)
             .map(|(key, value)| (key.clone(), value.clone()));
         survey.visit_message(&opening.collect(), &mut hasher);

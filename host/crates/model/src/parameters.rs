@@ -1,11 +1,13 @@
 //! A request's parameters, and how they give way when a model rejects one.
 
+use serde::Serializer;
 use serde_json::{Value, json};
 
 use super::api::Api;
 use super::client::ModelClient;
-use super::json::{place, remove};
+use super::json::{fields, place, remove, rough_bytes};
 use super::name::Provider;
+use super::native::MESSAGE_KEYS;
 use super::provider_error::{Kind, ProviderError};
 use super::quirks::Quirks;
 use super::settings::{Effort, Options, Settings};
@@ -253,8 +255,31 @@ impl<'a> Parameters<'a> {
         is_shorter
     }
 
-    /// Completes a body, which must be an object. What is set here replaces what a client sent.
-    pub fn write(&self, body: &mut Value) {
+    /// Completes a request, which must be an object, and returns its JSON.
+    pub fn encode(&self, request: &Value) -> Vec<u8> {
+        // The messages are nearly all of a request, so they are copied only to be mended.
+        let is_lent = |key: &str| MESSAGE_KEYS.contains(&key) && !self.quirks.mends_messages();
+        let mut rest = Value::from_iter(fields(request).map(|(key, value)| {
+            (
+                key,
+                if is_lent(key) {
+                    Value::Null
+                } else {
+                    value.clone()
+                },
+            )
+        }));
+        self.write(&mut rest);
+        let whole = fields(&rest)
+            .map(|(key, value)| (key, if is_lent(key) { &request[key] } else { value }));
+        let mut json = Vec::with_capacity(rough_bytes(request) / 4 * 5);
+        let written = serde_json::Serializer::new(&mut json).collect_map(whole);
+        written.expect("plain data");
+        json
+    }
+
+    /// What is set here replaces what a client sent.
+    fn write(&self, body: &mut Value) {
         let (api, model) = (self.client.api, &self.client.choice.name);
         if api != Api::Gemini {
             body["model"] = model.name.as_str().into();

@@ -39,8 +39,12 @@ impl Quirks {
         is_about_order && !std::mem::replace(&mut self.wants_turn_after_result, true)
     }
 
+    pub fn mends_messages(&self) -> bool {
+        !self.unwanted_fields.is_empty() || self.wants_turn_after_result
+    }
+
     pub fn mend(&self, body: &mut Value) {
-        if self.unwanted_fields.is_empty() && !self.wants_turn_after_result {
+        if !self.mends_messages() {
             return;
         }
         let messages = array(&mut body["messages"]);

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::json::{array, is_filled, items, place, remove, text};
+use crate::json::{array, fields, is_filled, items, place, remove, text};
 use crate::prompt::{AssistantTurn, Entry, Prompt};
 use crate::provider_error::ProviderError;
 use crate::reply::{FinishReason, RawCall, Reply};
@@ -175,7 +175,6 @@ pub fn read(body: &Value) -> Result<Reply, ProviderError> {
         let function = &call["function"];
         RawCall::new(&call["id"], &function["name"], &function["arguments"])
     });
-    let mut fields = message.as_object().into_iter().flatten();
     let is_hidden =
         |(key, value): (&String, _)| !PLAIN_FIELDS.contains(&&**key) && is_filled(value);
     let shown = ["reasoning_content", "reasoning"].map(|key| text(&message[key]));
@@ -188,7 +187,7 @@ pub fn read(body: &Value) -> Result<Reply, ProviderError> {
             .max_by_key(|one| one.len())
             .unwrap_or_default()
             .into(),
-        has_hidden_parts: fields.any(is_hidden)
+        has_hidden_parts: fields(message).any(is_hidden)
             || message["content"].is_array()
             || items(&message["tool_calls"]).any(|call| is_filled(&call["extra_content"])),
         content: message.clone(),

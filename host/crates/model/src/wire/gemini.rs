@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::json::{array, is_filled, items, place, remove, text};
+use crate::json::{array, fields, is_filled, items, place, remove, text};
 use crate::prompt::{AssistantTurn, Entry, Prompt, ToolOutput};
 use crate::provider_error::ProviderError;
 use crate::reply::{RawCall, Reply};
@@ -87,7 +87,7 @@ fn results(outputs: &[ToolOutput<'_>], turn: Option<&Value>) -> Vec<Value> {
 /// Each event is a small reply. Its text joins the text before it, unless either is signed.
 pub fn assemble(whole: &mut Value, mut event: Value) -> bool {
     let mut candidates = remove(&mut event, "candidates").unwrap_or_default();
-    for (key, value) in event.as_object().into_iter().flatten() {
+    for (key, value) in fields(&event) {
         *place(whole, &[key]) = value.clone();
     }
     if let Some(piece) = candidates.get_mut(0) {
@@ -97,7 +97,7 @@ pub fn assemble(whole: &mut Value, mut event: Value) -> bool {
         for part in items(&content["parts"]) {
             add_part(array(place(&mut candidate[0], &["content", "parts"])), part);
         }
-        for (key, value) in piece.as_object().into_iter().flatten() {
+        for (key, value) in fields(piece) {
             *place(&mut candidate[0], &[key]) = value.clone();
         }
     }
@@ -107,8 +107,7 @@ pub fn assemble(whole: &mut Value, mut event: Value) -> bool {
 
 fn add_part(parts: &mut Vec<Value>, part: &Value) {
     let is_plain = |part: &Value| {
-        let mut fields = part.as_object().into_iter().flatten();
-        part["text"].is_string() && fields.all(|(key, _)| key == "text" || key == "thought")
+        part["text"].is_string() && fields(part).all(|(key, _)| key == "text" || key == "thought")
     };
     let last = parts
         .last_mut()
