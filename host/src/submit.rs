@@ -225,6 +225,9 @@ async fn wait(server: &Leaderboard, mut json: Value) -> Result<Value> {
         tokio::time::sleep(pause).await;
         pause = pause.mul_f64(1.1).min(SLOWEST_POLL);
         let mut news = describe(&entry);
+        if entry.status == proctor_board::Status::Scored {
+            news.push_str(" Waiting for the audit.");
+        }
         match server
             .send(server.get(&["submissions", &entry.id.to_string()]))
             .await
