@@ -71,6 +71,12 @@ def median_of(count: int, sample: Callable[[], float]) -> float:
     return statistics.median(sample() for _ in range(count))
 
 
+def medians_in_turns(count: int, *samples: Callable[[], float]) -> list[float]:
+    """They take turns, since each leaves the filesystem slower for the next."""
+    rounds = [[sample() for sample in samples] for _ in range(count)]
+    return [statistics.median(times) for times in zip(*rounds, strict=True)]
+
+
 class PeakMemory:
     """A `watch` that keeps the most that a process and its children held together."""
 

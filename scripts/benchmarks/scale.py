@@ -15,7 +15,7 @@ from datetime import datetime
 from pathlib import Path
 
 import engine
-from harness import Measured, PeakMemory, Proctor, measure, median_of
+from harness import Measured, PeakMemory, Proctor, measure, median_of, medians_in_turns
 
 COMPLETION = json.dumps(
     {
@@ -114,10 +114,7 @@ def staging(proctor: Proctor) -> str:
         shutil.rmtree(proctor.folder / "copy")
         return seconds
 
-    # In turns, since each leaves the filesystem slower for the next.
-    staged, copied = (
-        sorted(times)[2] for times in zip(*((stage(), copy()) for _ in range(5)), strict=True)
-    )
+    staged, copied = medians_in_turns(5, stage, copy)
     shutil.rmtree(data)
     return (
         f"Staging 2 GB in 20,000 files: {staged:.2f} s from the start of the process, cp -a {copied:.2f} s; "
@@ -133,9 +130,8 @@ def growth(proctor: Proctor) -> str:
     }
 
     def compare(name: str, count: int, work: Callable[[int], Measured]) -> str:
-        few, many = (
-            median_of(3, lambda: work(count).seconds),
-            median_of(3, lambda: work(10 * count).seconds),
+        few, many = medians_in_turns(
+            3, lambda: work(count).seconds, lambda: work(10 * count).seconds
         )
         return f"{count} {name}: {few:.2f} s; ten times as many: {many:.2f} s, {many / few:.1f} times as long"
 
