@@ -1,5 +1,6 @@
 //! An agent's conversation is checked, and put in the form from which each wire format is written.
 
+use std::borrow::Cow;
 use std::collections::{BTreeSet, HashMap, HashSet};
 
 use proctor_core::failure::CallError;
@@ -66,9 +67,11 @@ pub struct Function<'a> {
 
 impl ToolOutput<'_> {
     /// This is for the formats that have no mark for an error.
-    pub fn marked(&self) -> String {
-        let mark = if self.is_error { "Error: " } else { "" };
-        format!("{mark}{}", self.content)
+    pub fn marked(&self) -> Cow<'_, str> {
+        match self.is_error {
+            true => format!("Error: {}", self.content).into(),
+            false => self.content.into(),
+        }
     }
 }
 

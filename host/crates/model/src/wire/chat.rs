@@ -64,8 +64,10 @@ fn assistant(turn: &AssistantTurn<'_>) -> Value {
     message["content"] = turn.text.unwrap_or_default().into();
     let earlier = remove(&mut message, "tool_calls").unwrap_or_default();
     for (number, call) in turn.calls.iter().enumerate() {
-        let function = json!({"name": call.name, "arguments": call.arguments.to_string()});
-        let mut written = json!({"id": call.id, "type": "function", "function": function});
+        let mut written = json!({
+            "id": call.id, "type": "function",
+            "function": {"name": call.name, "arguments": call.arguments.to_string()},
+        });
         // Gemini's compatible API puts its signature here.
         if let Some(extra) = earlier[number].get("extra_content") {
             written["extra_content"] = extra.clone();

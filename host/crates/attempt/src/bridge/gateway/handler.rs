@@ -112,9 +112,9 @@ impl Handler {
         if let Some(sender) = sender {
             let handler = self.clone();
             let call = async move {
-                let outcome = handler.call(endpoint, body, headers).await;
+                let outcome = handler.call(endpoint, &mut body, headers).await;
                 sender.send_replace(Some(outcome.map(Arc::new)));
-                drop(memory);
+                drop((body, memory));
             };
             let _ = self.calls.unbounded_send(call.boxed());
         } else {
@@ -129,13 +129,13 @@ impl Handler {
     async fn call(
         &self,
         endpoint: Endpoint,
-        mut body: Value,
+        body: &mut Value,
         headers: Vec<(String, String)>,
     ) -> Result<Value, Failure> {
         let model = self.choose_model(&body["model"]);
         let alias = model.and_then(|model| model.alias.clone());
-        let pdf_pages = self.attachments.load(&mut body).await?;
-        let mut parsed = endpoint.read(&body).map_err(|error| self.refuse(error))?;
+        let pdf_pages = self.attachments.load(body).await?;
+        let mut parsed = endpoint.read(body).map_err(|error| self.refuse(error))?;
         parsed.set("model", &json!(alias));
         self.attachments.put_figures(&mut parsed.messages);
         let untranslated = std::mem::take(&mut parsed.left_out);
@@ -144,7 +144,7 @@ impl Handler {
         if model.is_some_and(|model| model.api == endpoint.api()) && !is_billed_apart {
             let request = NativeRequest {
                 model: alias,
-                body,
+                body: body.take(),
                 headers,
                 pdf_pages,
             };
@@ -155,7 +155,7 @@ impl Handler {
         self.notices
             .dropped(lost.map(|(key, _)| key.clone()).chain(untranslated));
         let name = model.map_or(&self.main_name, |model| &model.name.name);
-        Ok(endpoint.whole(&self.translate(&call, name).await?, &body))
+        Ok(endpoint.whole(&self.translate(&call, name).await?, body))
     }
 
     fn choose_model(&self, asked: &Value) -> Option<&ChatModel> {
