@@ -50,6 +50,8 @@ pub const GATEWAY_PING_TIME: Duration = Duration::from_secs(10);
 pub const GATEWAY_UNSTREAMED_SILENCE: Duration = Duration::from_secs(45);
 /// This many replies are kept for clients that may ask again.
 pub const GATEWAY_KEPT_REPLIES: usize = 2 * GATEWAY_CALLS;
+/// A client's repeat can arrive before the news that it hung up, so the repeat waits this long.
+pub const GATEWAY_HANG_UP_TIME: Duration = Duration::from_millis(200);
 /// This many of a PDF's pages become figures.
 pub const GATEWAY_PDF_PAGES: u32 = 20;
 /// An attempt's transcript names this many different things that the gateway changed.

@@ -108,7 +108,7 @@ impl Handler {
         self.notices.dropped(filter.dropped);
 
         let delivery = Delivery::of(endpoint, &body);
-        let (reply, sender) = self.repeats.find_or_add(endpoint, &body, says_retry);
+        let (reply, sender) = self.repeats.find_or_add(endpoint, &body, says_retry).await;
         if let Some(sender) = sender {
             let handler = self.clone();
             let call = async move {

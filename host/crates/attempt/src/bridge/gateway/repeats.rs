@@ -15,7 +15,7 @@ use tokio::sync::watch;
 
 use super::endpoint::Endpoint;
 use super::messages::is_billing_header;
-use crate::limits::GATEWAY_KEPT_REPLIES;
+use crate::limits::{GATEWAY_HANG_UP_TIME, GATEWAY_KEPT_REPLIES};
 
 /// A client may change these when it asks again, as Claude Code does.
 const INCIDENTAL: [&str; 4] = ["stream", "stream_options", "max_tokens", "metadata"];
@@ -42,13 +42,17 @@ struct Shared {
 impl Repeats {
     /// This returns a sender too if the request is new. A client that `says_retry` may have lost a
     /// reply that was sent, as when its timer ran out while the container was frozen.
-    pub fn find_or_add(
+    pub async fn find_or_add(
         &self,
         endpoint: Endpoint,
         body: &Value,
         says_retry: bool,
     ) -> (PendingReply, Option<watch::Sender<Option<Outcome>>>) {
         let request = self.hash(endpoint, body);
+        let is_awaited = |reply: &PendingReply| reply.0.request == request && reply.is_awaited();
+        if self.recent.locked().iter().any(is_awaited) {
+            tokio::time::sleep(GATEWAY_HANG_UP_TIME).await;
+        }
         let mut recent = self.recent.locked();
         let mut same = recent
             .iter()
@@ -106,6 +110,10 @@ impl PendingReply {
         self.0.is_delivered.store(true, Relaxed);
     }
 
+    fn is_awaited(&self) -> bool {
+        Arc::strong_count(&self.0) > 1 && !self.0.is_delivered.load(Relaxed)
+    }
+
     /// The only copy left is the one in the list.
     fn is_abandoned(&self) -> bool {
         Arc::strong_count(&self.0) == 1 && !self.0.is_delivered.load(Relaxed)
@@ -117,23 +125,39 @@ impl PendingReply {
 }
 
 #[cfg(test)]
-#[test]
-fn only_a_client_that_gave_up_or_says_that_it_retries_gets_the_earlier_reply() {
-    let repeats = Repeats::default();
-    let ask = |text: &str, stream: bool, says_retry| {
+mod tests {
+    use super::*;
+
+    /// The flag says whether the request is new.
+    async fn ask(repeats: &Repeats, text: &str, stream: bool, retry: bool) -> (PendingReply, bool) {
         let body = serde_json::json!({"input": text, "stream": stream});
-        let (reply, sender) = repeats.find_or_add(Endpoint::Responses, &body, says_retry);
+        let (reply, sender) = repeats.find_or_add(Endpoint::Responses, &body, retry).await;
         (reply, sender.is_some())
-    };
-    let (first, _) = ask("a", true, false);
-    let (sample, is_new) = ask("a", true, false);
-    assert!(is_new);
-    sample.mark_delivered();
-    drop((first, sample));
-    assert!(ask("b", true, true).1);
-    let (repeat, is_new) = ask("a", false, false);
-    assert!(!is_new);
-    repeat.mark_delivered();
-    assert!(!ask("a", true, true).1);
-    assert!(ask("a", true, false).1);
+    }
+
+    #[tokio::test]
+    async fn only_a_client_that_gave_up_or_says_that_it_retries_gets_the_earlier_reply() {
+        let repeats = &Repeats::default();
+        let (first, _) = ask(repeats, "a", true, false).await;
+        let (sample, is_new) = ask(repeats, "a", true, false).await;
+        assert!(is_new);
+        sample.mark_delivered();
+        drop((first, sample));
+        assert!(ask(repeats, "b", true, true).await.1);
+        let (repeat, is_new) = ask(repeats, "a", false, false).await;
+        assert!(!is_new);
+        repeat.mark_delivered();
+        assert!(!ask(repeats, "a", true, true).await.1);
+        assert!(ask(repeats, "a", true, false).await.1);
+    }
+
+    #[tokio::test]
+    async fn a_repeat_that_overtakes_its_hang_up_gets_the_earlier_reply() {
+        let repeats = &Repeats::default();
+        let first = ask(repeats, "a", true, false).await;
+        let mut repeat = std::pin::pin!(ask(repeats, "a", true, false));
+        assert!(futures::poll!(&mut repeat).is_pending());
+        drop(first);
+        assert!(!repeat.await.1);
+    }
 }
