@@ -4,6 +4,7 @@ use std::fs;
 use std::net::Shutdown;
 use std::os::unix::net::{UnixListener, UnixStream};
 use std::path::Path;
+use std::process::Command;
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
@@ -121,6 +122,12 @@ fn an_engine_that_goes_down_is_a_fault() {
     }
     assert_eq!(running.wait().exits(1).attempt()["ending"], "fault");
     wait_for("the container to go", || {
+        // The outage may catch it frozen, and then it would stay until the next start.
+        for container in slot.containers() {
+            let _ = Command::new("docker")
+                .args(["unpause", &container])
+                .output();
+        }
         slot.containers().is_empty().then_some(())
     });
 }
