@@ -11,7 +11,6 @@ use serde_json::{Map, Value};
 
 use super::api::Api;
 use super::contents::contents;
-use super::json::rough_bytes;
 use super::prompt::{Original, TOOL_PREFIX, arguments_object};
 use super::reply::Reply;
 use crate::limits::KEPT_REPLY_BYTES;
@@ -110,7 +109,7 @@ pub struct KeptReplies {
 impl KeptReplies {
     pub fn keep(&mut self, kept: Kept) {
         // The turn holds most of the content a second time.
-        let bytes = size_of::<Kept>() + 2 * rough_bytes(&kept.content);
+        let bytes = size_of::<Kept>() + 2 * kept.content.to_string().len();
         self.bytes += bytes;
         self.replies.push_back((Arc::new(kept), bytes));
         while self.bytes > KEPT_REPLY_BYTES && self.replies.len() > 1 {

@@ -259,15 +259,9 @@ impl<'a> Parameters<'a> {
     pub fn encode(&self, request: &Value) -> Vec<u8> {
         // The messages are nearly all of a request, so they are copied only to be mended.
         let is_lent = |key: &str| MESSAGE_KEYS.contains(&key) && !self.quirks.mends_messages();
-        let mut rest = Value::from_iter(fields(request).map(|(key, value)| {
-            (
-                key,
-                if is_lent(key) {
-                    Value::Null
-                } else {
-                    value.clone()
-                },
-            )
+        let mut rest = Value::from_iter(fields(request).map(|(key, value)| match is_lent(key) {
+            true => (key, Value::Null),
+            false => (key, value.clone()),
         }));
         self.write(&mut rest);
         let whole = fields(&rest)
